@@ -1,0 +1,40 @@
+"""A progress bar that shows only on a terminal, and only once the work proves long."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from mpc_eval.errors import printable
+
+_PATIENCE_SECONDS = 1.0
+
+
+@contextmanager
+def progress_bar(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
+    """Yield a function that takes the amount of work just done."""
+    show_at = time.monotonic() + _PATIENCE_SECONDS if sys.stderr.isatty() else float("inf")
+    done = 0.0
+    draw: Callable[[float], None] | None = None
+    with ExitStack() as stack:
+
+        def advance(amount: float) -> None:
+            nonlocal done, draw
+            done += amount
+            if draw is None and time.monotonic() > show_at:
+                draw = stack.enter_context(_bar(description, total))
+            if draw:
+                draw(done)
+
+        yield advance
+
+
+@contextmanager
+def _bar(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(escape(printable(description)), total=total)
+        yield lambda done: bar.update(task, completed=done)

@@ -1,0 +1,1 @@
+"""PersonaTKG and discourse-act planning, from corpus to prediction file."""
