@@ -1,0 +1,99 @@
+"""The prepared corpus: a header line, then one conversation a line."""
+
+import codecs
+import hashlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from mpc_eval import InputError, atomic_write, open_input
+from reference_models.corpora.conversation import Conversation, Corpus, Explanation
+
+FORMAT = "mpc-models corpus"
+FORMAT_VERSION = 1
+
+T = TypeVar("T")
+
+
+class _Header(msgspec.Struct):
+    format: str = ""
+    format_version: int = 0
+    name: str = ""
+    conversations: int = 0
+    explanations: dict[str, Explanation] = {}
+
+
+def decode_json(content: bytes, kind: type[T], place: object) -> T:
+    """One JSON value of the given type; a fault in it is an InputError that names ``place``."""
+    try:
+        return msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8), type=kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{place}: {error}") from error
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{place}: expected JSON in UTF-8: {error}") from error
+
+
+def placed_lines(lines: Iterable[bytes], name: object) -> Iterator[tuple[str, bytes]]:
+    """The lines that are not blank, each with its place for messages."""
+    for number, line in enumerate(lines, 1):
+        if line.removeprefix(codecs.BOM_UTF8).strip():
+            yield f"{name}, line {number}", line
+
+
+def check_conversations(conversations: Iterable[tuple[str, Conversation]]) -> list[Conversation]:
+    """Refuse repeated ids and links that do not point backwards. Each conversation comes with its place."""
+    seen: dict[str, Conversation] = {}
+    for place, conversation in conversations:
+        if conversation.id in seen:
+            raise InputError(f"{place}: the id {conversation.id!r} is used twice; give each its own")
+        seen[conversation.id] = conversation
+        for position, turn in enumerate(conversation.turns):
+            if turn.reply_to is not None and not 0 <= turn.reply_to < position:
+                raise InputError(
+                    f"{place}: turns[{position}].reply_to is {turn.reply_to}; "
+                    "give the position of an earlier turn, counted from 0"
+                )
+    return list(seen.values())
+
+
+def _lines(corpus: Corpus) -> Iterator[bytes]:
+    header = _Header(FORMAT, FORMAT_VERSION, corpus.name, len(corpus.conversations), corpus.explanations)
+    values: list[Any] = [header, *corpus.conversations]
+    for value in values:
+        yield msgspec.json.encode(value, order="deterministic") + b"\n"
+
+
+def write_corpus(corpus: Corpus, path: Path) -> None:
+    if path.suffix.lower() in {".gz", ".bz2", ".xz"}:
+        raise InputError(f"{path}: a corpus is written as plain JSONL; drop {path.suffix} from the name")
+    check_conversations((corpus.name, conversation) for conversation in corpus.conversations)
+    with atomic_write(path) as stream:
+        stream.writelines(_lines(corpus))
+
+
+def fingerprint(corpus: Corpus) -> str:
+    """A hash of the content, by which a run knows that it is resumed on the same corpus."""
+    digest = hashlib.sha256()
+    for line in _lines(corpus):
+        digest.update(line)
+    return digest.hexdigest()[:16]
+
+
+def read_corpus(path: Path) -> Corpus:
+    with open_input(path) as stream:
+        lines = placed_lines(stream, path)
+        place, first = next(lines, (path, b"{}"))
+        header = decode_json(first, _Header, place)
+        if header.format != FORMAT:
+            raise InputError(f"{path}: not a prepared corpus; make one with `mpc-models prepare`")
+        if header.format_version > FORMAT_VERSION:
+            raise InputError(f"{path}: has format version {header.format_version}; upgrade mpc-eval")
+        conversations = check_conversations((at, decode_json(line, Conversation, at)) for at, line in lines)
+    if len(conversations) != header.conversations:
+        raise InputError(
+            f"{path}: holds {len(conversations):,} of its {header.conversations:,} conversations; "
+            "prepare it again"
+        )
+    return Corpus(header.name, conversations, header.explanations)

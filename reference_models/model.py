@@ -1,0 +1,104 @@
+"""What a model family implements for the one training loop and the one prediction writer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from torch import Tensor, nn
+
+from reference_models.corpora.conversation import Corpus, Split, Target
+from reference_models.settings import Decoding, Settings
+
+Example = TypeVar("Example")
+Batch = TypeVar("Batch")
+Row = dict[str, Any]
+
+
+class Model(nn.Module, ABC, Generic[Example, Batch]):
+    """An example is one encoded target. A batch is a dict or named tuple of tensors, nested at will.
+
+    The caller moves batches to the device, and sets autocast, the mode and torch's global seed.
+    """
+
+    settings_type: ClassVar[type[Settings]] = Settings
+    """Reads the recipe's ``[model]`` table."""
+
+    @classmethod
+    @abstractmethod
+    def create(cls, settings: Any, corpus: Corpus) -> Self:
+        """An untrained model. Its vocabulary comes from the training split alone."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, settings: Any, assets: Mapping[str, Any]) -> Self:
+        """The same architecture from ``assets()``, with no download or other file. Weights are loaded next."""
+
+    @abstractmethod
+    def assets(self) -> dict[str, Any]:
+        """The vocabulary, and all else that ``restore`` needs, as JSON values."""
+
+    def targets(self, corpus: Corpus, split: Split) -> list[Target]:
+        return corpus.targets(split)
+
+    @abstractmethod
+    def examples(self, corpus: Corpus, targets: Sequence[Target]) -> Sequence[Example]:
+        """One example for each target, in order."""
+
+    def length(self, example: Example) -> int:
+        """Examples of like length are batched together."""
+        return 0
+
+    @abstractmethod
+    def collate(self, examples: Sequence[Example]) -> Batch: ...
+
+    def weights(self, examples: Sequence[Example]) -> dict[str, float]:
+        """The divisor of each part of the loss, such as tokens for ``nll`` and examples for ``kl``."""
+        raise NotImplementedError
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        """Each part of the loss, summed over the batch.
+
+        The loss is the sum of part / weight, with weights taken over the whole update, so that it does
+        not depend on how accumulation steps and processes share the examples.
+        """
+        raise NotImplementedError
+
+    def score(self, batch: Batch) -> list[Row] | None:
+        """``nll``, ``n_tokens`` and ``n_correct`` of each gold reply, if the model has them."""
+        return None
+
+    @abstractmethod
+    def decode(self, batch: Batch, decoding: Decoding) -> list[Row]:
+        """``prediction`` and any ``predicted_*`` field of each example."""
+
+    def record(self, corpus: Corpus, target: Target) -> Row:
+        """The fields of a prediction that come from the corpus."""
+        return corpus_fields(target)
+
+
+def corpus_fields(target: Target, window: int | None = None) -> Row:
+    """The gold side of a prediction, with the last ``window`` turns as its context."""
+    conversation, turn, context = target.conversation, target.turn, target.context(window)
+    start = target.position - len(context)
+
+    def present(**fields: Any) -> Row:
+        return {name: value for name, value in fields.items() if value is not None}
+
+    def within(position: int | None) -> int | None:
+        return None if position is None or position < start else position - start
+
+    return conversation.meta | present(
+        id=target.id,
+        dialogue_id=conversation.dialogue_id or conversation.id,
+        reference=turn.text,
+        speaker=turn.speaker,
+        addressee=turn.addressee or (target.parent.speaker if target.parent else None),
+        reply_to=within(turn.reply_to),
+        act=turn.act,
+        act_source="model-labelled" if turn.model_labelled else None,
+        party_size=len({other.speaker for other in [*context, turn]} - {None}),
+        context=[
+            present(speaker=other.speaker, text=other.text, reply_to=within(other.reply_to), act=other.act)
+            for other in context
+        ],
+    )

@@ -1,0 +1,36 @@
+"""Names of model families and corpus readers. Their modules load on first use."""
+
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+from mpc_eval.errors import unknown
+
+if TYPE_CHECKING:
+    from reference_models.model import Model
+
+FAMILIES: dict[str, "str | type[Model[Any, Any]]"] = {
+    "planner": "reference_models.discourse.planner:Planner",
+    "act-parser": "reference_models.discourse.parser:ActParser",
+    "act-lookup": "reference_models.discourse.lookup:ActLookup",
+}
+
+# Each is a click command whose function returns a Corpus; `prepare` adds --out and writes it.
+READERS: dict[str, str] = {
+    "cdsc": "reference_models.corpora.cdsc:command",
+    "molweni": "reference_models.corpora.molweni:command",
+    "jsonl": "reference_models.corpora.jsonl:command",
+    "discourse-demo": "reference_models.corpora.discourse_demo:command",
+}
+
+
+def register_family(name: str, model: "type[Model[Any, Any]]") -> None:
+    """Let recipes and checkpoints name a model of your own. Call it from a file given to ``--plugin``."""
+    FAMILIES[name] = model
+
+
+def family(name: str) -> "type[Model[Any, Any]]":
+    # Only registered names resolve, so a recipe or a checkpoint can never make us import a module.
+    if name not in FAMILIES:
+        raise unknown("model family (load your own with --plugin)", name, FAMILIES)
+    found = FAMILIES[name]
+    return pkgutil.resolve_name(found) if isinstance(found, str) else found

@@ -1,0 +1,83 @@
+"""The settings that all model families share. docs/models.md explains each."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from mpc_eval import InputError
+from mpc_eval.errors import unknown
+
+Count = Annotated[int, Meta(ge=1)]
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+NonNegative = Annotated[float, Meta(ge=0, le=1e9)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Seed = Annotated[int, Meta(ge=0)]
+Precision = Literal["auto", "bf16", "fp32"]
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Base of every table of a recipe. Give each field a default."""
+
+
+class Training(Settings, frozen=True):
+    batch_size: Count = 16
+    """Examples per update, over all processes and accumulation steps."""
+    accumulation: Count = 1
+    """Pieces into which a batch is cut to fit memory."""
+    bucket_batches: Count = 50
+    """Batches whose examples are sorted by length together; 1 leaves them shuffled."""
+    epochs: Count = 1
+    updates: Count | None = None
+    """Given, it replaces ``epochs``."""
+    learning_rate: Positive = 1e-3
+    schedule: Literal["constant", "linear"] = "constant"
+    warmup: Share = 0.0
+    weight_decay: NonNegative = 0.0
+    clip_norm: NonNegative = 1.0
+    precision: Precision = "auto"
+    validate_every: Count | None = None
+    """In updates; left out, once an epoch. The last update is always validated."""
+    dev_examples: Count | None = None
+    dev_metrics: tuple[str, ...] = ()
+    """Scorer metrics to log at each validation, for which the dev examples are decoded."""
+    select: str = "loss"
+    """Which weights are kept: best dev ``loss``, best of one of ``dev_metrics``, or ``last``."""
+    patience: Count | None = None
+    """Stop after this many validations without a new best."""
+    checkpoint_seconds: NonNegative = 300.0
+
+    def __post_init__(self) -> None:
+        if self.select not in (choices := ["loss", "last", *self.dev_metrics]):
+            raise ValueError(
+                f"select is {self.select!r}; choose from {', '.join(choices)}, or add a dev metric"
+            )
+
+
+class Decoding(Settings, frozen=True):
+    strategy: Literal["greedy", "beam", "sample"] = "greedy"
+    beams: Count = 4
+    top_k: Count = 50
+    temperature: Positive = 1.0
+    max_tokens: Count = 64
+    act: str = "likeliest"
+    """For models that plan: ``likeliest``, ``sample``, ``gold``, or the act to force."""
+    batch_size: Count = 64
+    examples: Count | None = None
+    """Predict only this many, the same ones for every system."""
+    precision: Precision = "auto"
+    seed: Seed = 0
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def convert(table: Any, kind: type[S], place: str) -> S:
+    """Settings from a TOML or JSON table; an unknown key or a wrong value is an InputError."""
+    for key in table if isinstance(table, dict) else ():
+        if key not in kind.__struct_fields__:
+            raise InputError(f"{place}: {unknown('key', key, kind.__struct_fields__)}")
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{place}: {error}") from error
