@@ -31,7 +31,7 @@ class Model(nn.Module, ABC, Generic[Example, Batch]):
     @classmethod
     @abstractmethod
     def restore(cls, settings: Any, assets: Mapping[str, Any]) -> Self:
-        """The same architecture from ``assets()``, with no download or other file. Weights are loaded next."""
+        """The same architecture from ``assets()``, with no download or other file; weights come next."""
 
     @abstractmethod
     def assets(self) -> dict[str, Any]:

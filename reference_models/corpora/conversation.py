@@ -66,6 +66,11 @@ class Target(NamedTuple):
     def parent(self) -> Turn | None:
         return None if self.turn.reply_to is None else self.conversation.turns[self.turn.reply_to]
 
+    @property
+    def by_opener(self) -> bool:
+        """Whether the speaker is known to be the one who opened the conversation."""
+        return self.turn.speaker is not None and self.turn.speaker == self.conversation.turns[0].speaker
+
     def context(self, window: int | None = None) -> list[Turn]:
         """The turns before this one, or the last ``window`` of them."""
         start = 0 if window is None else max(0, self.position - window)
@@ -105,3 +110,9 @@ def hash_split(key: str, dev: float = 0.1, test: float = 0.15) -> Split:
     """The split of a thread or episode. Adding others to the corpus never moves it."""
     fraction = stable_fraction(key)
     return "test" if fraction >= 1 - test else "dev" if fraction >= 1 - test - dev else "train"
+
+
+def act_label(text: str | None) -> str | None:
+    """An act as the scorer reads it: case and angle brackets do not count, and ``unk`` is no label."""
+    label = (text or "").strip().strip("<>").lower()
+    return None if label in {"", "unk"} else label

@@ -1,0 +1,236 @@
+"""The planner: a stock encoder-decoder whose target is ``<act> reply``."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+import torch
+from msgspec import Meta
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+from transformers import AutoModelForSeq2SeqLM, GenerationConfig
+from transformers.modeling_outputs import BaseModelOutput
+
+from mpc_eval import InputError
+from mpc_eval.errors import unknown
+from reference_models.corpora.conversation import Corpus, Target, act_label
+from reference_models.discourse import pretrained
+from reference_models.discourse.linearise import Lineariser, Markers
+from reference_models.model import Model, Row
+from reference_models.settings import Count, Decoding, Positive, Settings, Share
+
+
+class PlannerSettings(Settings, frozen=True):
+    pretrained: str = "facebook/bart-base"
+    discourse: Literal["full", "source", "none"] = "full"
+    """Acts in source and target; in the source only; nowhere."""
+    alpha: Positive = 100.0
+    source_tokens: Annotated[int, Meta(ge=16)] = 1024
+    target_tokens: Annotated[int, Meta(ge=2)] = 64
+    turns: Count = 64
+    """The most turns in one source, and so the number of utterance ids."""
+    dropout: Share | None = None
+    """Left out, the pretrained model's own."""
+
+
+class Example(NamedTuple):
+    source: list[int]
+    target: list[int]
+
+
+class Batch(NamedTuple):
+    source: Tensor  # (batch, source length)
+    source_mask: Tensor
+    target: Tensor  # (batch, target length)
+    target_mask: Tensor
+
+
+class Planner(Model[Example, Batch]):
+    settings_type = PlannerSettings
+
+    def __init__(
+        self, settings: PlannerSettings, network: Any, words: pretrained.Words, acts: Sequence[str]
+    ) -> None:
+        super().__init__()
+        self.settings, self.network, self.words = settings, network, words
+        self.plans = settings.discourse == "full"
+        self.markers = Markers(words.size, tuple(acts), settings.turns)
+        room = settings.source_tokens - len(words.begin) - 1
+        self.lineariser = Lineariser(self.markers, words.separator, room, settings.discourse != "none")
+        # BART was pretrained to write <s> after its start token; that is given, and no part of the target.
+        self.prompt = [network.config.decoder_start_token_id, *words.begin]
+        # A summariser's stored settings (beams, banned repeats, a forced <s>) must not steer our decoding.
+        network.generation_config = GenerationConfig(
+            decoder_start_token_id=self.prompt[0], eos_token_id=words.separator, pad_token_id=words.pad
+        )
+
+    @classmethod
+    def create(cls, settings: PlannerSettings, corpus: Corpus) -> Self:
+        if settings.discourse != "none" and not corpus.acts():
+            raise InputError(
+                f"the train split of corpus {corpus.name!r} has no acts; "
+                "add them with `mpc-models label`, or --set model.discourse=none"
+            )
+        network, words = pretrained.fetch(AutoModelForSeq2SeqLM, settings.pretrained, settings.dropout)
+        pretrained.check_positions(network, max(settings.source_tokens, settings.target_tokens + 1))
+        planner = cls(settings, network, words, corpus.acts())
+        planner._add_markers()
+        return planner
+
+    @torch.no_grad()
+    def _add_markers(self) -> None:
+        """Give each control token a vector: half shared with its kind, half its own.
+
+        The stock way starts all new tokens at the mean, where a short run cannot tell one from another.
+        An act's own half is the vector of its name.
+        """
+        markers = self.markers
+        self.network.resize_token_embeddings(markers.end, mean_resizing=False)
+        layers = [self.network.get_input_embeddings(), self.network.get_output_embeddings()]
+        for table in {id(layer.weight): layer.weight for layer in layers}.values():
+            spread, mean = torch.std_mean(table[: markers.first], dim=0)
+            own = torch.randn(markers.end - markers.first, len(mean)) * spread
+            for row, name in enumerate(self.words.encode(act.replace("_", " ") for act in markers.acts)):
+                own[row] = (table[name] - mean).sum(0) / max(1, len(name)) ** 0.5
+            sizes = torch.tensor([len(markers.acts) + 1, markers.turns + 1, markers.turns + 1])
+            shared = (torch.randn(3, len(mean)) * spread).repeat_interleave(sizes, dim=0)
+            table[markers.first :] = mean + (own + shared) / 2**0.5
+
+    @classmethod
+    def restore(cls, settings: PlannerSettings, assets: Mapping[str, Any]) -> Self:
+        return cls(settings, *pretrained.rebuild(AutoModelForSeq2SeqLM, assets), assets["acts"])
+
+    def assets(self) -> dict[str, Any]:
+        return pretrained.describe(self.network, self.words) | {"acts": self.markers.acts}
+
+    def examples(self, corpus: Corpus, targets: Sequence[Target]) -> list[Example]:
+        examples: list[Example] = []
+        current, texts, end = None, list[list[int]](), self.words.separator
+        for conversation, position in targets:
+            if conversation is not current:
+                current, texts = conversation, self.words.encode(turn.text for turn in conversation.turns)
+            source = self.lineariser.source(conversation.turns, texts, position)
+            act = [self.markers.act(conversation.turns[position].act)] if self.plans else []
+            # Every setting gets the same reply tokens, so their PPLs compare. A cut reply has no end token.
+            reply = [*texts[position], end][: self.settings.target_tokens - 1]
+            examples.append(Example([*self.words.begin, *source, end], act + reply))
+        return examples
+
+    def length(self, example: Example) -> int:
+        # A target token passes through the output layer too, and costs about two source tokens.
+        return len(example.source) + 2 * len(example.target)
+
+    def collate(self, examples: Sequence[Example]) -> Batch:
+        sources, targets = zip(*examples, strict=True)
+        return Batch(*self.words.padded(sources), *self.words.padded(targets))
+
+    def weights(self, examples: Sequence[Example]) -> dict[str, float]:
+        """Both parts are divided by the sum of the class weights: alpha for an act, 1 for any other token."""
+        acts = sum(self.markers.first <= example.target[0] < self.markers.unknown_act for example in examples)
+        total = sum(len(example.target) for example in examples) + (self.settings.alpha - 1) * acts
+        return {"act": total, "text": total}
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        gold = batch.target[batch.target_mask]  # (tokens,)
+        losses = cross_entropy(self._logits(self._encode(batch), batch), gold, reduction="none")
+        is_act = (gold >= self.markers.first) & (gold < self.markers.unknown_act)
+        return {"act": self.settings.alpha * losses[is_act].sum(), "text": losses[~is_act].sum()}
+
+    def _encode(self, batch: Batch) -> Tensor:
+        states: Tensor = self.network.get_encoder()(batch.source, attention_mask=batch.source_mask)[0]
+        return states  # (batch, source length, width)
+
+    def _prompted(self, tokens: Tensor) -> Tensor:
+        return torch.cat([tokens.new_tensor(self.prompt).expand(len(tokens), -1), tokens], dim=1)
+
+    def _logits(self, states: Tensor, batch: Batch) -> Tensor:
+        """Teacher-forced logits of the real target tokens, (tokens, vocabulary)."""
+        # The output layer is the costliest, so the hook keeps padding out of it.
+        with self.network.get_output_embeddings().register_forward_pre_hook(
+            lambda _, hidden: hidden[0][:, len(self.prompt) - 1 :][batch.target_mask]
+        ):
+            logits: Tensor = self.network(
+                encoder_outputs=BaseModelOutput(states),  # type: ignore[arg-type]
+                attention_mask=batch.source_mask,
+                decoder_input_ids=self._prompted(batch.target[:, :-1]),
+                use_cache=False,
+            ).logits
+        return logits.float()
+
+    def _act_logits(self, states: Tensor, batch: Batch) -> Tensor:
+        """(batch, acts). The first step reads no target token."""
+        first = batch._replace(target=batch.target[:, :1], target_mask=batch.target_mask[:, :1])
+        return self._logits(states, first)[:, self.markers.first : self.markers.unknown_act]
+
+    def score(self, batch: Batch) -> list[Row]:
+        """The act's unweighted loss counts in ``nll`` but not in ``n_tokens``; hits follow the model's own act."""
+        states, rows, skip = self._encode(batch), list[Row](), int(self.plans)
+        # A few rows at a time: the logits of a whole batch would take gigabytes.
+        for part, *fields in zip(*(tensor.split(16) for tensor in [states, *batch]), strict=True):
+            piece = Batch(*fields)
+            gold, lengths = piece.target[piece.target_mask], piece.target_mask.sum(1).tolist()
+            logits = self._logits(part, piece)
+            losses = cross_entropy(logits, gold, reduction="none").split(lengths)
+            hits = list((logits.argmax(1) == gold).split(lengths))
+            if self.plans:
+                own = piece.target.clone()
+                firsts = torch.stack([row[0] for row in logits.split(lengths)])
+                own[:, 0] = self.markers.first + firsts[
+                    :, self.markers.first : self.markers.unknown_act
+                ].argmax(1)
+                wrong = (own[:, 0] != piece.target[:, 0]).nonzero()[:, 0].tolist()
+                if wrong:
+                    again = Batch(*(tensor[wrong] for tensor in piece._replace(target=own)))
+                    right = self._logits(part[wrong], again).argmax(1) == again.target[again.target_mask]
+                    for row, row_hits in zip(
+                        wrong, right.split([lengths[row] for row in wrong]), strict=True
+                    ):
+                        hits[row] = row_hits
+            rows += [
+                {"nll": loss.sum().item(), "n_tokens": len(hit) - skip, "n_correct": int(hit[skip:].sum())}
+                for loss, hit in zip(losses, hits, strict=True)
+            ]
+        return rows
+
+    def _plan(self, states: Tensor, batch: Batch, decoding: Decoding) -> Tensor:
+        """The act token of each reply, (batch,)."""
+        markers, wanted = self.markers, act_label(decoding.act) or decoding.act
+        if wanted in markers.act_ids:
+            return torch.full_like(batch.target[:, 0], markers.act(wanted))
+        if wanted not in (ways := ["likeliest", "sample", "gold"]):
+            raise unknown("act", decoding.act, [*ways, *markers.acts])
+        logits = self._act_logits(states, batch)
+        if wanted == "sample":
+            return markers.first + (logits / decoding.temperature).softmax(1).multinomial(1)[:, 0]
+        likeliest, gold = markers.first + logits.argmax(1), batch.target[:, 0]
+        return likeliest if wanted == "likeliest" else gold.where(gold != markers.unknown_act, likeliest)
+
+    def decode(self, batch: Batch, decoding: Decoding) -> list[Row]:
+        if not self.plans and decoding.act != "likeliest":
+            raise InputError(
+                "this model plans no act, so none can be chosen; use one trained with full discourse"
+            )
+        pretrained.check_positions(self.network, decoding.max_tokens + len(self.prompt) + 1)
+        states = self._encode(batch)
+        acts = self._plan(states, batch, decoding)[:, None] if self.plans else batch.target[:, :0]
+        prompt = self._prompted(acts)
+        strategies: dict[str, dict[str, Any]] = {
+            "greedy": {},
+            "beam": {"num_beams": decoding.beams},
+            "sample": {"do_sample": True, "top_k": decoding.top_k, "temperature": decoding.temperature},
+        }
+        control = self.words.special | set(range(self.markers.first, self.markers.end))
+        tokens = self.network.generate(
+            encoder_outputs=BaseModelOutput(states),  # type: ignore[arg-type]
+            attention_mask=batch.source_mask,
+            decoder_input_ids=prompt,
+            max_new_tokens=decoding.max_tokens,
+            suppress_tokens=sorted(control - {self.words.separator}),
+            **strategies[decoding.strategy],
+        )
+        rows: list[Row] = [
+            {"prediction": text} for text in self.words.decode(tokens[:, prompt.shape[1] :].tolist())
+        ]
+        if self.plans:
+            for row, act in zip(rows, acts[:, 0].tolist(), strict=True):
+                row["predicted_act"] = self.markers.acts[act - self.markers.first]
+        return rows

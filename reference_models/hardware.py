@@ -1,0 +1,71 @@
+"""The device, the processes, their precision and their seeds."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from filelock import FileLock, Timeout
+
+from mpc_eval import InputError
+from mpc_eval.progress import progress_bar
+from reference_models.settings import Precision
+
+T = TypeVar("T")
+
+
+def start() -> Accelerator:
+    """Join the processes of ``torchrun`` or ``accelerate launch``, or stand alone."""
+    # accelerate fixes its own precision once per process, and each system of a recipe has its own.
+    return Accelerator(
+        cpu=not torch.cuda.is_available() or os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true",
+        mixed_precision="no",
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+    )
+
+
+def has_bf16(device: torch.device) -> bool:
+    """In hardware, that is: emulated bf16 is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+
+
+def autocast(device: torch.device, precision: Precision) -> AbstractContextManager[Any]:
+    enabled = precision == "bf16" or (precision == "auto" and has_bf16(device))
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
+
+
+def seed_torch(*place: int) -> None:
+    """Seed by the place in the work, so that it matters neither who gets there nor after which restart."""
+    torch.manual_seed(int(np.random.SeedSequence(place).generate_state(1)[0]))
+
+
+@contextmanager
+def exclusive(accelerator: Accelerator, lock: Path, work: Path) -> Iterator[None]:
+    """Keep a second command away from unfinished work. The system frees the lock when its holder dies."""
+    with ExitStack() as stack:
+        if accelerator.is_main_process:
+            try:
+                lock.parent.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(FileLock(lock, timeout=0))
+            except Timeout as error:
+                raise InputError(f"{work}: another command is writing it; wait for that one") from error
+            except OSError as error:
+                raise InputError(f"{work}: cannot be written: {error.strerror}") from error
+        accelerator.wait_for_everyone()
+        yield
+        accelerator.wait_for_everyone()
+
+
+def tracked(accelerator: Accelerator, description: str, work: Iterable[T], total: int) -> Iterator[T]:
+    """Iterate, with a progress bar on the first process."""
+    with progress_bar(description, total) as advance:
+        for item in work:
+            yield item
+            if accelerator.is_main_process:
+                advance(1)

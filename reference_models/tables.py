@@ -1,0 +1,51 @@
+"""The tables of a recipe, as ``mpc-eval compare --ttest`` gives them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import mpc_eval
+from reference_models.corpora.conversation import Split
+from reference_models.recipe import Recipe, System, Table
+
+
+def _split_mark(split: Split) -> str:
+    return "" if split == "test" else f".{split}"
+
+
+def predictions_path(out: Path, system: System, decoding: str, split: Split) -> Path:
+    return out / system.folder_name / f"predictions{decoding and f'-{decoding}'}{_split_mark(split)}.jsonl"
+
+
+def _groups(recipe: Recipe, table: Table) -> dict[str, list[System]]:
+    """The table's systems for each seed, and then each system beside its own other seeds."""
+    names = table.systems or tuple(dict.fromkeys(system.name for system in recipe.systems))
+    members = [
+        s for name in names for s in recipe.systems if s.name == name and table.decoding in s.decodings
+    ]
+    groups: dict[str, list[System]] = {}
+    for system in members:
+        groups.setdefault(system.suffix, []).append(system)
+    if repeated := {system.name for system in members if system.suffix}:
+        groups = {suffix: group for suffix, group in groups.items() if len(group) > 1}
+        groups["-seeds"] = [system for system in members if system.name in repeated]
+    return groups
+
+
+def write_tables(recipe: Recipe, out: Path, split: Split, vectors: str | None) -> Iterator[tuple[str, Any]]:
+    """Save each table as JSON and Markdown, and yield its title and result."""
+    for name, table in recipe.tables.items():
+        options: dict[str, Any] = {"by": list(table.by), "profile": table.profile, "vectors": vectors}
+        if table.metrics:
+            options["metrics"] = list(table.metrics)
+        for suffix, systems in _groups(recipe, table).items():
+            files = {s.folder_name: predictions_path(out, s, table.decoding, split) for s in systems}
+            if len(files) > 1 and suffix != "-seeds":
+                result = mpc_eval.compare(files, tests=["ttest"], all_pairs=table.all_pairs, **options)
+            else:
+                result = mpc_eval.score(files, **options)
+            for extension, form in [("json", "json"), ("md", "markdown")]:
+                path = out / "tables" / f"{name}{suffix}{_split_mark(split)}.{extension}"
+                with mpc_eval.atomic_write(path) as stream:
+                    stream.write(mpc_eval.render(result, form).encode())
+            yield (table.title or name) + (suffix and f" ({suffix[1:]})"), result
