@@ -170,7 +170,9 @@ def train(out: Path, overwrite: bool, **choices: Any) -> None:
     """Train a recipe's systems, or go on where they stopped."""
     recipe, corpus = _load(**choices)
     from reference_models.experiment import run_systems
+    from reference_models.tables import check_scoring
 
+    check_scoring(recipe, None, with_tables=False)
     run_systems(recipe, corpus, out, None, overwrite, _say)
 
 
@@ -183,11 +185,13 @@ def run(out: Path, overwrite: bool, split: "Split", vectors: str | None, form: s
     """Train, predict and compare a recipe's systems, skipping what is finished."""
     recipe, corpus = _load(**choices)
     from reference_models.experiment import run_systems
-    from reference_models.tables import write_tables
+    from reference_models.tables import check_scoring, write_tables
 
+    vectors = vectors or recipe.vectors
+    check_scoring(recipe, vectors, with_tables=True)
     run_systems(recipe, corpus, out, split, overwrite, _say)
     if _is_first_process():
-        for title, result in write_tables(recipe, out, split, vectors or recipe.vectors):
+        for title, result in write_tables(recipe, out, split, vectors):
             _say(f"{title}:")
             click.echo(mpc_eval.render(result, form))
 

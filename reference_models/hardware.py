@@ -11,8 +11,7 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from filelock import FileLock, Timeout
 
-from mpc_eval import InputError
-from mpc_eval.progress import progress_bar
+from mpc_eval import InputError, progress_bar
 from reference_models.settings import Precision
 
 T = TypeVar("T")
@@ -31,8 +30,8 @@ def start() -> Accelerator:
 def has_bf16(device: torch.device) -> bool:
     """In hardware, that is: emulated bf16 is slower than fp32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
 
 
 def autocast(device: torch.device, precision: Precision) -> AbstractContextManager[Any]:

@@ -98,7 +98,7 @@ def write_predictions(
     """Write ``path`` unless it already holds these predictions, and say whether there was work to do."""
     accelerator = hardware.start()
     with mpc_eval.open_input(checkpoints.model_file(checkpoint)) as stream:
-        weights = hashlib.file_digest(stream, "sha256").hexdigest()[:16]  # type: ignore[arg-type]
+        weights = hashlib.file_digest(stream, "sha256").hexdigest()[:16]  # type: ignore[call-overload]
     stamp = _Stamp(weights, fingerprint(corpus), split, decoding)
     stamp_path, parts = path.with_name(f"{path.name}.settings"), path.with_name(f"{path.name}.parts")
     if path.is_dir():
@@ -106,7 +106,8 @@ def write_predictions(
     if path.exists() and stamp.matches(stamp_path):
         return False
     resuming = stamp.matches(parts / "settings")
-    if (path.exists() or (parts / "settings").exists()) and not (resuming or overwrite):
+    begun = any(part.stat().st_size for part in parts.glob("*.part"))
+    if (path.exists() or begun) and not (resuming or overwrite):
         raise InputError(
             f"{path}: exists, from another model, corpus or decoding; choose another name or pass --overwrite"
         )

@@ -9,8 +9,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from mpc_eval import InputError, open_input
-from mpc_eval.errors import unknown
+from mpc_eval import InputError, open_input, unknown
 from reference_models import registry
 from reference_models.settings import Decoding, Seed, Settings, Training, convert
 
@@ -180,6 +179,8 @@ def load_recipe(
     """A shipped recipe or a TOML file, checked in full before any work starts."""
     place, base, changes = f"recipe {name}", _inherited(str(name), Path()), parse_overrides(overrides)
     forced = convert(changes, _RecipeFile, "--set")
+    if forced.extends:
+        raise InputError("--set: extends works only in a recipe file")
     _check_names("--set", "system", forced.systems, base.get("systems", {}))
     file = convert(merge(base, changes), _RecipeFile, place)
     if not file.systems:

@@ -3,7 +3,7 @@
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
-from mpc_eval.errors import unknown
+from mpc_eval import unknown
 
 if TYPE_CHECKING:
     from reference_models.model import Model
@@ -12,6 +12,18 @@ FAMILIES: dict[str, "str | type[Model[Any, Any]]"] = {
     "planner": "reference_models.discourse.planner:Planner",
     "act-parser": "reference_models.discourse.parser:ActParser",
     "act-lookup": "reference_models.discourse.lookup:ActLookup",
+    "personatkg": "reference_models.persona.families:PersonaTKG",
+    "without-gcn": "reference_models.persona.families:WithoutGCN",
+    "without-as": "reference_models.persona.families:WithoutAddressee",
+    "seq2seq": "reference_models.persona.families:Seq2Seq",
+    "per-seq2seq": "reference_models.persona.families:PerSeq2Seq",
+    "dialoguegcn": "reference_models.persona.families:DialogueGCN",
+    "per-dialoguegcn": "reference_models.persona.families:PerDialogueGCN",
+    "sirnn": "reference_models.persona.families:SIRNN",
+    "per-sirnn": "reference_models.persona.families:PerSIRNN",
+    "postks": "reference_models.persona.families:PostKS",
+    "ngram": "reference_models.persona.floors:Ngram",
+    "constant": "reference_models.persona.floors:Constant",
 }
 
 # Each is a click command whose function returns a Corpus; `prepare` adds --out and writes it.
@@ -20,6 +32,9 @@ READERS: dict[str, str] = {
     "molweni": "reference_models.corpora.molweni:command",
     "jsonl": "reference_models.corpora.jsonl:command",
     "discourse-demo": "reference_models.corpora.discourse_demo:command",
+    "hla-chat++": "reference_models.corpora.hla:command",
+    "scripts": "reference_models.corpora.scripts:command",
+    "personatkg-demo": "reference_models.corpora.persona_demo:command",
 }
 
 

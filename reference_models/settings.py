@@ -5,8 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta
 
-from mpc_eval import InputError
-from mpc_eval.errors import unknown
+from mpc_eval import InputError, unknown
 
 Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]

@@ -32,12 +32,27 @@ def _groups(recipe: Recipe, table: Table) -> dict[str, list[System]]:
     return groups
 
 
-def write_tables(recipe: Recipe, out: Path, split: Split, vectors: str | None) -> Iterator[tuple[str, Any]]:
+def _options(table: Table, vectors: str | None) -> dict[str, Any]:
+    return {"metrics": table.metrics or None, "profile": table.profile, "vectors": vectors}
+
+
+def check_scoring(recipe: Recipe, vectors: str | None, with_tables: bool) -> None:
+    """Score one made-up row, so that a wrong metric, profile or vectors file shows before training does."""
+    texts = ["prediction", "reference", "persona", "context"]
+    labels = [prefix + name for prefix in ("", "predicted_") for name in ("act", "speaker", "addressee")]
+    row = dict.fromkeys(texts + labels, "good tea") | {"nll": 1.0, "n_tokens": 2, "n_correct": 1}
+    for metrics in {system.training.dev_metrics for system in recipe.systems} - {()}:
+        mpc_eval.score([row], metrics=metrics)
+    for table in recipe.tables.values() if with_tables else ():
+        mpc_eval.score([row], **_options(table, vectors))
+
+
+def write_tables(
+    recipe: Recipe, out: Path, split: Split, vectors: str | None
+) -> Iterator[tuple[str, mpc_eval.Result]]:
     """Save each table as JSON and Markdown, and yield its title and result."""
     for name, table in recipe.tables.items():
-        options: dict[str, Any] = {"by": list(table.by), "profile": table.profile, "vectors": vectors}
-        if table.metrics:
-            options["metrics"] = list(table.metrics)
+        options = _options(table, vectors) | {"by": table.by}
         for suffix, systems in _groups(recipe, table).items():
             files = {s.folder_name: predictions_path(out, s, table.decoding, split) for s in systems}
             if len(files) > 1 and suffix != "-seeds":

@@ -94,7 +94,7 @@ def _conversation(place: str, line: bytes) -> Conversation:
 def command(path: Path, splits: Path | None, explanations: Path | None) -> Corpus:
     """Your own conversations.
 
-    PATH has one a line: {"id": "a", "turns": [{"speaker": "Ann", "text": "...", "reply_to": 0, "act": "..."}]}
+    PATH has one a line, such as {"id": "a", "turns": [{"speaker": "Ann", "text": "Hello"}, ...]}
     """
     with open_input(path) as stream:
         conversations = check_conversations(

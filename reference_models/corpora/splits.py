@@ -17,7 +17,7 @@ def splits_option(command: F) -> F:
     return click.option(
         "--splits",
         type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help='JSON such as {"train": [ids], "dev": [ids], "test": [ids]}. Default: 75/10/15 by a hash of the id.',
+        help='JSON such as {"train": [ids], "dev": [ids], "test": [ids]}. Default: 75/10/15 by hashed id.',
     )(command)
 
 

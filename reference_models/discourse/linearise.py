@@ -65,7 +65,7 @@ class Lineariser:
     with_acts: bool
 
     def source(self, turns: Sequence[Turn], texts: Sequence[Sequence[int]], position: int) -> list[int]:
-        """At most ``limit`` tokens that ask for turn ``position``, of which they use the speaker and parent."""
+        """At most ``limit`` tokens that ask for turn ``position``. Only its speaker and parent are read."""
         markers, parent = self.markers, turns[position].reply_to
         kept, cue_length = self._fit(turns, texts, position)
         utterances: dict[int | None, int] = {}

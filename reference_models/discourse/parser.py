@@ -42,6 +42,18 @@ class Batch(NamedTuple):
     acts: Tensor  # (batch,)
 
 
+def labelled_posts(corpus: Corpus, split: Split) -> list[Target]:
+    """Every post that has an act and a text, first posts too."""
+    return [target for target in corpus.turns(split) if target.turn.act and target.turn.text.strip()]
+
+
+def parsed_record(target: Target) -> Row:
+    """A parser writes no reply, so the post stands as the prediction, and there is no reference."""
+    row = corpus_fields(target)
+    row["prediction"] = row.pop("reference")
+    return row
+
+
 def role(target: Target) -> str:
     """The post's place in its thread, in three words that the encoder already knows."""
     turn, parent = target.turn, target.parent
@@ -76,7 +88,11 @@ class ActParser(Model[Example, Batch]):
             if target.turn.act:
                 counts[target.turn.act] += 1
         network, words = pretrained.fetch(
-            AutoModelForSequenceClassification, settings.pretrained, settings.dropout, num_labels=len(counts)
+            AutoModelForSequenceClassification,
+            settings.pretrained,
+            corpus,
+            settings.dropout,
+            num_labels=len(counts),
         )
         pretrained.check_positions(network, settings.post_tokens + settings.parent_tokens + 16)
         return cls(settings, network, words, counts)
@@ -91,8 +107,7 @@ class ActParser(Model[Example, Batch]):
         return pretrained.describe(self.network, self.words) | {"counts": self.counts}
 
     def targets(self, corpus: Corpus, split: Split) -> list[Target]:
-        """Every labelled post that has a text, first posts too."""
-        return [target for target in corpus.turns(split) if target.turn.act and target.turn.text.strip()]
+        return labelled_posts(corpus, split)
 
     def examples(self, corpus: Corpus, targets: Sequence[Target]) -> list[Example]:
         words, settings = self.words, self.settings
@@ -139,10 +154,7 @@ class ActParser(Model[Example, Batch]):
         return [{"predicted_act": self.acts[number]} for number in self._logits(batch).argmax(1).tolist()]
 
     def record(self, corpus: Corpus, target: Target) -> Row:
-        """A parser writes no reply, so the post stands as the prediction, with no reference to score it by."""
-        row = corpus_fields(target)
-        row["prediction"] = row.pop("reference")
-        return row
+        return parsed_record(target)
 
 
 def label_corpus(checkpoint: Path, corpus: Corpus, relabel: Collection[Split] = ()) -> int:

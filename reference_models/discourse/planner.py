@@ -10,8 +10,7 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 from transformers.modeling_outputs import BaseModelOutput
 
-from mpc_eval import InputError
-from mpc_eval.errors import unknown
+from mpc_eval import InputError, unknown
 from reference_models.corpora.conversation import Corpus, Target, act_label
 from reference_models.discourse import pretrained
 from reference_models.discourse.linearise import Lineariser, Markers
@@ -70,7 +69,9 @@ class Planner(Model[Example, Batch]):
                 f"the train split of corpus {corpus.name!r} has no acts; "
                 "add them with `mpc-models label`, or --set model.discourse=none"
             )
-        network, words = pretrained.fetch(AutoModelForSeq2SeqLM, settings.pretrained, settings.dropout)
+        network, words = pretrained.fetch(
+            AutoModelForSeq2SeqLM, settings.pretrained, corpus, settings.dropout
+        )
         pretrained.check_positions(network, max(settings.source_tokens, settings.target_tokens + 1))
         planner = cls(settings, network, words, corpus.acts())
         planner._add_markers()
@@ -149,7 +150,7 @@ class Planner(Model[Example, Batch]):
             lambda _, hidden: hidden[0][:, len(self.prompt) - 1 :][batch.target_mask]
         ):
             logits: Tensor = self.network(
-                encoder_outputs=BaseModelOutput(states),  # type: ignore[arg-type]
+                encoder_outputs=BaseModelOutput(states),
                 attention_mask=batch.source_mask,
                 decoder_input_ids=self._prompted(batch.target[:, :-1]),
                 use_cache=False,
@@ -162,7 +163,7 @@ class Planner(Model[Example, Batch]):
         return self._logits(states, first)[:, self.markers.first : self.markers.unknown_act]
 
     def score(self, batch: Batch) -> list[Row]:
-        """The act's unweighted loss counts in ``nll`` but not in ``n_tokens``; hits follow the model's own act."""
+        """The act's plain loss counts in ``nll``, not in ``n_tokens``; hits follow the model's own act."""
         states, rows, skip = self._encode(batch), list[Row](), int(self.plans)
         # A few rows at a time: the logits of a whole batch would take gigabytes.
         for part, *fields in zip(*(tensor.split(16) for tensor in [states, *batch]), strict=True):
@@ -220,7 +221,7 @@ class Planner(Model[Example, Batch]):
         }
         control = self.words.special | set(range(self.markers.first, self.markers.end))
         tokens = self.network.generate(
-            encoder_outputs=BaseModelOutput(states),  # type: ignore[arg-type]
+            encoder_outputs=BaseModelOutput(states),
             attention_mask=batch.source_mask,
             decoder_input_ids=prompt,
             max_new_tokens=decoding.max_tokens,

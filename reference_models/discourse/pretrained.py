@@ -11,6 +11,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from mpc_eval import InputError
+from reference_models.corpora.conversation import Corpus
+from reference_models.discourse import scratch
 
 # Each architecture has its own names for its rates of dropout.
 _DROPOUTS = (
@@ -56,17 +58,24 @@ class Words:
         return ids, torch.arange(ids.shape[1]) < torch.tensor([len(row) for row in rows])[:, None]
 
 
-def fetch(auto: Any, name: str, dropout: float | None, **changes: Any) -> tuple[Any, Words]:
+def fetch(auto: Any, name: str, corpus: Corpus, dropout: float | None, **changes: Any) -> tuple[Any, Words]:
     """A model and its tokeniser from a hub name or a folder. Pickled weights and remote code are refused."""
     transformers.logging.disable_progress_bar()
     try:
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, **changes)
+        if untrained := name.startswith(scratch.PREFIX):
+            texts = (target.turn.text for target in corpus.turns("train"))
+            config, tokenizer = scratch.blueprint(name.removeprefix(scratch.PREFIX), texts, **changes)
+        else:
+            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, **changes)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         if dropout is not None:
             config.update({key: dropout for key in _DROPOUTS if hasattr(config, key)})
-        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        network = auto.from_pretrained(
-            name, config=config, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
-        )
+        if untrained:
+            network = auto.from_config(config)
+        else:
+            network = auto.from_pretrained(
+                name, config=config, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
+            )
     except (OSError, ValueError) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"model.pretrained: cannot load {name!r}: {reason}") from error

@@ -1,0 +1,58 @@
+"""Tiny systems for the tests of the shared loop and of the discourse models."""
+
+import json
+
+import torch
+from click.testing import CliRunner
+
+from reference_models.cli import main
+from reference_models.corpora.discourse_demo import made_up_corpus
+from reference_models.discourse.planner import Planner, PlannerSettings
+from reference_models.recipe import load_recipe
+
+CORPUS = made_up_corpus(threads=24)
+
+
+def tiny_planner(architecture="t5", corpus=CORPUS, **settings):
+    torch.manual_seed(0)
+    settings = {"source_tokens": 48, "target_tokens": 16, "turns": 8, "dropout": 0.0} | settings
+    return Planner.create(PlannerSettings(f"scratch:{architecture}", **settings), corpus).eval()
+
+
+def tiny_system(*overrides):
+    """The demo's full planner with dropout, for six updates."""
+    base = ["training.updates=6", "training.batch_size=8", "model.dropout=0.1", "decoding.batch_size=4"]
+    return load_recipe("discourse-demo", [*base, *overrides], systems=["full"]).systems[0]
+
+
+def read_rows(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def write_rows(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+class Killed(BaseException):
+    pass
+
+
+def kill_at(monkeypatch, owner, name, call):
+    """Make the given call of ``owner.name``, counted from 1, the last thing that happens."""
+    original, calls = getattr(owner, name), []
+
+    def dying(*args, **kwargs):
+        calls.append(None)
+        if len(calls) == call:
+            raise Killed
+        return original(*args, **kwargs)
+
+    monkeypatch.setattr(owner, name, dying)
+    return calls
+
+
+def mpc_models(*arguments, code=0):
+    result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result
