@@ -1,0 +1,30 @@
+"""The account of what a reader left out, and why."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import msgspec
+
+from mpc_eval import atomic_write, printable
+
+
+class Dropped:
+    def __init__(self) -> None:
+        self.by_reason: dict[str, list[tuple[str, str]]] = defaultdict(list)
+
+    def add(self, reason: str, place: str, text: str = "") -> None:
+        self.by_reason[reason].append((place, text))
+
+    def summary(self) -> str:
+        lines = ["Left out:" if self.by_reason else "Nothing was left out."]
+        for reason, entries in sorted(self.by_reason.items(), key=lambda item: -len(item[1])):
+            place, text = entries[0]
+            first = f"{place}: {text[:60]}" if text else place
+            lines.append(printable(f"{len(entries):>9,}  {reason} (first: {first})"))
+        return "\n".join(lines)
+
+    def write(self, path: Path) -> None:
+        with atomic_write(path) as stream:
+            for reason, entries in self.by_reason.items():
+                rows = [{"reason": reason, "place": place, "text": text} for place, text in entries]
+                stream.write(msgspec.json.Encoder().encode_lines(rows))

@@ -1,0 +1,1 @@
+"""PersonaTKG and its baselines, put together from shared layers."""
