@@ -7,22 +7,46 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mpc_eval.analysis.comparing import compare as compare
+    from mpc_eval.analysis.gating import gate as gate
+    from mpc_eval.analysis.saved import load_result as load_result
+    from mpc_eval.analysis.scoring import score as score
+    from mpc_eval.cli.base import Command as Command
+    from mpc_eval.cli.base import Group as Group
     from mpc_eval.downloads import cache_dir as cache_dir
     from mpc_eval.downloads import download as download
     from mpc_eval.errors import InputError as InputError
+    from mpc_eval.errors import excerpt as excerpt
     from mpc_eval.errors import printable as printable
+    from mpc_eval.errors import unknown as unknown
     from mpc_eval.files import atomic_write as atomic_write
     from mpc_eval.files import open_input as open_input
+    from mpc_eval.progress import progress_bar as progress_bar
+    from mpc_eval.reports.formats import render as render
+    from mpc_eval.result import Result as Result
+    from mpc_eval.text.vectors import load_vectors as load_vectors
 
 __version__ = "0.1.0"
 
 _MODULES = {
+    "Command": "cli.base",
+    "Group": "cli.base",
     "InputError": "errors",
+    "Result": "result",
     "atomic_write": "files",
     "cache_dir": "downloads",
+    "compare": "analysis.comparing",
     "download": "downloads",
+    "excerpt": "errors",
+    "gate": "analysis.gating",
+    "load_result": "analysis.saved",
+    "load_vectors": "text.vectors",
     "open_input": "files",
     "printable": "errors",
+    "progress_bar": "progress",
+    "render": "reports.formats",
+    "score": "analysis.scoring",
+    "unknown": "errors",
 }
 __all__ = list(_MODULES)
 

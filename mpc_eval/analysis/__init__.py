@@ -1,0 +1,1 @@
+"""The public functions, and the scan of a file that they share."""

@@ -1,0 +1,41 @@
+"""Reading back the JSON of an earlier run."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from mpc_eval.errors import InputError
+from mpc_eval.files import PathLike, open_input
+from mpc_eval.records.lines import line_blocks
+from mpc_eval.result import FORMAT_VERSION, Result
+
+
+class _Header(msgspec.Struct):
+    format_version: int
+
+
+def load_result(path: PathLike, encoding: str = "utf-8") -> Result:
+    """Open what ``--format json`` wrote."""
+    with open_input(path) as stream:
+        text = "".join(block for _, block in line_blocks(stream, str(path), encoding, longest=1 << 30))
+    try:
+        if (version := msgspec.json.decode(text, type=_Header).format_version) > FORMAT_VERSION:
+            raise InputError(f"{path}: format version {version} is newer than this mpc-eval; upgrade it")
+        return msgspec.json.decode(text, type=Result)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{path}: not a saved result ({error}); write it again with --format json") from None
+
+
+def as_saved(source: Any) -> Result | None:
+    """The result that ``source`` is or names, or None for predictions."""
+    if isinstance(source, Result):
+        return source
+    if not isinstance(source, str | os.PathLike) or not Path(source).is_file():
+        return None
+    with open_input(source) as stream:
+        head = stream.read(4096)
+    is_result = re.match(rb'\W*\{\s*"(format_version"\s*:\s*\d+\s*,\s*"signature|comparisons)"', head)
+    return load_result(source) if is_result else None

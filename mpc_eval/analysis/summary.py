@@ -1,0 +1,122 @@
+"""From scans to the systems of a result, with what their reader should be warned of."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mpc_eval.analysis.run import ACT_PAIRS, Run
+from mpc_eval.analysis.scan import Scan
+from mpc_eval.arrays import Codes
+from mpc_eval.errors import InputError
+from mpc_eval.metrics.embedding import SIDES
+from mpc_eval.metrics.labels import confusion
+from mpc_eval.metrics.usable import DROPPED
+from mpc_eval.result import FORMAT_VERSION, Estimate, Result, Slice, System
+from mpc_eval.stats.intervals import estimates
+from mpc_eval.stats.jackknife import jackknife
+from mpc_eval.stats.partition import Partition
+
+MISSING = "(missing)"
+_LOW_COVERAGE = 80
+
+
+def summarise(run: Run, scans: Sequence[Scan]) -> Result:
+    systems = [_system(run, scan) for scan in scans]
+    if not any(system.metrics for system in systems):
+        needs = "; ".join(f"{name} {need}" for name, need in systems[0].skipped.items())
+        raise InputError(f"{scans[0].label}: no metric can be computed: {needs}")
+    warnings = [*run.warnings]
+    for scan, system in zip(scans, systems, strict=True):
+        warnings += [] if scan.floor else [f"{system.name}: {warning}" for warning in _warnings(scan, system)]
+    if len({system.signature for system in systems}) > 1:
+        warnings.append("the systems have different references, so their scores do not compare")
+    if run.slices and run.metrics.keys() & {"dist1", "dist2"}:
+        warnings.append("Distinct falls as a slice grows, so slices of unequal size do not compare on it")
+    return Result(FORMAT_VERSION, run.signature(*scans), warnings, systems, [])
+
+
+def slice_partition(run: Run, scan: Scan, field: str) -> tuple[Partition, list[str]]:
+    """The partition by a field, and each group's value. Groups are in natural order, with 2 before 10."""
+    names = slice_names(run.slices[field])
+    used = np.flatnonzero(np.bincount(scan.slices[field] % len(names))).tolist()
+    used.sort(key=lambda code: (code == len(names) - 1, _natural(names[code])))
+    group_of_code = np.zeros(len(names), np.int64)
+    group_of_code[used] = np.arange(len(used))
+    partition = Partition.of(
+        scan.rows, scan.units(run.options.unit), group_of_code[scan.slices[field]], len(used)
+    )
+    return partition, [names[code] for code in used]
+
+
+def slice_names(codes: Codes[str]) -> list[str]:
+    """Indexed by code, -1 included."""
+    names, missing = codes.values(), MISSING
+    while missing in names:
+        missing = f"({missing})"
+    return [*names, missing]
+
+
+def _natural(name: str) -> tuple[float, str, str]:
+    number = float(name) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", name) else None
+    start = re.match("[0-9]+(?=[-+])", name)
+    if number is None:
+        number = float(start[0]) if start else np.inf
+    return number, re.sub("[0-9]+", lambda digits: digits[0].zfill(12), name.casefold()), name
+
+
+def _system(run: Run, scan: Scan) -> System:
+    units = scan.units(run.options.unit)
+    whole, unit = Partition.of(scan.rows, units), "row" if units is None else "dialogue"
+
+    def table(partition: Partition) -> list[dict[str, Estimate]]:
+        columns = {
+            name: estimates(metric, jackknife(metric, scan.statistics[name], partition), unit)
+            for name, metric in run.metrics.items()
+            if name in scan.statistics
+        }
+        return [
+            {name: column[group] for name, column in columns.items()} for group in range(partition.n_groups)
+        ]
+
+    slices = {}
+    for field in run.slices:
+        partition, names = slice_partition(run, scan, field)
+        sizes = partition.by_group(partition.by_cell(np.ones((1, scan.rows), bool)))[0].astype(int).tolist()
+        slices[field] = dict(zip(names, map(Slice, sizes, table(partition)), strict=True))
+    pairs = scan.statistics.get(ACT_PAIRS)
+    return System(
+        scan.name,
+        scan.rows,
+        metrics=table(whole)[0],
+        skipped={name: f"needs {m.needs}" for name, m in run.metrics.items() if name not in scan.statistics},
+        confusion=confusion(pairs, run.shared.acts) if pairs and pairs.counted.any() else None,
+        slices=slices,
+        signature=run.signature(scan),
+        unit=unit,
+        units=whole.n_cells,
+        empty=int(scan.empty.sum()),
+        vector_coverage={
+            side: 100 * scan.tallies[f"{side} known"] / tokens
+            for side in SIDES
+            if (tokens := scan.tallies[f"{side} tokens"])
+        },
+    )
+
+
+def _warnings(scan: Scan, system: System) -> Iterator[str]:
+    of_all = f"of {scan.rows:,}"
+    if system.empty:
+        yield f"{system.empty:,} {of_all} predictions are empty or absent, and are scored as empty replies"
+    if blank := scan.tallies["blank references"]:
+        yield f"{blank:,} references are empty, and match nothing"
+    if dropped := scan.tallies[DROPPED]:
+        yield f"BLEU and ROUGE drop {dropped:,} rows with an empty or punctuation-only side, as this profile does"
+    ids = scan.ids or []
+    if repeats := len(ids) - ids.count(None) - len({*ids, None}) + 1:
+        yield f"{repeats:,} {of_all} rows repeat an earlier id, and are scored again"
+    if system.unit == "dialogue" and (lone := int((scan.dialogues < 0).sum())):
+        yield f"{lone:,} {of_all} rows have no dialogue_id, and each counts as a dialogue"
+    for side, coverage in system.vector_coverage.items():
+        if coverage < _LOW_COVERAGE:
+            yield f"only {coverage:.0f}% of the tokens in the {side} have a vector"

@@ -1,0 +1,64 @@
+"""Array types, and the few array idioms that every layer needs."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+Bools = NDArray[np.bool_]
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.signedinteger[Any]]
+
+H = TypeVar("H", bound=Hashable)
+
+
+def offsets_of(lengths: ArrayLike) -> Ints:
+    """Where each run starts when runs of these lengths lie end to end, and where the last ends."""
+    lengths = np.asarray(lengths, dtype=np.int64)
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def divide(top: ArrayLike, bottom: ArrayLike, otherwise: float = 0.0) -> Floats:
+    """A quotient with a stated value for a zero denominator."""
+    out = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), otherwise)
+    return np.divide(top, bottom, out=out, where=np.not_equal(bottom, 0))
+
+
+class Codes(Generic[H]):
+    """Numbers for values, in order of first appearance. None is -1."""
+
+    def __init__(self) -> None:
+        self._codes: dict[H | None, int] = {None: -1}
+
+    def __len__(self) -> int:
+        return len(self._codes) - 1
+
+    def encode(self, values: Sequence[H | None]) -> Ints:
+        self.add(dict.fromkeys(values))
+        return np.fromiter(map(self._codes.__getitem__, values), np.int32, len(values))
+
+    def add(self, values: Iterable[H | None]) -> None:
+        for value in values:
+            self._codes.setdefault(value, len(self._codes) - 1)
+
+    def values(self) -> list[H]:
+        return [value for value in self._codes if value is not None]
+
+
+class Growing:
+    """An array that is appended to in amortised constant time."""
+
+    def __init__(self, start: Array) -> None:
+        self._buffer = self.array = start
+
+    def extend(self, items: Array) -> None:
+        size, end = len(self.array), len(self.array) + len(items)
+        if end > len(self._buffer):
+            self._buffer = np.empty((2 * end, *self.array.shape[1:]), self.array.dtype)
+            self._buffer[:size] = self.array
+        self._buffer[size:end] = items
+        self.array = self._buffer[:end]

@@ -1,0 +1,8 @@
+"""The names that options take, in a module light enough for ``--help`` and shell completion."""
+
+PROFILES = ("standard", "sacrebleu", "coco", "discourse", "personatkg")
+FORMATS = ("table", "json", "csv", "markdown", "latex")
+INPUT_FORMATS = ("json", "csv", "parquet", "text")
+TESTS = ("ttest", "bootstrap", "permutation")
+UNITS = ("dialogue", "row")
+TOKENIZERS = ("profile", "none")

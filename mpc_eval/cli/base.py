@@ -1,0 +1,31 @@
+"""How every command ends: exit 2 with one message for bad input, and quietly for Ctrl-C or a closed pipe."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from mpc_eval.errors import InputError, printable
+
+
+class Command(click.Command):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+        except InputError as error:
+            click.echo("Error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+        except BrokenPipeError:
+            os.dup2(
+                os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+            )  # or Python would flush again at exit
+            ctx.exit(141)
+        return result
+
+
+class Group(Command, click.Group):
+    group_class = type

@@ -1,0 +1,58 @@
+"""Results to standard output or a file, and warnings to standard error."""
+
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mpc_eval.errors import printable
+from mpc_eval.files import atomic_write, refuse_overwrite
+from mpc_eval.records.sources import as_sources
+from mpc_eval.reports.formats import render
+from mpc_eval.reports.terminal import terminal
+from mpc_eval.result import Result
+
+_SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex"}
+_COLOURS = {"BETTER": "green", "WORSE": "red", "FAIL": "red", "ok": "green"}
+
+
+def protect_inputs(
+    outputs: Iterable[Path | None], sources: Iterable[Any], options: Mapping[str, Any]
+) -> None:
+    """Refuse, before any work, an output that would replace a file which the command reads."""
+    files = as_sources([*sources, *(options.get("references") or ())])
+    named = [options.get(name) for name in ("vectors", "stopwords", "config")]
+    written = [path for path in outputs if str(path) != "-"]
+    refuse_overwrite(written, [*(path for source in files for path in source.paths), *named])
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        click.echo(f"Warning: {printable(warning)}", err=True)
+
+
+def write(text: str, path: Path | None) -> None:
+    data = text.encode("utf-8", "backslashreplace")
+    if path is None or str(path) == "-":
+        click.echo(data, nl=False)
+    else:
+        with atomic_write(path) as stream:
+            stream.write(data)
+
+
+def show(result: Result, format: str | None, path: Path | None) -> None:
+    format = format or _SUFFIXES.get(path.suffix.lower() if path else "", "table")
+    warn(result.warnings)
+    if format == "table" and path is None and sys.stdout.isatty():
+        text = terminal(result, max(shutil.get_terminal_size().columns, 60))
+        click.echo(re.sub(r"(?m)^(FAIL|ok)(?=  )|(?<=  )(BETTER|WORSE)$", _coloured, text), nl=False)
+    else:
+        write(render(result, format), path)
+
+
+def _coloured(word: re.Match[str]) -> str:
+    return click.style(word[0], fg=_COLOURS[word[0]], bold=True)

@@ -1,0 +1,142 @@
+"""A block of records as the metrics see it: tokenised on demand, and never twice."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+import numpy as np
+
+from mpc_eval.arrays import Array, Bools, Codes, Ints
+from mpc_eval.errors import InputError
+from mpc_eval.records.records import Records
+from mpc_eval.text.lexicon import Lexicon, Texts
+from mpc_eval.text.overlap import Overlap, overlap
+from mpc_eval.text.ragged import Ragged
+from mpc_eval.text.tokenisers import Tokeniser
+from mpc_eval.text.vectors import Vectors
+
+# Matching two texts costs the product of their lengths, so replies have the tighter limit.
+MAX_REPLY_TOKENS = 20_000
+MAX_OTHER_TOKENS = 1_000_000
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass
+class Shared:
+    """What all blocks and systems of one run have in common."""
+
+    stopwords: frozenset[str]
+    vectors: Vectors | None = None
+    lexicon: Lexicon = field(default_factory=Lexicon)
+    acts: Codes[str] = field(default_factory=Codes)
+    _kept: dict[Hashable, Any] = field(default_factory=dict)
+
+    def keep(self, make: Callable[..., T], *arguments: Hashable) -> T:
+        """``make(self, *arguments)``, made once for the run."""
+        if (make, arguments) not in self._kept:
+            self._kept[make, arguments] = make(self, *arguments)
+        return cast(T, self._kept[make, arguments])
+
+
+def per_block(function: Callable[Concatenate["Corpus", P], T]) -> Callable[Concatenate["Corpus", P], T]:
+    """Compute once for each block and set of positional arguments, however many metrics ask."""
+
+    @wraps(function)
+    def cached(corpus: "Corpus", /, *arguments: P.args, **keywords: P.kwargs) -> T:
+        if (function, arguments) not in corpus.memo:
+            corpus.memo[function, arguments] = function(corpus, *arguments, **keywords)
+        return cast(T, corpus.memo[function, arguments])
+
+    return cached
+
+
+class Corpus:
+    def __init__(self, records: Records, shared: Shared) -> None:
+        self.records, self.shared, self.size = records, shared, records.size
+        self.memo: dict[Hashable, Any] = {}
+        self.tallies: Counter[str] = Counter()
+        """Counts for the system's notes."""
+
+    @cached_property
+    def prediction_texts(self) -> Texts:
+        return Texts(self.records.predictions)
+
+    @cached_property
+    def reference_texts(self) -> Texts:
+        return Texts(self.records.references)
+
+    @cached_property
+    def pairs(self) -> Ragged:
+        """Each row's references."""
+        return Ragged(np.arange(len(self.records.references), dtype=np.int32), self.records.reference_offsets)
+
+    @cached_property
+    def has_reference(self) -> Bools:
+        return self.pairs.lengths > 0
+
+    @cached_property
+    def everywhere(self) -> Bools:
+        return np.ones(self.size, bool)
+
+    @cached_property
+    def empty(self) -> Bools:
+        return self.prediction_texts.blank()
+
+    @per_block
+    def predictions(self, tokeniser: Tokeniser) -> Ragged:
+        tokens = self.shared.lexicon.tokenise(self.prediction_texts, tokeniser)
+        return self._limited(tokens, "prediction", MAX_REPLY_TOKENS, lambda text: text)
+
+    @per_block
+    def references(self, tokeniser: Tokeniser) -> Ragged:
+        tokens = self.shared.lexicon.tokenise(self.reference_texts, tokeniser)
+        return self._limited(tokens, "reference", MAX_REPLY_TOKENS, lambda text: self.pairs.owners()[text])
+
+    def other_texts(
+        self, rows: Sequence[Sequence[str]], tokeniser: Tokeniser, name: str
+    ) -> tuple[Ragged, Ragged]:
+        """The tokens of each distinct text in ``rows``, and each row's texts. Personas and turns repeat."""
+        distinct: Codes[str] = Codes()
+        listed = Ragged.of_lists(rows, distinct.encode)
+        tokens = self.shared.lexicon.tokenise(Texts(distinct.values()), tokeniser)
+        self._limited(tokens, name, MAX_OTHER_TOKENS, lambda text: listed.owners()[listed.values == text][0])
+        return tokens, listed
+
+    def _limited(self, tokens: Ragged, name: str, limit: int, row_of: Callable[[int], int]) -> Ragged:
+        if tokens.lengths.max(initial=0) > limit:
+            text = int(np.argmax(tokens.lengths > limit))
+            raise InputError(
+                f"{self.records.place(row_of(text))}, field {name!r}: {tokens.lengths[text]:,} tokens, "
+                f"above the limit of {limit:,}; shorten the text"
+            )
+        return tokens
+
+    @per_block
+    def overlap(self, tokeniser: Tokeniser) -> Overlap:
+        return overlap(self.predictions(tokeniser), self.references(tokeniser), self.pairs)
+
+    def for_each_reference(self, per_row: Array) -> Array:
+        return per_row if self._one_each else np.repeat(per_row, self.pairs.lengths, axis=-1)
+
+    def best(self, per_reference: Array) -> Ints | slice:
+        """An index of each row's first reference with the highest value; any index for a row that has none."""
+        if self._one_each:
+            return slice(None)
+        starts, chosen = self.pairs.offsets[:-1][self.has_reference], np.zeros(self.size, np.int64)
+        highest = np.repeat(
+            np.maximum.reduceat(per_reference, starts), self.pairs.lengths[self.has_reference]
+        )
+        candidates = np.where(per_reference == highest, self.pairs.values, len(per_reference))
+        chosen[self.has_reference] = np.minimum.reduceat(candidates, starts)
+        return chosen
+
+    def highest(self, per_reference: Array) -> Array:
+        return per_reference[self.best(per_reference)]
+
+    @cached_property
+    def _one_each(self) -> bool:
+        return bool((self.pairs.lengths == 1).all())

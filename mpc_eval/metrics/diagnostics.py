@@ -1,0 +1,92 @@
+"""Signs of a degenerate system: short, empty, stock, looping or parroted replies."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from mpc_eval.metrics.base import Metric, Statistics, percentage
+from mpc_eval.metrics.corpus import Corpus
+from mpc_eval.metrics.distinct import reply_ngrams
+from mpc_eval.metrics.profiles import Profile
+from mpc_eval.text.interning import fold
+from mpc_eval.text.overlap import overlap
+from mpc_eval.text.tokenisers import Tokeniser
+
+_COMMONEST = 10
+
+
+def _length(tokeniser: Tokeniser, corpus: Corpus) -> Statistics:
+    return Statistics.of(corpus.everywhere, corpus.predictions(tokeniser).lengths)
+
+
+def _empty(corpus: Corpus) -> Statistics:
+    return Statistics.of(corpus.everywhere, corpus.empty * np.int8(100))
+
+
+def _reply_hashes(tokeniser: Tokeniser, corpus: Corpus) -> Statistics:
+    tokens = corpus.predictions(tokeniser)
+    return Statistics.of(corpus.everywhere, fold(tokens.values.astype(np.uint64), tokens.offsets))
+
+
+def _mark_commonest(hashes: Statistics) -> Statistics:
+    _, replies, counts = np.unique(hashes.values[0], return_inverse=True, return_counts=True)
+    # Replies that tie for the last places share them, so that no result depends on the order of the rows.
+    last = np.sort(counts)[-_COMMONEST:][0]
+    share = min(1.0, (_COMMONEST - (counts > last).sum()) / (counts == last).sum())
+    return Statistics.of(
+        hashes.counted, 100 * np.where(counts > last, 1.0, share * (counts == last))[replies]
+    )
+
+
+def _repetition(tokeniser: Tokeniser, corpus: Corpus) -> Statistics:
+    pairs = reply_ngrams(corpus, tokeniser, 2)
+    return Statistics.of(corpus.everywhere, pairs.lengths - pairs.distinct().lengths, pairs.lengths)
+
+
+def _copying(tokeniser: Tokeniser, corpus: Corpus) -> Statistics | None:
+    turns = [[turn.text or "" for turn in context or ()] for context in corpus.records.contexts]
+    if not any(turns):
+        return None
+    tokens, listed = corpus.other_texts(turns, tokeniser, "context")
+    replies = corpus.predictions(tokeniser)
+    copied = overlap(replies, tokens, listed).clipped[1]
+    return Statistics.of(listed.lengths > 0, copied, np.maximum(replies.lengths - 1, 0))
+
+
+def metrics(profile: Profile) -> Iterator[Metric]:
+    tokeniser = profile.tokeniser
+    yield Metric(
+        "length",
+        "Length",
+        "Mean number of tokens in a reply.",
+        "prediction",
+        partial(_length, tokeniser),
+        neutral=True,
+        gated=False,
+        bounded=False,
+    )
+    fault = partial(Metric, direction=-1, needs="prediction")
+    yield fault("empty_rate", "Empty", "Share of replies that are empty or absent.", statistics=_empty)
+    yield fault(
+        "top10_share",
+        "Top-10 share",
+        "Share of replies that are among the system's ten commonest.",
+        statistics=partial(_reply_hashes, tokeniser),
+        finish=_mark_commonest,
+    )
+    yield fault(
+        "repetition",
+        "Repetition",
+        "Share of token pairs that repeat an earlier pair of the same reply.",
+        statistics=partial(_repetition, tokeniser),
+        score=percentage,
+    )
+    yield fault(
+        "context_copy",
+        "Context copy",
+        "Share of the replies' token pairs that stand in a turn of their context.",
+        needs="context",
+        statistics=partial(_copying, tokeniser),
+        score=percentage,
+    )

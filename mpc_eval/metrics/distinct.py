@@ -1,0 +1,61 @@
+"""Distinct-n (Li et al. 2016): distinct n-grams over all n-grams. No n-gram spans two replies.
+
+With no n-gram at all the pooled score is 0, and so is that of a single reply.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from mpc_eval.arrays import Floats, divide
+from mpc_eval.metrics.base import Metric, Statistics
+from mpc_eval.metrics.corpus import Corpus, per_block
+from mpc_eval.metrics.profiles import Profile
+from mpc_eval.text.ragged import Ragged
+from mpc_eval.text.tokenisers import Tokeniser
+
+
+@per_block
+def reply_ngrams(corpus: Corpus, tokeniser: Tokeniser, order: int) -> Ragged:
+    tokens = corpus.predictions(tokeniser)
+    return tokens if order == 1 else corpus.shared.lexicon.bigrams(tokens, tokeniser)
+
+
+def _pooled(tokeniser: Tokeniser, order: int, corpus: Corpus) -> Statistics:
+    ngrams = reply_ngrams(corpus, tokeniser, order)
+    return replace(Statistics.of(corpus.everywhere, ngrams.lengths), types=ngrams)
+
+
+def _share(totals: Floats) -> Floats:
+    rows, ngrams, distinct = totals
+    return np.where(rows > 0, 100 * divide(distinct, ngrams), np.nan)
+
+
+def _per_reply(tokeniser: Tokeniser, order: int, corpus: Corpus) -> Statistics:
+    ngrams = reply_ngrams(corpus, tokeniser, order)
+    return Statistics.of(corpus.everywhere, 100 * divide(ngrams.distinct().lengths, ngrams.lengths))
+
+
+def metrics(profile: Profile) -> Iterator[Metric]:
+    for order, unit in ((1, "tokens"), (2, "token pairs")):
+        yield Metric(
+            f"dist{order}",
+            f"Distinct-{order}",
+            f"Distinct {unit} over all {unit}, pooled over replies. It falls as the file grows.",
+            "prediction",
+            partial(_pooled, profile.tokeniser, order),
+            _share,
+            default=True,
+            gated=False,
+        )
+    for order, unit in ((1, "tokens"), (2, "token pairs")):
+        yield Metric(
+            f"dist{order}_per_reply",
+            f"Distinct-{order}/reply",
+            f"Distinct {unit} over all {unit} within each reply, as a mean over rows.",
+            "prediction",
+            partial(_per_reply, profile.tokeniser, order),
+            gated=False,
+        )

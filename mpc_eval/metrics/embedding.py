@@ -1,0 +1,86 @@
+"""Embedding Average, Extrema and Greedy (Liu et al. 2016), each against its best reference.
+
+Words without a vector are skipped, and a row in which either side has no known word scores 0.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from mpc_eval.arrays import Floats, Growing, Ints, offsets_of
+from mpc_eval.metrics.base import Metric, Statistics
+from mpc_eval.metrics.corpus import Corpus, Shared, per_block
+from mpc_eval.metrics.profiles import Profile
+from mpc_eval.text.lexicon import new_words
+from mpc_eval.text.paper_tokenisers import CLITICS, FUSED_WORDS
+from mpc_eval.text.ragged import Ragged
+from mpc_eval.text.similarity import similarities
+from mpc_eval.text.tokenisers import Tokeniser
+
+SIDES = ("predictions", "references")
+
+_TREEBANK_PIECE = re.compile(rf"--|((?:{CLITICS})(?=$|'|--))|^({FUSED_WORDS})(?=..$|not$)|^'|'$")
+
+
+class _TokenVectors:
+    """The vectors of the run's tokens, and for each token the rows that stand for it."""
+
+    def __init__(self, shared: Shared, tokeniser: Tokeniser) -> None:
+        assert shared.vectors is not None
+        self._vectors, self._vocabulary = shared.vectors, shared.lexicon.vocabulary(tokeniser)
+        self.matrix = Growing(np.zeros((0, shared.vectors.dimensions), np.float32))
+        self._rows, self._offsets = Growing(np.zeros(0, np.int32)), Growing(np.zeros(1, np.int64))
+        self._batches_done = 0
+
+    def rows(self) -> Ragged:
+        if words := new_words(self._vocabulary, self._batches_done):
+            self._batches_done = len(self._vocabulary.additions)
+            self._add(words)
+        return Ragged(self._rows.array, self._offsets.array)
+
+    def _add(self, words: list[str]) -> None:
+        """GloVe has ``do`` and ``n't`` but not ``don't``, so a token that it lacks is tried in such pieces."""
+        known = self._vectors.lookup(words)[1].tolist()
+        pieces = [
+            [word] if found else _TREEBANK_PIECE.sub(r" \g<0> ", word).split()
+            for word, found in zip(words, known, strict=True)
+        ]
+        matrix, found = self._vectors.lookup([piece for some in pieces for piece in some])
+        offsets = offsets_of(found)[offsets_of(list(map(len, pieces)))]
+        self._offsets.extend(offsets[1:] + len(self._rows.array))
+        self._rows.extend(np.arange(offsets[-1]) + len(self.matrix.array))
+        self.matrix.extend(matrix[found])
+
+
+@per_block
+def _similarities(corpus: Corpus, tokeniser: Tokeniser) -> Floats:
+    sides = corpus.predictions(tokeniser), corpus.references(tokeniser)
+    vectors = corpus.shared.keep(_TokenVectors, tokeniser)
+    rows = vectors.rows()
+    has_vector: Ints = rows.lengths
+    for name, side in zip(SIDES, sides, strict=True):
+        corpus.tallies[f"{name} tokens"] += len(side.values)
+        corpus.tallies[f"{name} known"] += int(np.count_nonzero(has_vector[side.values]))
+    return similarities(
+        vectors.matrix.array, sides[0].expand(rows), sides[1].expand(rows), corpus.pairs.offsets
+    )
+
+
+def _statistics(tokeniser: Tokeniser, index: int, corpus: Corpus) -> Statistics | None:
+    if corpus.shared.vectors is None or not corpus.records.references:
+        return None
+    return Statistics.of(corpus.has_reference, 100 * corpus.highest(_similarities(corpus, tokeniser)[index]))
+
+
+def metrics(profile: Profile) -> Iterator[Metric]:
+    definitions = {
+        "average": "Cosine of the two mean word vectors.",
+        "extrema": "Cosine of the two vectors of each dimension's largest-magnitude value.",
+        "greedy": "Mean of each word's best cosine on the other side, averaged over both directions.",
+    }
+    for index, (name, definition) in enumerate(definitions.items()):
+        statistics = partial(_statistics, profile.vector_tokeniser, index)
+        title, needs = f"Emb {name.title()}", "reference and --vectors"
+        yield Metric(f"emb_{name}", title, definition, needs, statistics, default=True, lowest=-100)

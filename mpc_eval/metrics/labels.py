@@ -1,0 +1,103 @@
+"""Accuracy of acts, addressees and speakers, over the rows with a gold label. A missing prediction is wrong."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from mpc_eval.arrays import Codes, Floats, Ints, divide
+from mpc_eval.errors import InputError
+from mpc_eval.metrics.base import Metric, Statistics
+from mpc_eval.metrics.corpus import Corpus, per_block
+from mpc_eval.metrics.profiles import Profile
+from mpc_eval.records.acts import UNKNOWN_ACT
+from mpc_eval.result import Confusion, LabelScores, Majority
+
+MAX_ACTS = 500
+NO_LABEL = "(none)"
+
+
+@per_block
+def label_codes(corpus: Corpus, profile: Profile, field: str) -> Ints | None:
+    """[gold and predicted, row], with -1 for no label."""
+    sides = [corpus.records.labels(name) for name in (field, f"predicted_{field}")]
+    if sides == [None, None]:
+        return None
+    codes: Codes[str] = corpus.shared.acts if field == "act" else Codes()
+    labels = [label for side in sides for label in side or [None] * corpus.size]
+    if field == "act" and not profile.unknown_is_an_act:
+        labels = [None if label == UNKNOWN_ACT else label for label in labels]
+    encoded = codes.encode(labels).reshape(2, corpus.size)
+    if field == "act" and len(codes) > MAX_ACTS:
+        raise InputError(
+            f"{corpus.records.place(int((encoded >= MAX_ACTS).any(axis=0).argmax()))}, field 'act': more than "
+            f"{MAX_ACTS} different acts; if these are not labels, pass --field act= --field predicted_act="
+        )
+    return encoded
+
+
+def _labelled(codes: Ints, *columns: Ints | Floats) -> Statistics:
+    return replace(Statistics.of(codes[0] >= 0, *columns), answered=bool((codes[1] >= 0).any()))
+
+
+def _accuracy(profile: Profile, field: str, corpus: Corpus) -> Statistics | None:
+    codes = label_codes(corpus, profile, field)
+    return None if codes is None else _labelled(codes, (codes[0] == codes[1]) * np.int8(100))
+
+
+def _per_label(profile: Profile, corpus: Corpus) -> Statistics | None:
+    """Columns: whether the row is right; then for each label, its hits and its gold plus predicted uses."""
+    codes = label_codes(corpus, profile, "act")
+    if codes is None:
+        return None
+    columns = [(codes[0] == codes[1]).view(np.int8)]
+    for label in range(len(corpus.shared.acts)):
+        gold, predicted = (codes == label).view(np.int8)
+        columns += [gold & predicted, gold + predicted]
+    return _labelled(codes, *columns)
+
+
+def _macro_f1(totals: Floats) -> Floats:
+    hits, uses = totals[2::2], totals[3::2]
+    return 100 * divide(divide(2 * hits, uses).sum(axis=0), (uses > 0).sum(axis=0), np.nan)
+
+
+def act_pairs(profile: Profile, corpus: Corpus) -> Statistics | None:
+    """The gold and the predicted act of each row, for the confusion matrix."""
+    codes = label_codes(corpus, profile, "act")
+    return None if codes is None else _labelled(codes, *codes.astype(np.int16))
+
+
+def confusion(pairs: Statistics, acts: Codes[str]) -> Confusion:
+    names = [*acts.values(), NO_LABEL]
+    gold, predicted = pairs.values[:, pairs.counted].astype(np.int64) % len(names)
+    counts = np.bincount(gold * len(names) + predicted, minlength=len(names) ** 2).reshape(len(names), -1)
+    used = np.flatnonzero(counts.sum(axis=0) + counts.sum(axis=1)).tolist()
+    used.sort(key=lambda index: (index == len(acts), names[index]))
+    labels, counts = [names[index] for index in used], counts[np.ix_(used, used)]
+    hits, rows, guesses = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
+    scores = 100 * np.stack([divide(hits, guesses), divide(hits, rows), divide(2 * hits, rows + guesses)])
+    per_label = {
+        label: LabelScores(*scores[:, index].tolist(), rows=int(rows[index]))  # type: ignore[misc]
+        for index, label in enumerate(labels)
+        if used[index] < len(acts)
+    }
+    top, total = int(rows.max()), int(rows.sum())
+    macro_f1 = 200 * top / (top + total) / int(np.count_nonzero(rows))
+    majority = Majority(labels[rows.argmax()], 100 * top / total, macro_f1)
+    return Confusion(labels, counts.tolist(), per_label, majority)
+
+
+def metrics(profile: Profile) -> Iterator[Metric]:
+    for field in ("act", "addressee", "speaker"):
+        needs = f"{field} and predicted_{field}"
+        definition = f"Share of the rows with a gold {field} whose predicted {field} equals it."
+        accuracy = partial(_accuracy, profile, field)
+        yield Metric(f"{field}_accuracy", f"{field.title()} acc.", definition, needs, accuracy, default=True)
+        if field == "act":
+            definition = "Mean F1 over the acts that are gold or predicted."
+            per_label = partial(_per_label, profile)
+            yield Metric(
+                "act_macro_f1", "Act macro-F1", definition, needs, per_label, _macro_f1, default=True
+            )

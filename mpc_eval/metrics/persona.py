@@ -1,0 +1,122 @@
+"""Persona recall, precision and F1 (Lian et al. 2019), and how specific a reply is to its speaker.
+
+With Y and P the sets of non-stop words of reply and persona, recall is |Y & P| / |P| and precision is
+|Y & P| / |Y|. A reply without such words scores 0.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from mpc_eval.arrays import Bools, Floats, Ints, divide
+from mpc_eval.metrics.base import Metric, Statistics
+from mpc_eval.metrics.corpus import Corpus, Shared, per_block
+from mpc_eval.metrics.profiles import Profile
+from mpc_eval.text.interning import batch, split_words
+from mpc_eval.text.overlap import overlap
+from mpc_eval.text.ragged import Ragged
+from mpc_eval.text.tokenisers import PERSONA_WORDS
+
+
+class _Matches(NamedTuple):
+    """One value for each persona that ``listed`` names."""
+
+    listed: Ragged
+    recall: Floats
+    precision: Floats
+    f1: Floats
+
+
+def _stop_tokens(shared: Shared) -> Ints:
+    return (
+        shared.lexicon.vocabulary(PERSONA_WORDS).encode(split_words(batch(sorted(shared.stopwords)))).values
+    )
+
+
+def _content(corpus: Corpus, tokens: Ragged) -> Ragged:
+    words = tokens.distinct()
+    return words.filter(~np.isin(words.values, corpus.shared.keep(_stop_tokens), kind="table"))
+
+
+@per_block
+def _matches(corpus: Corpus, whose: str) -> _Matches | None:
+    """``whose`` is own, joined (all participants' as one) or each (the responder's, then the others')."""
+    if not (corpus.records.part_with("persona") or corpus.records.part_with("personas")):
+        return None
+    rows = corpus.records.personas
+    if whose == "own":
+        texts = [[row[None]] if None in row else [] for row in rows]
+    elif whose == "joined":
+        texts = [[" ".join(row.values())] if row else [] for row in rows]
+    else:
+        speakers = corpus.records.labels("speaker") or [None] * corpus.size
+        rivals = [
+            speaker and None in row and len(row) > 1 for speaker, row in zip(speakers, rows, strict=True)
+        ]
+        texts = [list(row.values()) if rival else [] for rival, row in zip(rivals, rows, strict=True)]
+    if not any(texts):
+        return None
+    tokens, listed = corpus.other_texts(texts, PERSONA_WORDS, "persona")
+    replies, personas = _content(corpus, corpus.predictions(PERSONA_WORDS)), _content(corpus, tokens)
+    shared = overlap(replies, personas, listed).shared[0]
+    reply, persona = np.repeat(replies.lengths, listed.lengths), personas.lengths[listed.values]
+    return _Matches(
+        listed, divide(shared, persona), divide(shared, reply), divide(2 * shared, reply + persona)
+    )
+
+
+def _scattered(counted: Bools, values: Floats) -> Statistics:
+    column = np.zeros(len(counted))
+    column[counted] = 100 * values
+    return Statistics.of(counted, column)
+
+
+def _overlap(whose: str, part: str, corpus: Corpus) -> Statistics | None:
+    found = _matches(corpus, whose)
+    return found and _scattered(found.listed.lengths > 0, getattr(found, part))
+
+
+def _specificity(corpus: Corpus) -> Statistics | None:
+    found = _matches(corpus, "each")
+    if found is None:
+        return None
+    counted = found.listed.lengths > 0
+    own = found.listed.offsets[:-1][counted]
+    at_top = found.f1 == np.repeat(np.maximum.reduceat(found.f1, own), found.listed.lengths[counted])
+    return _scattered(counted, at_top[own] / np.add.reduceat(at_top, own))
+
+
+def _chance(corpus: Corpus) -> Statistics | None:
+    found = _matches(corpus, "each")
+    return found and Statistics.of(found.listed.lengths > 0, divide(100, found.listed.lengths))
+
+
+def metrics(profile: Profile) -> Iterator[Metric]:
+    whose, persona = (
+        ("joined", "all participants' personas") if profile.all_personas else ("own", "the persona")
+    )
+    for part, title, definition in (
+        ("recall", "R", f"Share of the non-stop words of {persona} that the reply uses"),
+        ("precision", "P", f"Share of the reply's non-stop words that are in {persona}"),
+        ("f1", "F1", "Harmonic mean of persona recall and precision"),
+    ):
+        yield Metric(
+            f"persona_{part}",
+            f"Persona {title}",
+            f"{definition}, as a mean over rows.",
+            "persona, or personas and speaker",
+            partial(_overlap, whose, part),
+            default=True,
+        )
+    needs = "speaker, and personas for that speaker and another"
+    yield Metric(
+        "persona_specificity",
+        "Specificity",
+        "How often a reply has a higher persona F1 with its speaker than with anyone else; ties are shared.",
+        needs,
+        _specificity,
+    )
+    definition = "The persona_specificity of a reply that ignores who speaks."
+    yield Metric("persona_chance", "Spec. by chance", definition, needs, _chance, neutral=True, gated=False)

@@ -1,0 +1,67 @@
+"""ROUGE (Lin 2004): the overlap of a reply with its best reference, as a mean over rows.
+
+With o the shared n-grams or the LCS length, precision is o over the reply's size, recall is o over the
+reference's, and F is their harmonic mean. A row with an empty side scores 0.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from mpc_eval.arrays import Array, Floats, divide
+from mpc_eval.metrics.base import Metric, Statistics
+from mpc_eval.metrics.corpus import Corpus
+from mpc_eval.metrics.profiles import Profile
+from mpc_eval.metrics.rouge_sets import set_sizes
+from mpc_eval.metrics.usable import usable_rows
+
+_COCO_BETA = 1.2
+
+
+def _sizes(corpus: Corpus, profile: Profile, kind: str) -> tuple[Array, Array, Array]:
+    """For each reference: the overlap, the reply's size and its own."""
+    tokeniser = profile.rouge_tokeniser
+    if profile.rouge == "sets":
+        return set_sizes(corpus, tokeniser, kind)
+    found, reference = corpus.overlap(tokeniser), corpus.references(tokeniser).lengths
+    reply = corpus.for_each_reference(corpus.predictions(tokeniser).lengths)
+    if kind == "2":
+        return found.shared[1], np.maximum(reply - 1, 0), np.maximum(reference - 1, 0)
+    return found.lcs if kind == "L" else found.shared[0], reply, reference
+
+
+def _scores(corpus: Corpus, profile: Profile, kind: str, part: str) -> Floats:
+    shared, reply, reference = _sizes(corpus, profile, kind)
+    if profile.rouge == "coco" and kind == "L":
+        precision, recall = corpus.highest(divide(shared, reply)), corpus.highest(divide(shared, reference))
+        f = divide((1 + _COCO_BETA**2) * precision * recall, recall + _COCO_BETA**2 * precision)
+        return {"": f, "precision": precision, "recall": recall}[part]
+    precision, recall = shared / np.maximum(reply, 1), shared / np.maximum(reference, 1)
+    # The `rouge` package adds 1e-8; the other term only keeps 0 / 0 at 0.
+    f = 2 * precision * recall / (precision + recall + (1e-8 if profile.rouge == "sets" else 1e-300))
+    return {"": f, "precision": precision, "recall": recall}[part][corpus.best(f)]
+
+
+def _statistics(profile: Profile, kind: str, part: str, corpus: Corpus) -> Statistics | None:
+    if not corpus.records.references:
+        return None
+    return Statistics.of(usable_rows(corpus, profile), 100 * _scores(corpus, profile, kind, part))
+
+
+def metrics(profile: Profile) -> Iterator[Metric]:
+    for part in ("", "precision", "recall"):
+        for kind, unit in (("1", "words"), ("2", "word pairs"), ("L", "the longest common subsequence")):
+            how = "against the best reference"
+            if profile.rouge == "sets":
+                how += ", counting each once, with text cut at full stops"
+            elif profile.rouge == "coco" and kind == "L":
+                how = "with beta 1.2, the best precision and the best recall taken apart"
+            yield Metric(
+                f"rouge{kind}_{part}".rstrip("_"),
+                f"ROUGE-{kind} {part[:1].upper()}".rstrip(),
+                f"Mean {part or 'F'} of {unit}, {how}.",
+                "reference",
+                partial(_statistics, profile, kind, part),
+                default=not part,
+            )

@@ -1,0 +1,105 @@
+"""What ``--by`` takes: any field of the file, or one worked out from the record."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+
+from mpc_eval.metrics.corpus import Corpus
+from mpc_eval.records import values
+from mpc_eval.records.acts import UNKNOWN_ACT, label
+from mpc_eval.text.tokenisers import STANDARD
+
+Column = Sequence[str | None]
+
+
+def _binned(counts: Sequence[int | None], tops: Sequence[int]) -> Column:
+    """``tops`` holds the last count of each bin but the open one."""
+    lows = [0, *(top + 1 for top in tops)]
+    names = [f"{low}-{top}" if low < top else str(top) for low, top in zip(lows, tops, strict=False)]
+    names.append(f"{lows[-1]}+")
+    return [None if count is None else names[bisect_left(tops, count)] for count in counts]
+
+
+def _people(corpus: Corpus, field: str) -> Column:
+    return corpus.records.read(field, values.name)
+
+
+def _party_size(corpus: Corpus) -> Column:
+    sizes = []
+    rows = zip(corpus.records.contexts, _people(corpus, "speaker"), _people(corpus, "addressee"), strict=True)
+    for context, speaker, addressee in rows:
+        spoke = {turn.speaker for turn in context or ()} - {None, ""}
+        present = {str(name).strip().casefold() for name in (*spoke, speaker, addressee) if name is not None}
+        sizes.append(str(len(present)) if spoke else None)
+    return sizes
+
+
+def _context_length(corpus: Corpus) -> Column:
+    return _binned(
+        [None if turns is None else len(turns) for turns in corpus.records.contexts], (0, 1, 2, 4, 8, 16)
+    )
+
+
+def _reference_length(corpus: Corpus) -> Column:
+    lengths = corpus.references(STANDARD).lengths.tolist()
+    firsts = zip(corpus.pairs.offsets.tolist(), corpus.has_reference.tolist(), strict=False)
+    return _binned([lengths[first] if has else None for first, has in firsts], (5, 10, 20, 40, 80))
+
+
+def answered_turn(
+    context: Sequence[values.Turn], reply_to: values.Key | None, addressee: str | None
+) -> int | None:
+    """The index of the turn that a reply answers: its ``reply_to``, or else the addressee's last turn."""
+    if isinstance(reply_to, int) and 0 <= reply_to < len(context):
+        return reply_to
+    turns = reversed(list(enumerate(context))) if addressee else ()
+    return next(
+        (i for i, turn in turns if turn.speaker is not None and label(str(turn.speaker)) == addressee), None
+    )
+
+
+def _reply_distance(corpus: Corpus) -> Column:
+    records = corpus.records
+    addressees = records.labels("addressee") or [None] * corpus.size
+    distances = []
+    for context, *target in zip(
+        records.contexts, records.read("reply_to", values.key), addressees, strict=True
+    ):
+        index = answered_turn(context or (), *target)  # type: ignore[arg-type]
+        distances.append(None if index is None else len(context or ()) - index)
+    return _binned(distances, (0, 1, 2, 3, 7))
+
+
+def _act(field: str, corpus: Corpus) -> Column:
+    return [
+        None if act == UNKNOWN_ACT else act for act in corpus.records.labels(field) or [None] * corpus.size
+    ]
+
+
+def _act_correct(corpus: Corpus) -> Column:
+    pairs = zip(_act("act", corpus), _act("predicted_act", corpus), strict=True)
+    return [gold and ("right" if gold == predicted else "wrong") for gold, predicted in pairs]
+
+
+def _pair(corpus: Corpus) -> Column:
+    pairs = zip(_people(corpus, "speaker"), _people(corpus, "addressee"), strict=True)
+    return [speaker and addressee and f"{speaker} -> {addressee}" for speaker, addressee in pairs]
+
+
+DERIVED: dict[str, Callable[[Corpus], Column]] = {
+    "party_size": _party_size,
+    "context_length": _context_length,
+    "reference_length": _reference_length,
+    "reply_distance": _reply_distance,
+    "act_correct": _act_correct,
+    "pair": _pair,
+}
+
+
+def slice_values(corpus: Corpus, field: str) -> Column:
+    """A row's own field of that name wins over what we would work out."""
+    if field in ("act", "predicted_act"):
+        return _act(field, corpus)
+    own = corpus.records.metadata(field) or [None] * corpus.size
+    if field in DERIVED and None in own:
+        return [given or derived for given, derived in zip(own, DERIVED[field](corpus), strict=True)]
+    return own

@@ -1,0 +1,46 @@
+"""Labels, and the act token that a reply may start with."""
+
+import re
+from collections.abc import Iterable
+
+UNKNOWN_ACT = "unk"
+CDSC_ACTS = (
+    *("agreement", "announcement", "answer", "appreciation", "disagreement"),
+    *("elaboration", "humor", "negativereaction", "other", "question"),
+)
+_TOKEN = re.compile(r"\s*<([^<>\n]{1,80})>\s*")
+
+
+def label(name: str | None) -> str | None:
+    """Labels ignore case and angle brackets."""
+    return name and (name.strip("<> ").casefold() or None)
+
+
+class ActTokens:
+    """The labels that count as act tokens in one source."""
+
+    def __init__(self) -> None:
+        self.labels = {*CDSC_ACTS, UNKNOWN_ACT}
+        self._passed_over: set[str] = set()
+
+    def learn(self, labels: Iterable[str | None]) -> None:
+        self.labels.update(filter(None, labels))
+
+    def split(self, texts: list[str]) -> tuple[list[str], dict[int, str]]:
+        """The texts without their act tokens, and the acts by position."""
+        acts: dict[int, str] = {}
+        if "<" in "".join(texts):
+            texts = texts.copy()
+            for index, match in enumerate(map(_TOKEN.match, texts)):
+                if match and (act := label(match[1])):
+                    if act in self.labels:
+                        acts[index], texts[index] = act, texts[index][match.end() :]
+                    else:
+                        self._passed_over.add(act)
+        return texts, acts
+
+    def learnt_too_late(self) -> bool:
+        """Whether a token left in an early block proved to be a label, so that the source needs a second read."""
+        late = bool(self._passed_over & self.labels)
+        self._passed_over.clear()
+        return late

@@ -1,0 +1,155 @@
+"""Which of a file's columns holds each field of the record."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from mpc_eval.errors import InputError, excerpt, unknown
+from mpc_eval.records.table import Table
+
+FIELDS = (
+    *("prediction", "reference", "references", "id", "dialogue_id", "system", "context", "reply_to"),
+    *("speaker", "predicted_speaker", "addressee", "predicted_addressee", "persona", "personas"),
+    *("act", "predicted_act", "nll", "n_tokens", "n_correct", "mean_nll", "reference_logprobs"),
+)
+# A model's reply in a file of outputs, but the gold reply in a corpus.
+_EITHER_SIDE = ("response", "output", "reply", "completion", "answer")
+_ALIASES = {
+    "prediction": (
+        *("predictions", "predict", "predicted", "pred", "preds", "hypothesis", "hyp", "candidate"),
+        *("generated", "generation", "generated_text", "generated_response", "predicted_response"),
+        *("model_output", "model_response", "system_output"),
+    ),
+    "reference": (
+        *("target", "targets", "tgt", "gold", "label", "labels", "ref", "refs", "ground_truth", "truth"),
+        *("gold_response", "reference_response", "target_text", "expected", "expected_output"),
+    ),
+    "id": ("example_id", "sample_id"),
+    "dialogue_id": ("dialog_id", "conversation_id", "conv_id", "thread_id"),
+    "system": ("model", "system_name", "model_name"),
+    "context": ("history", "dialogue_history", "prompt"),
+}
+
+
+def _plain(name: str) -> str:
+    """One spelling for ``Dialogue ID``, ``dialogue-id`` and ``dialogueId``."""
+    return re.sub(r"[\s_-]+", "", name).lower()
+
+
+_TEXT_NAMES = {_plain(name) for name in (*FIELDS[:3], *_EITHER_SIDE, *_ALIASES["prediction"])}
+_KNOWN_NAMES = _TEXT_NAMES | {_plain(name) for names in (FIELDS, *_ALIASES.values()) for name in names}
+
+
+def names_a_text(name: str) -> bool:
+    return _plain(name) in _TEXT_NAMES
+
+
+def find_column(table: Table, wanted: str) -> str | None:
+    """The table's own spelling of a name or dotted path."""
+    if wanted in table.names or wanted.partition(".")[0] in table.names:
+        return wanted
+    return min((name for name in table.names if _plain(name) == _plain(wanted)), default=None)
+
+
+class FieldMap:
+    """The choice of columns for one source. It grows as later blocks show new columns, and never changes."""
+
+    def __init__(self, label: str, requested: Mapping[str, str], side: str = "prediction") -> None:
+        """``requested`` is the user's mapping, where an empty column turns a field off."""
+        for field in requested:
+            if field not in FIELDS:
+                raise unknown("field", field, FIELDS)
+        self.label, self.requested, self.side = label, requested, side
+        self.columns: dict[str, str] = {}
+        self.names: set[str] = set()
+        self.found: set[str] = set()
+        """The requested fields for which some row had a value."""
+        self._unfit: set[str] = set()
+
+    def is_known(self, name: str) -> bool:
+        return bool(name) and _plain(name) in _KNOWN_NAMES | set(map(_plain, self.requested.values()))
+
+    def update(self, table: Table) -> None:
+        if new := table.names - self.names:
+            self.names |= new
+            self._unfit |= {name for name in new if _is_unfit(name, table)}
+            for field, column in self._choose(table).items():
+                if self.columns.setdefault(field, column) != column:
+                    raise self._ambiguous(field, [self.columns[field], column])
+        for field in (self.requested.keys() & self.columns.keys()) - self.found:
+            if any(value is not None for value in table.values(self.columns[field])):
+                self.found.add(field)
+
+    def _choose(self, table: Table) -> dict[str, str]:
+        chosen = {
+            field: column
+            for field, wanted in self.requested.items()
+            if wanted and (column := self.columns.get(field) or find_column(table, wanted))
+        }
+        spellings: dict[str, list[str]] = {}
+        for name in sorted(self.names - set(chosen.values()) - self._unfit):
+            spellings.setdefault(_plain(name), []).append(name)
+        settled = set(chosen) | {field for field, wanted in self.requested.items() if not wanted}
+        if self.side == "prediction" and "prediction" not in self.names:
+            settled |= self.requested.keys() & {"prediction"}
+        if settled & {"reference", "references"}:
+            settled |= {"reference", "references"}
+        for field in FIELDS:
+            if field not in settled and (own := spellings.get(_plain(field))):
+                chosen[field] = field if field in own else self._only(field, own)
+        for field, aliases in _ALIASES.items():
+            if field in settled or field in chosen or (field == "reference" and "references" in chosen):
+                continue
+            if field == "prediction" and self.side != field:
+                continue
+            aliases += _EITHER_SIDE if field == self.side else ()
+            names = [name for alias in aliases for name in spellings.get(_plain(alias), [])]
+            if names:
+                chosen[field] = names[0] if field == "context" else self._only(field, names)
+        return chosen
+
+    def _only(self, field: str, names: list[str]) -> str:
+        if len(names) > 1:
+            raise self._ambiguous(field, names)
+        return names[0]
+
+    def _ambiguous(self, field: str, names: list[str]) -> InputError:
+        first, second = names[:2]
+        options = [f"--field {field}={name}" for name in (first, second)]
+        if field == "prediction" and _plain(second) in _EITHER_SIDE:
+            options = [f"{options[0]} --field reference={second}", f"{options[1]} --field reference={first}"]
+        return InputError(
+            f"{self.label}: {' and '.join(map(excerpt, names))} could each be the {field}; "
+            f"choose, as in {' or '.join(options)}"
+        )
+
+    def notes(self) -> list[str]:
+        """The choices that were ours, not the user's."""
+        chosen = [
+            f"{excerpt(column)} as the {field}"
+            for field, column in self.columns.items()
+            if field not in self.requested and field != "system" and _plain(column) != _plain(field)
+        ]
+        return [f"{self.label}: reading {', '.join(chosen)}"] if chosen else []
+
+    def unused_replies(self) -> list[str]:
+        """Columns that might be the gold reply, though nothing says so."""
+        return sorted(name for name in self.names - {*self.columns.values()} if _plain(name) in _EITHER_SIDE)
+
+
+def _is_unfit(name: str, table: Table) -> bool:
+    """Class numbers and token ids are no reference, and a system prompt is no system's name."""
+    if _plain(name) in ("label", "labels", "target", "targets", "gold"):
+        values = [value for value in table.column(name) if value is not None]
+        return bool(values) and all(map(_is_numeric, values))
+    if _plain(name) in ("system", "model"):
+        return any(
+            isinstance(value, dict | list) or str(value).count(" ") > 5 for value in table.column(name)
+        )
+    return False
+
+
+def _is_numeric(value: Any) -> bool:
+    if isinstance(value, str):
+        return bool(re.fullmatch(r"\s*-?\d+(\.0*)?\s*", value))
+    return isinstance(value, int | float) or (isinstance(value, list) and all(map(_is_numeric, value)))

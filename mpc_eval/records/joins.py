@@ -1,0 +1,78 @@
+"""Files of references, joined to a system's rows by id or by position."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import accumulate, chain
+
+from mpc_eval.errors import InputError, excerpt
+from mpc_eval.records import values
+from mpc_eval.records.fields import FieldMap
+from mpc_eval.records.readers import Reader
+from mpc_eval.records.records import Part
+from mpc_eval.records.sources import Source
+from mpc_eval.records.table import Table
+
+_OUTPUT_FIELDS = ("prediction", "predicted_", "system", "nll", "n_", "mean_nll", "reference_logprobs")
+
+
+class GoldFile:
+    """Held whole, since the rows of a system may ask for it in any order."""
+
+    def __init__(self, source: Source, requested: Mapping[str, str], encoding: str) -> None:
+        self.label = source.label
+        gold = {field: column for field, column in requested.items() if not field.startswith(_OUTPUT_FIELDS)}
+        self.fields = FieldMap(self.label, {**gold, "system": ""}, side="reference")
+        tables = list(source.tables(Reader("reference", self.fields.is_known, encoding)))
+        for table in tables:
+            self.fields.update(table)
+        columns = {f: c for f, c in self.fields.columns.items() if not f.startswith(_OUTPUT_FIELDS)}
+        if not columns.keys() - {"id"}:
+            raise InputError(
+                f"{self.label}: none of its fields ({', '.join(sorted(self.fields.names))}) is a reference, "
+                "context or persona; name one with --field reference=NAME"
+            )
+        self._whole = Part(_concatenate(tables), columns)
+        self.size = self._whole.table.size
+        self._rows: dict[values.Key | None, int] = {}
+        for row, key in enumerate(self._whole.read("id", values.key, int) if "id" in columns else ()):
+            if key is None or self._rows.setdefault(key, row) != row:
+                raise self._whole.fault(row, "id", "an id that no other row has")
+
+    def rows_for(self, own: Part, seen: int) -> Sequence[int]:
+        """The rows that go with a block which follows ``seen`` rows of its system."""
+        if not self.joins_by_id(own.columns):
+            if seen + own.table.size > self.size:
+                raise InputError(
+                    f"{own.table.place(self.size - seen)}: has no reference, since {self.label} ends after "
+                    f"{self.size:,} rows; without ids in both, the files must be equally long"
+                )
+            return range(seen, seen + own.table.size)
+        ids = own.read("id", values.key, int)
+        try:
+            return list(map(self._rows.__getitem__, ids))
+        except KeyError as error:
+            place = own.table.place(ids.index(error.args[0]))
+            raise InputError(f"{place}: the id {excerpt(error.args[0])} is not in {self.label}") from None
+
+    def joins_by_id(self, columns: Mapping[str, str]) -> bool:
+        return bool(self._rows) and "id" in columns
+
+    def part(self, rows: Sequence[int]) -> Part:
+        return replace(self._whole, table=self._whole.table.take(rows))
+
+
+def _concatenate(tables: list[Table]) -> Table:
+    starts = [0, *accumulate(table.size for table in tables)]
+
+    def place(row: int) -> str:
+        index = bisect_right(starts, row) - 1
+        return tables[index].place(row - starts[index])
+
+    @cache
+    def column(name: str) -> list[object]:
+        return list(chain.from_iterable(table.values(name) for table in tables))
+
+    names = frozenset().union(*(table.names for table in tables))
+    return replace(tables[0], size=starts[-1], names=names, column=column, place=place)

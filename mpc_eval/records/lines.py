@@ -1,0 +1,64 @@
+"""Bytes to blocks of whole lines, and line-aligned text to tables."""
+
+import codecs
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+from mpc_eval.errors import InputError
+from mpc_eval.records.table import BLOCK_CHARACTERS, Table, numbered
+
+MAX_LINE = 8_000_000
+
+Lines = tuple[int, str]
+"""The number of a block's first line, and its text."""
+
+
+def line_blocks(stream: BinaryIO, name: str, encoding: str, longest: int = MAX_LINE) -> Iterator[Lines]:
+    """Cut a stream after line feeds only: U+2028 and its like are text."""
+    number, pending = 1, []
+    for text in _decoded(stream, name, encoding):
+        head, feed, tail = text.rpartition("\n")
+        if sum(map(len, pending)) + (text.find("\n") if feed else len(text)) > longest:
+            raise InputError(f"{name}, line {number}: longer than the limit of {longest:,} characters")
+        if feed:
+            block = "".join([*pending, head, feed])
+            yield number, block
+            number += block.count("\n")
+            pending = []
+        pending.append(tail)
+    if rest := "".join(pending):
+        # A file without a single line feed may end its lines with carriage returns.
+        yield number, rest.replace("\r", "\n") if number == 1 else rest
+
+
+def _decoded(stream: BinaryIO, name: str, encoding: str) -> Iterator[str]:
+    remedy = "name its encoding with --encoding, such as cp1252 or utf-16"
+    try:
+        "".encode(encoding)  # refuses codecs that are not text encodings
+        codec = codecs.lookup(encoding).name
+    except LookupError:
+        raise InputError(f"unknown encoding {encoding!r}; try utf-8, cp1252 or utf-16") from None
+    decoder = codecs.getincrementaldecoder("utf-8-sig" if codec == "utf-8" else codec)()
+    start = stream.tell()
+    while True:
+        data = stream.read(BLOCK_CHARACTERS)
+        try:
+            text = decoder.decode(data, final=not data)
+        except UnicodeError as error:
+            before = stream.tell() - start - len(data) + getattr(error, "start", 0)
+            stream.seek(start)
+            pieces = (stream.read(min(1 << 20, before - at)) for at in range(0, before, 1 << 20))
+            line = 1 + sum(piece.count(b"\n") for piece in pieces)
+            raise InputError(f"{name}, line {line}: not valid {encoding}; {remedy}") from None
+        if stream.tell() - start == len(data) and "\0" in text[:64]:
+            raise InputError(f"{name}, line 1: holds NUL bytes; if it is text, {remedy}")
+        if not data:
+            return
+        yield text
+
+
+def text_tables(blocks: Iterable[Lines], name: str, field: str) -> Iterator[Table]:
+    """One row for each line, empty ones too."""
+    for first, text in blocks:
+        lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+        yield Table.of_columns({field: lines}, numbered(name, "line", range(first, first + len(lines))))

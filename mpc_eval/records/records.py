@@ -1,0 +1,217 @@
+"""A block of records. Each field is checked and converted when a metric first asks for it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from types import NoneType
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mpc_eval.arrays import Floats, Ints, offsets_of
+from mpc_eval.errors import InputError, excerpt
+from mpc_eval.records import values
+from mpc_eval.records.acts import ActTokens, label
+from mpc_eval.records.fields import find_column
+from mpc_eval.records.table import Table
+
+T = TypeVar("T")
+
+_NESTED = ("references", "reference", "context", "persona", "personas", "reference_logprobs")
+_MODEL_FIELDS = ("predicted_", "nll", "n_tokens", "n_correct", "mean_nll", "reference_logprobs")
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file's share of a block: its rows, and its column for each field."""
+
+    table: Table
+    columns: Mapping[str, str]
+
+    def read(
+        self, field: str, convert: Callable[[Any], T | None], ready: type | None = None
+    ) -> list[T | None]:
+        """Values of the type ``ready`` need no converting, which spares a call per row in clean files."""
+        column = self.columns[field]
+        raw = self.table.values(column)
+        nested = self.table.cells and field in _NESTED
+        if not nested and set(map(type, raw)) <= {ready, NoneType}:
+            return raw
+        converted: list[T | None] = []
+        try:
+            for value in raw:
+                if type(value) is not str:
+                    value = values.plain(value)
+                elif nested:
+                    value = values.from_cell(value)
+                elif convert is values.number and self.table.decimal_comma:
+                    value = value.replace(",", ".")
+                converted.append(None if value is None else convert(value))
+        except ValueError as error:
+            raise self.fault(len(converted), field, str(error)) from None
+        return converted
+
+    def fault(self, row: int, field: str, expected: str) -> InputError:
+        column = self.columns[field]
+        found = self.table.values(column)[row]
+        hint = f"; point into it with --field {field}={column}.KEY" if isinstance(found, dict) else ""
+        place = f"{self.table.place(row)}, field {excerpt(column)}"
+        return InputError(f"{place}: expected {expected}, found {excerpt(found)}{hint}")
+
+
+class Records:
+    """``parts`` is the system's own file, then any files of references joined to it."""
+
+    def __init__(self, parts: Sequence[Part], act_tokens: ActTokens) -> None:
+        self.parts, self.act_tokens = parts, act_tokens
+        self.size = parts[0].table.size
+        self.place = parts[0].table.place
+
+    def part_with(self, field: str) -> Part | None:
+        return next((part for part in self.parts if field in part.columns), None)
+
+    def read(
+        self, field: str, convert: Callable[[Any], T | None], ready: type | None = None
+    ) -> list[T | None]:
+        part = self.part_with(field)
+        return part.read(field, convert, ready) if part else [None] * self.size
+
+    def with_predictions(self, replies: list[str]) -> "Records":
+        """The same test set, answered by another system."""
+        own = self.parts[0]
+        kept = [
+            replace(part, columns={f: c for f, c in part.columns.items() if not f.startswith(_MODEL_FIELDS)})
+            for part in self.parts
+        ]
+        answers = Part(
+            Table.of_columns({"prediction": replies}, own.table.place), {"prediction": "prediction"}
+        )
+        other = Records([answers, *kept], self.act_tokens)
+        other.__dict__["_references"] = self._references
+        return other
+
+    def metadata(self, name: str) -> list[str | None] | None:
+        """Any column as names, or None if this block has no such column."""
+        for part in self.parts:
+            if column := part.columns.get(name) or find_column(part.table, name):
+                return replace(part, columns={"": column}).read("", values.name)
+        return None
+
+    @cached_property
+    def ids(self) -> list[values.Key | None]:
+        return self.read("id", values.key, int)
+
+    @cached_property
+    def dialogue_ids(self) -> list[values.Key | None]:
+        return self.read("dialogue_id", values.key, int)
+
+    @cached_property
+    def given_predictions(self) -> list[str | None]:
+        return self.read("prediction", values.text, str)
+
+    @property
+    def predictions(self) -> list[str]:
+        """Without act tokens; an absent one is an empty reply."""
+        return self._predictions[0]
+
+    @property
+    def references(self) -> list[str]:
+        """All rows' references in one list, without act tokens; see ``reference_offsets``."""
+        return self._references[0]
+
+    @property
+    def reference_offsets(self) -> Ints:
+        """Row i has the references from ``offsets[i]`` up to ``offsets[i + 1]``."""
+        return self._references[1]
+
+    @cached_property
+    def _predictions(self) -> tuple[list[str], dict[int, str]]:
+        self._learn_acts()
+        return self.act_tokens.split([text or "" for text in self.given_predictions])
+
+    @cached_property
+    def _references(self) -> tuple[list[str], Ints, dict[int, str]]:
+        self._learn_acts()
+        fields = [
+            (p, field) for p in self.parts for field in ("reference", "references") if field in p.columns
+        ]
+        # References named on the command line replace the file's own.
+        fields = [(part, field) for part, field in fields if part is not self.parts[0]] or fields
+        columns: list[list[Any]] = [part.read(field, values.texts, str) for part, field in fields]
+        if len(columns) == 1 and set(map(type, columns[0])) == {str}:
+            flat, offsets = columns[0], np.arange(self.size + 1)
+        else:
+            rows = [_pooled(cells) for cells in zip(*columns, strict=True)] or [[]] * self.size
+            flat, offsets = list(chain.from_iterable(rows)), offsets_of(list(map(len, rows)))
+        flat, acts = self.act_tokens.split(flat)
+        owners = np.searchsorted(offsets, list(acts), side="right") - 1
+        return flat, offsets, dict(reversed(list(zip(owners.tolist(), acts.values(), strict=True))))
+
+    def _learn_acts(self) -> None:
+        for column in self._given_acts:
+            self.act_tokens.learn(column or ())
+
+    @cached_property
+    def _given_acts(self) -> list[list[str | None] | None]:
+        return [self._labels(field) for field in ("act", "predicted_act")]
+
+    def _labels(self, field: str) -> list[str | None] | None:
+        if not self.part_with(field):
+            return None
+        names = self.read(field, values.name, str)
+        return list(map({name: label(name) for name in set(names)}.__getitem__, names))
+
+    def labels(self, field: str) -> list[str | None] | None:
+        """Acts, speakers or addressees, gold or predicted; None if the block has none."""
+        if field not in ("act", "predicted_act"):
+            return self._labels(field)
+        given = self._given_acts[field != "act"]
+        tokens = self._references[2] if field == "act" else self._predictions[1]
+        if not tokens:
+            return given
+        return [act or tokens.get(row) for row, act in enumerate(given or [None] * self.size)]
+
+    @cached_property
+    def contexts(self) -> list[list[values.Turn] | None]:
+        return self.read("context", values.context)
+
+    @cached_property
+    def personas(self) -> list[dict[str | None, str]]:
+        """Each row's personas by speaker label, the responder's own under None."""
+        speakers = self.labels("speaker") or [None] * self.size
+        rows: list[dict[str | None, str]] = []
+        for speaker, own, everyone in zip(
+            speakers,
+            self.read("persona", values.persona),
+            self.read("personas", values.personas),
+            strict=True,
+        ):
+            row = {label(name) or name: text for name, text in everyone.items()} if everyone else {}
+            listed = row.pop(speaker, None) if speaker else None
+            own = own or listed
+            rows.append({None: own, **row} if own else {**row})
+        return rows
+
+    def numbers(self, field: str, whole: bool = False) -> Floats:
+        """A field that cannot be negative, with NaN where a row lacks it."""
+        part = self.part_with(field)
+        if part is None:
+            return np.full(self.size, np.nan)
+        numbers = np.array(part.read(field, values.number, int if whole else float), dtype=object)
+        too_large = [row for row, number in enumerate(numbers) if number and abs(number) > 1e15]
+        numbers[too_large] = -1
+        floats = numbers.astype(np.float64)
+        for row in np.flatnonzero((floats < 0) | (whole & (floats % 1 > 0)))[:1]:
+            kind = "a whole number" if whole else "a finite negative log-likelihood"
+            raise part.fault(row, field, f"{kind} of 0 or more")
+        return floats
+
+
+def _pooled(cells: Sequence[str | list[str] | None]) -> list[str]:
+    """One row's references from several columns or files, where a blank or a repeat adds none."""
+    groups = [[cell] if isinstance(cell, str) else cell for cell in cells if cell is not None]
+    if len(groups) == 1:
+        return groups[0]
+    pooled = list(dict.fromkeys(chain.from_iterable(groups)))
+    return [text for text in pooled if text.strip()] or pooled[:1]

@@ -1,0 +1,1 @@
+"""Each output format, as a function of the result."""

@@ -1,0 +1,56 @@
+"""How numbers and names read in every format that is meant for people."""
+
+from collections.abc import Iterable, Iterator
+
+from mpc_eval.metrics.catalogue import catalogue
+from mpc_eval.result import Comparison, Estimate, Result, System
+
+TEST_TITLES = {"ttest": "paired t-test", "bootstrap": "paired bootstrap", "permutation": "permutation test"}
+
+
+def title(metric: str) -> str:
+    return catalogue()[metric].title if metric in catalogue() else metric
+
+
+def number(value: float | None, sign: str = "") -> str:
+    if value is None:
+        return "-"
+    return f"{value:{sign}.2f}" if abs(value) < 1e6 else f"{value:{sign}.2e}"
+
+
+def interval(bounded: Estimate | Comparison, sign: str = "") -> str:
+    return "" if bounded.low is None else f"[{number(bounded.low, sign)}, {number(bounded.high, sign)}]"
+
+
+def p_value(p: float | None) -> str:
+    return "-" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def metric_names(systems: Iterable[System]) -> list[str]:
+    """Those that any system has, in the order in which they were asked for."""
+    names: list[str] = []
+    for system in systems:
+        position = 0
+        for name in system.metrics:
+            if name not in names:
+                names.insert(position, name)
+            position = names.index(name) + 1
+    return names
+
+
+def tests(result: Result) -> list[str]:
+    return list(dict.fromkeys(comparison.test for comparison in result.comparisons))
+
+
+def skipped_lines(result: Result) -> Iterator[str]:
+    """What could not be computed, with metrics that need the same thing on one line."""
+    groups: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    real = [system for system in result.systems if not system.name.startswith("floor: ")]
+    for metric, need in {m: need for system in real for m, need in system.skipped.items()}.items():
+        lacking = tuple(system.name for system in real if metric in system.skipped)
+        groups.setdefault((need, () if len(lacking) == len(real) else lacking), []).append(metric)
+    for (need, lacking), metrics in groups.items():
+        whose = f" of {', '.join(lacking)}" if lacking else ""
+        family = metrics[0].partition("_")[0] + "_"
+        short = len(metrics) > 2 and all(metric.startswith(family) for metric in metrics)
+        yield f"{family + '*' if short else ', '.join(metrics)}{whose}: {need}"

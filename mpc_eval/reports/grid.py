@@ -1,0 +1,63 @@
+"""Columns of text for a terminal."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from mpc_eval.errors import printable
+
+_GAP = "  "
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _fit(text: str, width: int) -> str:
+    """Names often differ only at one end, so the middle goes."""
+    text = text if text.isprintable() else printable(text)
+    keep = (width - 2) // 2
+    while _width(text) > width:
+        text, keep = f"{text[:keep]}..{text[-keep:]}", keep - 1
+    return text
+
+
+def grid(
+    header: Sequence[str], rows: Sequence[Sequence[str]], width: int, left: Sequence[int] = (0,)
+) -> list[str]:
+    """Columns that do not fit go to further panels, each of which repeats the first column.
+
+    Cells are flush right, except in the columns ``left``.
+    """
+    table = [[_fit(cell, width // 2 - 2) for cell in row] for row in (header, *rows)]
+    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
+    table.insert(1, ["-" * size for size in widths])
+    lines = []
+    for panel in _panels(widths, width):
+        for row in table:
+            pads = [
+                (row[index], " " * (widths[index] - _width(row[index])), index in left) for index in panel
+            ]
+            lines.append(_GAP.join(cell + pad if flush else pad + cell for cell, pad, flush in pads).rstrip())
+        lines.append("")
+    return lines
+
+
+def _panels(widths: Sequence[int], width: int) -> Iterator[list[int]]:
+    panel = [0]
+    for index in range(1, len(widths)):
+        if len(panel) > 1 and sum(widths[each] + len(_GAP) for each in panel) + widths[index] > width:
+            yield panel
+            panel = [0]
+        panel.append(index)
+    yield panel
+
+
+def paragraph(text: str, width: int, indent: str = "") -> list[str]:
+    hanging = indent + "  " if indent else ""
+    return textwrap.wrap(
+        printable(text), width, initial_indent=indent, subsequent_indent=hanging, break_on_hyphens=False
+    )

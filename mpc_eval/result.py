@@ -1,0 +1,121 @@
+"""The one result type. Its JSON form is the contract, and every output format is a function of it."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+FORMAT_VERSION = 1
+
+
+class Estimate(Struct, omit_defaults=True, gc=False):
+    """A score with its 95% interval. ``reason`` says why either is missing."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    rows: int
+    reason: str | None = None
+
+
+class LabelScores(Struct):
+    precision: float
+    recall: float
+    f1: float
+    rows: int
+
+
+class Majority(Struct):
+    """What always answering the commonest gold label would score."""
+
+    label: str
+    accuracy: float
+    macro_f1: float
+
+
+class Confusion(Struct):
+    """Rows are gold. A last label ``(none)`` holds the replies without a predicted act."""
+
+    labels: list[str]
+    counts: list[list[int]]
+    per_label: dict[str, LabelScores]
+    majority: Majority
+
+
+class Slice(Struct):
+    rows: int
+    metrics: dict[str, Estimate]
+
+
+class System(Struct):
+    name: str
+    rows: int
+    metrics: dict[str, Estimate]
+    skipped: dict[str, str] = {}
+    confusion: Confusion | None = None
+    slices: dict[str, dict[str, Slice]] = {}
+    signature: str = ""
+    unit: str = "row"
+    units: int = 0
+    empty: int = 0
+    vector_coverage: dict[str, float] = {}
+    """The percentage of tokens that have a vector, in predictions and in references."""
+
+
+class Comparison(Struct, omit_defaults=True):
+    baseline: str
+    system: str
+    metric: str
+    test: str
+    difference: float | None
+    """System minus baseline."""
+    low: float | None
+    high: float | None
+    p: float | None
+    p_adjusted: float | None
+    verdict: str
+    """better, worse, undecided or not comparable; higher or lower for a metric where neither is better."""
+    detectable: float | None = None
+    """For an undecided result, the smallest true difference that would be found four times in five."""
+    reason: str | None = None
+    slice: dict[str, str] | None = None
+    """The field and its value."""
+
+    @property
+    def decided(self) -> bool:
+        return self.verdict not in ("undecided", "not comparable")
+
+
+class Check(Struct):
+    """One rule of a gate, applied to one metric."""
+
+    metric: str
+    rule: str
+    passed: bool
+    message: str
+
+
+class Result(Struct, omit_defaults=True):
+    format_version: int
+    signature: str
+    warnings: list[str]
+    systems: list[System]
+    comparisons: list[Comparison]
+    alpha: float | None = None
+    checks: list[Check] = []
+
+    @property
+    def passed(self) -> bool:
+        """Whether no check of a gate failed."""
+        return all(check.passed for check in self.checks)
+
+    def to_dict(self) -> dict[str, Any]:
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        return fields | {"passed": self.passed} if self.checks else fields
+
+    def scores(self, system: str | None = None) -> dict[str, float]:
+        """The defined values of one system, by default the first, without intervals."""
+        chosen = {each.name: each for each in self.systems}[system] if system else self.systems[0]
+        return {
+            name: estimate.value for name, estimate in chosen.metrics.items() if estimate.value is not None
+        }

@@ -1,0 +1,177 @@
+"""Words to consecutive integers, without a Python object for each word.
+
+A word is known by a 64-bit hash of its bytes. Among a million distinct words, the chance that any two
+share a hash is 3 in 100 million.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mpc_eval.arrays import Array, Ints
+from mpc_eval.jit import kernel
+from mpc_eval.text.ragged import Ragged
+
+END = "\x1e"
+"""Ends each text of a batch. To Python it is white space, so one inside a text may become another."""
+
+_END = ord(END)
+# Saved signatures and vector caches hold hashes, so these numbers are part of their formats.
+_SEED = np.uint64(0x243F6A8885A308D3)
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Words(NamedTuple):
+    """A batch of texts, cut at ASCII white space."""
+
+    data: Array
+    hashes: Array
+    ends: Ints
+    offsets: Ints
+
+    def text_hashes(self) -> Array:
+        """One hash for each text, which ignores how its words are spaced."""
+        return fold(self.hashes, self.offsets)
+
+
+def batch(texts: Sequence[str]) -> str:
+    joined = END.join([*texts, ""])
+    if joined.count(END) != len(texts):
+        return batch([text.replace(END, "\x1f") for text in texts])
+    return joined
+
+
+def split_words(joined: str) -> Words:
+    data = np.frombuffer(joined.encode("utf-8", "surrogatepass"), np.uint8)
+    return Words(data, *_hash_words(data, int(np.count_nonzero(data == _END))))
+
+
+class KeyTable:
+    """Numbers 64-bit keys in order of first appearance."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._slots = np.zeros((1 << 10, 2), np.uint64)  # the key, and its number plus one
+
+    def intern(self, keys: Array) -> tuple[Ints, Ints]:
+        """Each key's number, and the positions at which new keys first stand."""
+        numbers, firsts = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64)
+        before, done = self.size, 0
+        while True:
+            done, self.size = _intern(
+                keys, done, self._slots, self.size, numbers, firsts[self.size - before :]
+            )
+            if done == len(keys):
+                return numbers, firsts[: self.size - before]
+            self._slots = _rehash(self._slots, np.zeros((4 * len(self._slots), 2), np.uint64))
+
+
+class Vocabulary:
+    def __init__(self) -> None:
+        self._table = KeyTable()
+        self.additions: list[str] = []
+        """The words in order of their numbers, as one batch for each call that met new ones."""
+
+    def __len__(self) -> int:
+        return self._table.size
+
+    def encode(self, words: Words) -> Ragged:
+        numbers, firsts = self._table.intern(words.hashes)
+        if len(firsts):
+            spelt = _spell(words.data, words.ends[firsts])
+            self.additions.append(spelt.tobytes().decode("utf-8", "surrogatepass"))
+        return Ragged(numbers, words.offsets)
+
+
+@kernel
+def _is_gap(byte: int) -> bool:
+    return (byte == 32) | (byte == _END) | ((byte >= 9) & (byte <= 13))
+
+
+@kernel
+def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
+    state = (state ^ value) * _MULTIPLIER
+    return (state << np.uint64(29)) | (state >> np.uint64(35))
+
+
+@kernel
+def _hash_words(data: Array, n_texts: int) -> tuple[Array, Ints, Ints]:
+    """Free of branches, since word ends cannot be predicted: each slot is rewritten until its word ends."""
+    hashes, ends = np.empty(len(data) // 2 + 1, np.uint64), np.empty(len(data) // 2 + 1, np.int64)
+    offsets = np.zeros(n_texts + 1, np.int64)
+    count = text = np.uint64(0)
+    state, inside = _SEED, False
+    for position in range(len(data)):
+        byte = data[position]
+        gap = _is_gap(byte)
+        hashes[count], ends[count] = state, position
+        count += np.uint64(gap & inside)
+        state = _SEED if gap else _mix(state, np.uint64(byte))
+        inside = not gap
+        if byte == _END:
+            text += np.uint64(1)
+            offsets[text] = count
+    return hashes[:count], ends[:count], offsets
+
+
+@kernel
+def fold(hashes: Array, offsets: Ints) -> Array:
+    """One hash for each run of 64-bit numbers."""
+    folded = np.empty(len(offsets) - 1, np.uint64)
+    for text in range(len(folded)):
+        state = _SEED
+        for position in range(offsets[text], offsets[text + 1]):
+            state = _mix(state, hashes[position])
+        folded[text] = _mix(state, _SEED)
+    return folded
+
+
+@kernel
+def _spell(data: Array, ends: Ints) -> Array:
+    out, size = np.empty(len(data), np.uint8), 0
+    for end in ends:
+        start = end
+        while start > 0 and not _is_gap(data[start - 1]):
+            start -= 1
+        for position in range(start, end):
+            out[size] = data[position]
+            size += 1
+        out[size] = _END
+        size += 1
+    return out[:size]
+
+
+@kernel
+def _slot(slots: Array, key: np.uint64) -> np.uint64:
+    """Linear probing: the key's slot, or the empty one where it belongs."""
+    mask = np.uint64(len(slots) - 1)
+    slot = ((key * _MULTIPLIER) >> np.uint64(32)) & mask
+    while slots[slot, 0] != key and slots[slot, 1]:
+        slot = (slot + np.uint64(1)) & mask
+    return slot
+
+
+@kernel
+def _intern(keys: Array, start: int, slots: Array, size: int, numbers: Ints, firsts: Ints) -> tuple[int, int]:
+    """Stops early when the table is half full."""
+    before = size
+    for position in range(start, len(keys)):
+        slot = _slot(slots, keys[position])
+        if not slots[slot, 1]:
+            if 2 * size >= len(slots):
+                return position, size
+            firsts[size - before] = position
+            size += 1
+            slots[slot, 0], slots[slot, 1] = keys[position], size
+        numbers[position] = np.int64(slots[slot, 1]) - 1
+    return len(keys), size
+
+
+@kernel
+def _rehash(old: Array, new: Array) -> Array:
+    for index in range(len(old)):
+        if old[index, 1]:
+            slot = _slot(new, old[index, 0])
+            new[slot, 0], new[slot, 1] = old[index, 0], old[index, 1]
+    return new

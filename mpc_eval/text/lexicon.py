@@ -1,0 +1,84 @@
+"""Texts to token numbers, tokenising each distinct chunk of a run only once.
+
+A chunk is what stands between ASCII white space. Two million lines of dialogue hold about a hundred thousand.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mpc_eval.arrays import Array, Bools, Growing
+from mpc_eval.text.interning import END, KeyTable, Vocabulary, batch, split_words
+from mpc_eval.text.ragged import Ragged
+from mpc_eval.text.tokenisers import Tokeniser
+
+# Text without spaces never repeats a chunk, so the memory of them is emptied at this many characters.
+_MAX_REMEMBERED = 30_000_000
+
+
+class Texts:
+    """One column of a block."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.texts = texts
+        self.joined = batch(texts)
+        self.words = split_words(self.joined)
+        self.chunks: dict[Vocabulary, Ragged] = {}
+
+    def hashes(self) -> Array:
+        return self.words.text_hashes()
+
+    def blank(self) -> Bools:
+        return ~np.fromiter(map(bool, map(str.strip, self.texts)), bool, len(self.texts))
+
+
+class _Splits:
+    """One tokeniser's tokens for every chunk so far."""
+
+    def __init__(self) -> None:
+        self.values, self.offsets = Growing(np.zeros(0, np.int32)), Growing(np.zeros(1, np.int64))
+        self.batches_done = 0
+
+
+class Lexicon:
+    """Shared by all systems of a run, so that a token or an n-gram has one number in all of them."""
+
+    def __init__(self) -> None:
+        self._chunks = Vocabulary()
+        self._splits: dict[Tokeniser, _Splits] = {}
+        self._tokens: dict[Tokeniser, Vocabulary] = {}
+        self._pairs: dict[Tokeniser, KeyTable] = {}
+
+    def vocabulary(self, tokeniser: Tokeniser) -> Vocabulary:
+        if tokeniser not in self._tokens:
+            self._tokens[tokeniser] = Vocabulary()
+        return self._tokens[tokeniser]
+
+    def tokenise(self, texts: Texts, tokeniser: Tokeniser) -> Ragged:
+        if sum(map(len, self._chunks.additions)) > _MAX_REMEMBERED:
+            self._chunks, self._splits = Vocabulary(), {}
+        if tokeniser.prepare and tokeniser.trigger in texts.joined:
+            texts = Texts(list(map(tokeniser.prepare, texts.texts)))
+        if self._chunks not in texts.chunks:
+            texts.chunks[self._chunks] = self._chunks.encode(texts.words)
+        splits = self._splits.setdefault(tokeniser, _Splits())
+        if pending := "".join(self._chunks.additions[splits.batches_done :]):
+            tokens = self.vocabulary(tokeniser).encode(split_words(tokeniser.split(pending)))
+            splits.offsets.extend(tokens.offsets[1:] + len(splits.values.array))
+            splits.values.extend(tokens.values)
+            splits.batches_done = len(self._chunks.additions)
+        return texts.chunks[self._chunks].expand(Ragged(splits.values.array, splits.offsets.array))
+
+    def bigrams(self, tokens: Ragged, tokeniser: Tokeniser) -> Ragged:
+        """A number for each pair of neighbours within a text."""
+        is_first = np.zeros(len(tokens.values) + 1, bool)
+        is_first[tokens.offsets] = True
+        values = tokens.values.astype(np.uint64)
+        keys = (values[:-1] << np.uint64(32) | values[1:])[~is_first[1:-1]]
+        numbers, _ = self._pairs.setdefault(tokeniser, KeyTable()).intern(keys)
+        return Ragged(numbers, tokens.offsets - np.cumsum(np.r_[0, tokens.lengths > 0]))
+
+
+def new_words(vocabulary: Vocabulary, batches_done: int) -> list[str]:
+    """The words that a vocabulary gained after its first ``batches_done`` additions."""
+    return "".join(vocabulary.additions[batches_done:]).split(END)[:-1]

@@ -1,0 +1,88 @@
+"""Many short sequences of integers in one flat array."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from mpc_eval.arrays import Bools, Ints, offsets_of
+from mpc_eval.jit import kernel
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Sequence i is ``values[offsets[i]:offsets[i + 1]]``; values are int32, offsets int64."""
+
+    values: Ints
+    offsets: Ints
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @staticmethod
+    def each(indices: Ints) -> "Ragged":
+        """One sequence for each index, which is empty for -1."""
+        return Ragged(indices[indices >= 0].astype(np.int32), offsets_of(indices >= 0))
+
+    @staticmethod
+    def of_lists(rows: Sequence[Sequence[str]], encode: Callable[[list[str]], Ints]) -> "Ragged":
+        return Ragged(encode(list(chain.from_iterable(rows))), offsets_of(list(map(len, rows))))
+
+    @staticmethod
+    def concatenate(parts: Sequence["Ragged"]) -> "Ragged":
+        lengths = np.concatenate([np.diff(part.offsets) for part in parts])
+        return Ragged(np.concatenate([part.values for part in parts]), offsets_of(lengths))
+
+    def owners(self) -> Ints:
+        """The sequence that each value is in."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
+
+    def expand(self, table: "Ragged") -> "Ragged":
+        """Replace each value v by the table's sequence v."""
+        return Ragged(*_expand(self.values, self.offsets, table.values, table.offsets))
+
+    def take(self, indices: Ints) -> "Ragged":
+        return Ragged.each(indices).expand(self)
+
+    def filter(self, keep: Bools) -> "Ragged":
+        return Ragged(self.values[keep], offsets_of(keep)[self.offsets])
+
+    def distinct(self) -> "Ragged":
+        """Each sequence without its repeats."""
+        return Ragged(*_distinct(self.values, self.offsets, int(self.values.max(initial=0)) + 1))
+
+
+@kernel
+def _expand(values: Ints, offsets: Ints, table: Ints, starts: Ints) -> tuple[Ints, Ints]:
+    size = 0
+    for value in values:
+        size += starts[value + 1] - starts[value]
+    out, bounds = np.empty(size, np.int32), np.empty(len(offsets), np.int64)
+    bounds[0] = size = 0
+    for row in range(len(offsets) - 1):
+        for position in range(offsets[row], offsets[row + 1]):
+            for index in range(starts[values[position]], starts[values[position] + 1]):
+                out[size] = table[index]
+                size += 1
+        bounds[row + 1] = size
+    return out, bounds
+
+
+@kernel
+def _distinct(values: Ints, offsets: Ints, n_values: int) -> tuple[Ints, Ints]:
+    last_seen = np.zeros(n_values, np.int32)
+    out, bounds = np.empty(len(values), np.int32), np.empty(len(offsets), np.int64)
+    bounds[0] = size = 0
+    for row in range(1, len(offsets)):
+        for position in range(offsets[row - 1], offsets[row]):
+            out[size] = values[position]
+            size += last_seen[values[position]] != row
+            last_seen[values[position]] = row
+        bounds[row] = size
+    return out[:size], bounds

@@ -1,0 +1,115 @@
+"""The tokenisers. Each works on a batch of chunks at once, so that its patterns run in one pass."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from mpc_eval.text.interning import END
+
+_QUOTES = {"'": "‘’‚‛", '"': "“”„‟"}
+_UNSPACED_SCRIPTS = ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
+_UNSPACED = (
+    "([" + "".join(rf"\p{{scx={script}}}" for script in _UNSPACED_SCRIPTS) + r"](?<![\0-\u0dff])\p{M}*)"
+)
+
+
+@dataclass(frozen=True)
+class Tokeniser:
+    name: str
+    split: Callable[[str], str]
+    """From chunks, each closed by ``END``, to the same with ASCII spaces between tokens."""
+    prepare: Callable[[str], str] | None = None
+    """A step on the whole text, for rules that look beyond a chunk."""
+    trigger: str = ""
+    """``prepare`` changes only texts that contain this."""
+
+
+@cache
+def _unicode_pattern(pattern: str) -> Any:
+    import regex
+
+    return regex.compile(pattern)
+
+
+def normalise(text: str) -> str:
+    """NFC, ASCII quotes, and a space around each character of a script that is written without spaces."""
+    if text.isascii():
+        return text
+    text = unicodedata.normalize("NFC", text)
+    for plain, typographic in _QUOTES.items():
+        for quote in typographic:
+            text = text.replace(quote, plain)
+    if re.search("[\u0e00-\u1fff\u2e80-\U0003ffff]", text):
+        text = " ".join(_unicode_pattern(_UNSPACED).split(text))
+    return text
+
+
+def white_space(text: str) -> str:
+    return re.sub(f"[^\\S {END}]", " ", text)
+
+
+def _mteval(text: str) -> str:
+    """The rules of mteval-v13a, which sacrebleu uses."""
+    text = text.replace("<skipped>", "")
+    for entity, character in (("&quot;", '"'), ("&amp;", "&"), ("&lt;", "<"), ("&gt;", ">")):
+        text = text.replace(entity, character)
+    for character in '!"#$%&()*+/:;<=>?@[\\]^_`{|}~':
+        text = text.replace(character, f" {character} ")
+    # A full stop or comma stays only between digits. Runs of them that touch a digit follow the order in
+    # which the original's two patterns consume characters, so those few get both patterns as they are.
+    pieces = re.split("([.,](?<![.,]{2})[.,]*+[0-9][0-9.,]*)", text)
+    for index in range(1, len(pieces), 2):
+        lead = pieces[index - 1][-1:]
+        pieces[index] = _pad_numbers(lead.isascii() and lead.isdigit(), pieces[index])
+    pieces[::2] = [piece.replace(".", " . ").replace(",", " , ") for piece in pieces[::2]]
+    return white_space(re.sub("-(?<=[0-9]-)", " - ", "".join(pieces)))
+
+
+def _pad_numbers(after_digit: bool, run: str) -> str:
+    text = re.sub("([^0-9])([.,])", r"\1 \2 ", f"{'0' if after_digit else 'x'}{run}x")
+    return re.sub("([.,])([^0-9])", r" \1 \2", text)[1:-1]
+
+
+def _join_hyphenated_lines(text: str) -> str:
+    return text.rstrip().replace("-\n", "")
+
+
+def _words(text: str) -> str:
+    """Runs of letters, marks and digits."""
+    if not text.isascii():
+        text = _unicode_pattern(r"[^\0-\x7f\p{L}\p{M}\p{N}]|[\ufe0e\ufe0f]").sub(" ", text)
+    return text.encode().translate(_ASCII_WORDS).decode()
+
+
+_ASCII_WORDS = bytes(
+    byte if byte > 127 or chr(byte).isalnum() or chr(byte) == END else 32 for byte in range(256)
+)
+
+
+def _persona_words(text: str) -> str:
+    camel_case = _unicode_pattern(r"(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})")
+    # "won't" would otherwise leave the content word "won".
+    return _words(camel_case.sub(" ", normalise(text)).lower().replace("won't", "will not"))
+
+
+def stemmed(tokeniser: Tokeniser) -> Tokeniser:
+    """Porter stems for words of more than three characters, as in rouge-score."""
+    from nltk.stem.porter import PorterStemmer
+
+    stem = cache(PorterStemmer().stem)
+
+    def split(text: str) -> str:
+        return re.sub(r"\S{4,}", lambda word: stem(word[0]), tokeniser.split(text))
+
+    return replace(tokeniser, name=f"{tokeniser.name}+stem", split=split)
+
+
+WHITE_SPACE = Tokeniser("none", white_space)
+MTEVAL = Tokeniser("13a", _mteval, _join_hyphenated_lines, "-\n")
+STANDARD = replace(MTEVAL, name="13a-lower", split=lambda text: _mteval(normalise(text).lower()))
+WORDS = Tokeniser("words", lambda text: _words(normalise(text).lower()))
+ASCII_WORDS = Tokeniser("ascii-words", lambda text: _words(re.sub("[^\0-\x7f]+", " ", text.lower())))
+PERSONA_WORDS = Tokeniser("persona-words", _persona_words)
