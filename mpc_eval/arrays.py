@@ -25,7 +25,8 @@ def offsets_of(lengths: ArrayLike) -> Ints:
 def divide(top: ArrayLike, bottom: ArrayLike, otherwise: float = 0.0) -> Floats:
     """A quotient with a stated value for a zero denominator."""
     out = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), otherwise)
-    return np.divide(top, bottom, out=out, where=np.not_equal(bottom, 0))
+    np.divide(top, bottom, out=out, where=np.not_equal(bottom, 0))
+    return out
 
 
 class Codes(Generic[H]):

@@ -72,7 +72,8 @@ def _rows_by_position(scans: Sequence[Scan]) -> list[Ints]:
 
 def _rows_by_id(scans: Sequence[Scan], common_rows: bool) -> list[Ints]:
     """For each system, its row for each of the first system's rows, or -1."""
-    first, rows = scans[0], []
+    first = scans[0]
+    rows: list[Ints] = []
     for scan in scans:
         if scan is not first and scan.ids == first.ids:
             rows.append(rows[0])

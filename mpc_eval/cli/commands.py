@@ -1,5 +1,6 @@
 """``score``, ``compare``, ``gate`` and ``metrics``. Each imports its work only when it runs."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -54,10 +55,13 @@ def compare(files: tuple[str, ...], format: str | None, output: Path | None, **o
 
 def _limits(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
     pairs = shared.assignments(context, option, tuple(item for items in given for item in items.split(",")))
-    return {name: click.FLOAT.convert(limit, option, context) for name, limit in pairs.items()}
+    try:
+        return {name: float(limit) for name, limit in pairs.items()}
+    except ValueError as error:
+        raise click.BadParameter(f"{error}; write it as in bleu1=10.5") from None
 
 
-def _rule(name: str, text: str) -> Any:
+def _rule(name: str, text: str) -> Callable[[shared.F], shared.F]:
     return click.option(name, multiple=True, callback=_limits, metavar="METRIC=NUMBER", help=text)
 
 

@@ -15,7 +15,8 @@ Lines = tuple[int, str]
 
 def line_blocks(stream: BinaryIO, name: str, encoding: str, longest: int = MAX_LINE) -> Iterator[Lines]:
     """Cut a stream after line feeds only: U+2028 and its like are text."""
-    number, pending = 1, []
+    number = 1
+    pending: list[str] = []
     for text in _decoded(stream, name, encoding):
         head, feed, tail = text.rpartition("\n")
         if sum(map(len, pending)) + (text.find("\n") if feed else len(text)) > longest:

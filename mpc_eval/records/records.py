@@ -187,10 +187,12 @@ class Records:
             self.read("personas", values.personas),
             strict=True,
         ):
-            row = {label(name) or name: text for name, text in everyone.items()} if everyone else {}
+            row: dict[str | None, str] = {
+                label(name) or name: text for name, text in (everyone or {}).items()
+            }
             listed = row.pop(speaker, None) if speaker else None
             own = own or listed
-            rows.append({None: own, **row} if own else {**row})
+            rows.append({None: own, **row} if own else row)
         return rows
 
     def numbers(self, field: str, whole: bool = False) -> Floats:

@@ -1,7 +1,7 @@
 """JSON, CSV and JUnit XML, for programs."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
 from mpc_eval.errors import printable
@@ -25,7 +25,7 @@ def as_csv(result: Result) -> str:
     return csv_text(rows)
 
 
-def _scores(result: Result) -> Iterator[list[object]]:
+def _scores(result: Result) -> Iterator[Sequence[object]]:
     yield [
         "system",
         "metric",
@@ -59,7 +59,7 @@ def _scores(result: Result) -> Iterator[list[object]]:
                 ]
 
 
-def _comparisons(result: Result) -> Iterator[list[object]]:
+def _comparisons(result: Result) -> Iterator[Sequence[object]]:
     names = [
         "baseline",
         "system",
@@ -85,7 +85,7 @@ def _comparisons(result: Result) -> Iterator[list[object]]:
         yield [*(getattr(comparison, name) for name in names), *values, field, value, result.signature]
 
 
-def _checks(result: Result) -> Iterator[list[object]]:
+def _checks(result: Result) -> Iterator[Sequence[object]]:
     yield ["metric", "rule", "passed", "message"]
     yield from (
         [check.metric, check.rule, str(check.passed).lower(), check.message] for check in result.checks

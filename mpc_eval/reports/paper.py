@@ -62,7 +62,10 @@ def _rows(
     rows = {system: [Cell(system)] for system in systems}
     for name in names:
         estimates = {system: metrics.get(name) for system, metrics in systems.items()}
-        shown = {system: cells.number(estimate and estimate.value) for system, estimate in estimates.items()}
+        shown = {
+            system: cells.number(estimate.value if estimate else None)
+            for system, estimate in estimates.items()
+        }
         scores = [float(text) for text in shown.values() if text != "-"]
         about = [comparison for comparison in comparisons if comparison.metric == name]
         apart = any(c.difference is None and "-" not in (shown[c.baseline], shown[c.system]) for c in about)

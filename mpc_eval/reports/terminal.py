@@ -51,7 +51,8 @@ def _column(estimates: Sequence[Estimate | None], sizes: Sequence[int]) -> list[
     ]
     longest = max(map(len, tails))
     return [
-        number(each and each.value) + tail.ljust(longest) for each, tail in zip(estimates, tails, strict=True)
+        number(each.value if each else None) + tail.ljust(longest)
+        for each, tail in zip(estimates, tails, strict=True)
     ]
 
 

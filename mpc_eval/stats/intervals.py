@@ -17,7 +17,7 @@ MIN_UNITS = 5
 MIN_EVIDENCE = 5
 
 
-def negligible(amount: Floats, scale: Floats | float) -> Bools:
+def negligible(amount: Floats, scale: Floats) -> Bools:
     """Whether an amount is only rounding error beside a score of this size."""
     return np.asarray(abs(amount) <= 1e-11 * abs(scale))
 

@@ -50,7 +50,7 @@ class Jackknife:
 
 def jackknife(metric: Metric, statistics: Statistics, partition: Partition) -> Jackknife:
     parts = [partition.by_cell(statistics.counted[None]), partition.by_cell(statistics.values)]
-    sums = [partition.by_group(part) for part in parts]
+    sums: list[Array] = [partition.by_group(part) for part in parts]
     if statistics.types is not None:
         distinct, private = _count_types(statistics.types, partition)
         parts.append(private[None])
