@@ -6,7 +6,8 @@ import click
 
 from reference_models.corpora.conversation import Conversation, Corpus, Turn, hash_split
 
-_THINGS = ["bike", "kettle", "laptop", "guitar", "camera", "printer", "lamp", "radio", "clock", "oven"]
+_HOBBIES = ["bike", "guitar", "camera", "tent", "canoe"]
+_APPLIANCES = ["kettle", "printer", "lamp", "radio", "oven"]
 _PEOPLE = ["Ada", "Ben", "Cleo", "Dev", "Eli", "Fay"]
 _WORDINGS = {
     "question": ["How do I fix my {} ?", "Where can I get a {} ?"],
@@ -16,8 +17,8 @@ _WORDINGS = {
     "disagreement": ["No , that would ruin the {} .", "No , a {} does not work that way ."],
     "agreement": ["Yes , the same goes for my {} .", "Yes , that is true of any {} ."],
 }
-# The act of a reply, by its parent's act: from the thread's opener, and from anyone else.
-# So a look-up on the parent's act gets only part of it, and a model that reads speakers can get it all.
+# The act of a reply, by its parent's act: in a thread on a hobby, and in one on an appliance.
+# So a look-up on the parent's act gets only part of it, and a model that reads the text can get it all.
 _NEXT_ACT = {
     "question": ("answer", "answer"),
     "announcement": ("agreement", "question"),
@@ -32,12 +33,12 @@ def made_up_corpus(threads: int = 200, seed: int = 0) -> Corpus:
     chance = random.Random(seed)
     conversations = []
     for number in range(threads):
-        thing, people = chance.choice(_THINGS), chance.sample(_PEOPLE, 3)
+        thing, people = chance.choice(_HOBBIES + _APPLIANCES), chance.sample(_PEOPLE, 3)
         acts = [chance.choice(["question", "question", "announcement"])]
         turns = [Turn(chance.choice(_WORDINGS[acts[0]]).format(thing), people[0], act=acts[0])]
         for parent in range(chance.randint(3, 5)):
             speaker = chance.choice([person for person in people if person != turns[parent].speaker])
-            acts.append(_NEXT_ACT[acts[parent]][speaker != people[0]])
+            acts.append(_NEXT_ACT[acts[parent]][thing in _APPLIANCES])
             turns.append(Turn(chance.choice(_WORDINGS[acts[-1]]).format(thing), speaker, parent, acts[-1]))
         name = f"thread-{number}"
         conversations.append(Conversation(name, turns, hash_split(name), meta={"topic": thing}))
