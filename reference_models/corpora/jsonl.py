@@ -11,8 +11,13 @@ from reference_models.corpora.conversation import SPLITS, Conversation, Corpus, 
 from reference_models.corpora.splits import assign_splits, splits_option
 from reference_models.corpora.storage import check_conversations, decode_json, placed_lines
 
-Name = str | int | None
+Name = str | int | float | None
 _SPLIT_NAMES = {split: split for split in SPLITS} | dict.fromkeys(["val", "valid", "validation"], SPLITS[1])
+_RECORD_FIELDS = {
+    *("id", "dialogue_id", "context", "prediction", "reference", "references", "persona", "personas"),
+    *("nll", "mean_nll", "n_tokens", "n_correct", "reference_logprobs"),
+    *(prefix + label for prefix in ("", "predicted_") for label in ("act", "speaker", "addressee")),
+}
 
 
 # Unknown keys are refused, because a misspelt `reply_to` or `act` would otherwise train a worse model unseen.
@@ -37,6 +42,8 @@ class _Conversation(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def _name(value: Name) -> str | None:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # pandas writes 1.0 where a column of whole numbers has gaps
     return None if value is None else str(value).strip() or None
 
 
@@ -77,6 +84,8 @@ def _conversation(place: str, line: bytes) -> Conversation:
         for key, value in (given.meta or {}).items()
         if value is not None
     }
+    if clash := sorted(set(meta) & _RECORD_FIELDS):
+        raise InputError(f"{place}: meta.{clash[0]} would be read as a field of the prediction; rename it")
     turns, personas = _turns(place, given.turns), given.personas or {}
     return Conversation(
         str(given.id), turns, _SPLIT_NAMES.get(split), personas, meta, _name(given.dialogue_id)

@@ -32,7 +32,7 @@ def decode_json(content: bytes, kind: type[T], place: object) -> T:
     except msgspec.ValidationError as error:
         raise InputError(f"{place}: {error}") from error
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{place}: expected JSON in UTF-8: {error}") from error
+        raise InputError(f"{place}: expected one JSON value in UTF-8: {error}") from error
 
 
 def placed_lines(lines: Iterable[bytes], name: object) -> Iterator[tuple[str, bytes]]:

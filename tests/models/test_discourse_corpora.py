@@ -164,7 +164,7 @@ def test_real_molweni(prepare, data):
 
 
 def test_own_conversations_link_by_position_or_by_id(prepare, tmp_path):
-    by_position = [{"speaker": 1, "text": "Tea?"}, {"text": "Yes", "reply_to": 0, "act": "<Answer>"}]
+    by_position = [{"speaker": 1, "text": "Tea?"}, {"text": "Yes", "reply_to": 0.0, "act": "<Answer>"}]
     by_id = [by_position[0] | {"id": 7}, by_position[1] | {"id": 0, "reply_to": "7"}]
     rows = [
         {"id": 1, "turns": by_position, "split": "Validation", "meta": {"votes": 3}},
@@ -191,6 +191,11 @@ def test_a_fault_in_own_conversations_is_placed(refusal, tmp_path, turn, message
     )
     assert "own.jsonl, line 1" in said
     assert message in said
+
+
+def test_metadata_cannot_pose_as_a_gold_label(refusal, tmp_path):
+    row = {"id": "a", "turns": [{"text": "hi"}, {"text": "ho"}], "meta": {"act": "II"}}
+    assert "meta.act" in refusal("jsonl", write_rows(tmp_path / "own.jsonl", [row]))
 
 
 def test_hashed_splits_have_their_shares():

@@ -6,10 +6,10 @@ from transformers import AutoModelForSeq2SeqLM
 
 from mpc_eval import InputError
 from reference_models import hardware
-from reference_models.corpora.conversation import Conversation, Corpus, Turn
+from reference_models.corpora.conversation import Conversation, Corpus, Target, Turn
 from reference_models.discourse import scratch
 from reference_models.discourse.planner import Planner, PlannerSettings
-from reference_models.prediction import predict_rows
+from reference_models.prediction import model_outputs, predict_rows
 from reference_models.settings import Decoding, Training
 from reference_models.training import Stepper
 from tests.models.helpers import CORPUS, tiny_planner
@@ -199,6 +199,25 @@ def test_a_pretrained_folder_loads_and_its_checkpoint_needs_it_no_more(architect
     restored = Planner.restore(planner.settings, planner.assets())
     restored.load_state_dict(planner.state_dict())
     assert predict_rows(restored, CORPUS, TARGETS, GREEDY) == predict_rows(planner, CORPUS, TARGETS, GREEDY)
+
+
+def test_a_checkpoint_cannot_choose_the_attention_code():
+    planner = tiny_planner()
+    assets = planner.assets()
+    assets["config"] |= dict.fromkeys(
+        ["attn_implementation", "_attn_implementation_internal"], "no-such-kernel"
+    )
+    assert Planner.restore(planner.settings, assets).network.config._attn_implementation in {"sdpa", "eager"}
+
+
+def test_a_reply_can_be_asked_for_where_there_is_no_gold_one():
+    thread = Conversation(
+        "t", [Turn("I just built my own bike .", "Ann", act="announcement"), Turn("", "Bob", 0)]
+    )
+    question = Decoding(act="question", max_tokens=2)
+    (row,) = model_outputs(tiny_planner(), Corpus("c", [thread]), [Target(thread, 1)], question, scored=False)
+    assert row.keys() == {"prediction", "predicted_act"}
+    assert row["predicted_act"] == "question"
 
 
 def test_what_cannot_work_is_refused_with_a_remedy(tmp_path):
