@@ -22,7 +22,6 @@ from mpc_eval.metrics.slices import DERIVED
 from mpc_eval.progress import progress_bar
 from mpc_eval.records.joins import GoldFile
 from mpc_eval.records.reading import Reading
-from mpc_eval.records.records import Records
 from mpc_eval.records.sources import Source, as_sources, unique_names
 from mpc_eval.records.values import Key
 from mpc_eval.text.stopwords import load_stopwords
@@ -85,9 +84,9 @@ class Run:
         scanners: dict[tuple[str | None, bool], Scanner] = {}
         while not scanners or reading.act_tokens.learnt_too_late():
             scanners = {}
-            for key, records in self._blocks(reading):
+            for key, corpus in self._blocks(reading):
                 scanner = scanners.setdefault(key, Scanner(collectors, self._dialogues, self.slices))
-                scanner.add(Corpus(records, self.shared))
+                scanner.add(corpus)
         self.warnings += [note for note in reading.notes if note not in self.warnings]
         several = sum(not floor for _, floor in scanners) > 1
         for (system, floor), scanner in scanners.items():
@@ -96,17 +95,17 @@ class Run:
             scan = scanner.finish(prefixed, f"{source.label} ({name})" if several else source.label, floor)
             if not (floor and scan.empty.all()):
                 self._check_slices(scan, reading)
-                yield self._finished(scan)
+                yield self._finished(replace(scan, origin=None if floor else (reading, system)))
 
-    def _blocks(self, reading: Reading) -> Iterator[tuple[tuple[str | None, bool], Records]]:
+    def _blocks(self, reading: Reading) -> Iterator[tuple[tuple[str | None, bool], Corpus]]:
         """Each block under its system's name and whether that is a floor."""
         first: list[str | None] = []
         with progress_bar(f"Scoring {reading.source.name}", reading.source.size()) as advance:
             for system, records in reading.blocks(advance):
-                yield (system, False), records
+                yield (system, False), Corpus(records, self.shared)
                 first = first or [system]
                 if self.options.floors and reading.source is self.sources[0] and system in first:
-                    yield from (((name, True), answers) for name, answers in floors(records))
+                    yield from (((name, True), Corpus(answers, self.shared)) for name, answers in floors(records))
 
     def _finished(self, scan: Scan) -> Scan:
         for name, metric in self.metrics.items():

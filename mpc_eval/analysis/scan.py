@@ -10,6 +10,7 @@ from mpc_eval.arrays import Array, Codes, Ints
 from mpc_eval.metrics.base import Statistics
 from mpc_eval.metrics.corpus import Corpus
 from mpc_eval.metrics.slices import slice_values
+from mpc_eval.records.reading import Reading
 from mpc_eval.records.values import Key
 
 Collector = Callable[[Corpus], Statistics | None]
@@ -34,6 +35,8 @@ class Scan:
     positions: Ints | None = None
     """Each row's position in the system's file, once rows have been reordered."""
     floor: bool = False
+    origin: tuple[Reading, str | None] | None = None
+    """The reading that its rows came from, and their value of the system column, to fetch text again."""
 
     @property
     def rows(self) -> int:
