@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mpc_eval.analysis.comparing import compare as compare
     from mpc_eval.analysis.gating import gate as gate
+    from mpc_eval.analysis.human.correlating import human_correlate as human_correlate
+    from mpc_eval.analysis.human.sampling import human_sample as human_sample
+    from mpc_eval.analysis.human.scoring import human_score as human_score
     from mpc_eval.analysis.saved import load_result as load_result
     from mpc_eval.analysis.scoring import score as score
     from mpc_eval.cli.base import Command as Command
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     from mpc_eval.files import open_input as open_input
     from mpc_eval.progress import progress_bar as progress_bar
     from mpc_eval.reports.formats import render as render
+    from mpc_eval.reports.reporting import report as report
     from mpc_eval.result import Result as Result
     from mpc_eval.text.vectors import load_vectors as load_vectors
 
@@ -39,12 +43,16 @@ _MODULES = {
     "download": "downloads",
     "excerpt": "errors",
     "gate": "analysis.gating",
+    "human_correlate": "analysis.human.correlating",
+    "human_sample": "analysis.human.sampling",
+    "human_score": "analysis.human.scoring",
     "load_result": "analysis.saved",
     "load_vectors": "text.vectors",
     "open_input": "files",
     "printable": "errors",
     "progress_bar": "progress",
     "render": "reports.formats",
+    "report": "reports.reporting",
     "score": "analysis.scoring",
     "unknown": "errors",
 }

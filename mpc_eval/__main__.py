@@ -1,5 +1,5 @@
 """``python -m mpc_eval``."""
 
-from mpc_eval.cli import main
+from mpc_eval.cli import run
 
-main(prog_name="mpc-eval")
+run()

@@ -1,15 +1,20 @@
 """The ``mpc-eval`` command."""
 
+import gc
+import os
+
 import click
 
 from mpc_eval import __version__
 from mpc_eval.cli.base import Group
 from mpc_eval.cli.commands import compare, gate, metrics, score
+from mpc_eval.cli.human import human
+from mpc_eval.cli.report import report
 
 
 @click.group(
     cls=Group,
-    commands=[score, compare, gate, metrics],
+    commands=[score, compare, gate, report, human, metrics],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="mpc-eval")
@@ -18,3 +23,13 @@ def main() -> None:
 
     Exit 0 is success, 1 a failed gate, and 2 bad input or usage.
     """
+
+
+def run() -> None:
+    """The console script. Garbage collection during imports and idle BLAS threads cost a short run a third."""
+    gc.set_threshold(500_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        main(prog_name="mpc-eval")
+    finally:
+        gc.freeze()

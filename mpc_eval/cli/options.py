@@ -63,6 +63,16 @@ def profile(*extra: str) -> Callable[[F], F]:
     )
 
 
+encoding = click.option(
+    "--encoding", default="utf-8", metavar="NAME", help="Encoding of the input, if not UTF-8."
+)
+unit = click.option(
+    "--unit",
+    type=click.Choice(choices.UNITS),
+    default="dialogue",
+    help="What is independent; by default the dialogue, where rows name one.",
+)
+common_rows = click.option("--common-rows", is_flag=True, help="Use the rows that all systems share.")
 reading = together(
     click.option(
         "-r",
@@ -81,7 +91,7 @@ reading = together(
         metavar="FIELD=NAME",
         help="Where your file keeps a field, as in prediction=output.text.",
     ),
-    click.option("--encoding", default="utf-8", metavar="NAME", help="Encoding of the input, if not UTF-8."),
+    encoding,
     click.option(
         "--input-format", type=click.Choice(choices.INPUT_FORMATS), help="Needed only if the suffix misleads."
     ),
@@ -107,12 +117,7 @@ measuring = together(
     click.option(
         "--all-personas", is_flag=True, help="Match all participants' personas, not the responder's."
     ),
-    click.option(
-        "--unit",
-        type=click.Choice(choices.UNITS),
-        default="dialogue",
-        help="What is independent; by default the dialogue, where rows name one.",
-    ),
+    unit,
 )
 slicing = together(
     click.option(
@@ -135,7 +140,7 @@ testing = together(
     click.option("--seed", type=int, default=0, show_default=True, help="For those two."),
     alpha,
     click.option("--all-pairs", is_flag=True, help="Test every pair, not each system against the first."),
-    click.option("--common-rows", is_flag=True, help="Score the rows that all systems share."),
+    common_rows,
 )
 printing = together(
     click.option(

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from mpc_eval.analysis.human.results import HumanResult
 from mpc_eval.errors import printable
 from mpc_eval.files import atomic_write, refuse_overwrite
 from mpc_eval.records.sources import as_sources
@@ -44,10 +45,10 @@ def write(text: str, path: Path | None) -> None:
             stream.write(data)
 
 
-def show(result: Result, format: str | None, path: Path | None) -> None:
+def show(result: Result | HumanResult, format: str | None, path: Path | None) -> None:
     format = format or _SUFFIXES.get(path.suffix.lower() if path else "", "table")
     warn(result.warnings)
-    if format == "table" and path is None and sys.stdout.isatty():
+    if format == "table" and path is None and sys.stdout.isatty() and isinstance(result, Result):
         text = terminal(result, max(shutil.get_terminal_size().columns, 60))
         click.echo(re.sub(r"(?m)^(FAIL|ok)(?=  )|(?<=  )(BETTER|WORSE)$", _coloured, text), nl=False)
     else:

@@ -57,17 +57,10 @@ def per_block(function: Callable[Concatenate["Corpus", P], T]) -> Callable[Conca
 class Corpus:
     def __init__(self, records: Records, shared: Shared) -> None:
         self.records, self.shared, self.size = records, shared, records.size
+        self.prediction_texts, self.reference_texts = Texts(records.predictions), Texts(records.references)
         self.memo: dict[Hashable, Any] = {}
         self.tallies: Counter[str] = Counter()
         """Counts for the system's notes."""
-
-    @cached_property
-    def prediction_texts(self) -> Texts:
-        return Texts(self.records.predictions)
-
-    @cached_property
-    def reference_texts(self) -> Texts:
-        return Texts(self.records.references)
 
     @cached_property
     def pairs(self) -> Ragged:

@@ -14,7 +14,7 @@ from mpc_eval.arrays import Bools, Floats, Ints, divide
 from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.metrics.corpus import Corpus, Shared, per_block
 from mpc_eval.metrics.profiles import Profile
-from mpc_eval.text.interning import batch, split_words
+from mpc_eval.text.interning import split_texts
 from mpc_eval.text.overlap import overlap
 from mpc_eval.text.ragged import Ragged
 from mpc_eval.text.tokenisers import PERSONA_WORDS
@@ -30,9 +30,7 @@ class _Matches(NamedTuple):
 
 
 def _stop_tokens(shared: Shared) -> Ints:
-    return (
-        shared.lexicon.vocabulary(PERSONA_WORDS).encode(split_words(batch(sorted(shared.stopwords)))).values
-    )
+    return shared.lexicon.vocabulary(PERSONA_WORDS).encode(split_texts(sorted(shared.stopwords))).values
 
 
 def _content(corpus: Corpus, tokens: Ragged) -> Ragged:

@@ -5,7 +5,7 @@ import numpy as np
 from mpc_eval.arrays import Array, Ints
 from mpc_eval.jit import kernel
 from mpc_eval.metrics.corpus import Corpus
-from mpc_eval.text.interning import END, split_words
+from mpc_eval.text.interning import split_texts
 from mpc_eval.text.overlap import overlap
 from mpc_eval.text.paper_tokenisers import SENTENCE_END
 from mpc_eval.text.tokenisers import Tokeniser
@@ -14,7 +14,7 @@ from mpc_eval.text.tokenisers import Tokeniser
 def set_sizes(corpus: Corpus, tokeniser: Tokeniser, kind: str) -> tuple[Array, Array, Array]:
     """For each reference: the overlap, the reply's size and its own."""
     lexicon = corpus.shared.lexicon
-    stop = int(lexicon.vocabulary(tokeniser).encode(split_words(SENTENCE_END + END)).values[0])
+    stop = int(lexicon.vocabulary(tokeniser).encode(split_texts([SENTENCE_END])).values[0])
     marked = corpus.predictions(tokeniser), corpus.references(tokeniser)
     words = [side.filter(side.values != stop) for side in marked]
     replies, references = (

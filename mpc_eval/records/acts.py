@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from itertools import compress, count, repeat
+from operator import contains
 
 UNKNOWN_ACT = "unk"
 CDSC_ACTS = (
@@ -29,14 +31,14 @@ class ActTokens:
     def split(self, texts: list[str]) -> tuple[list[str], dict[int, str]]:
         """The texts without their act tokens, and the acts by position."""
         acts: dict[int, str] = {}
-        if "<" in "".join(texts):
+        if candidates := list(compress(count(), map(contains, texts, repeat("<")))):
             texts = texts.copy()
-            for index, match in enumerate(map(_TOKEN.match, texts)):
-                if match and (act := label(match[1])):
-                    if act in self.labels:
-                        acts[index], texts[index] = act, texts[index][match.end() :]
-                    else:
-                        self._passed_over.add(act)
+        for index in candidates:
+            if (match := _TOKEN.match(texts[index])) and (act := label(match[1])):
+                if act in self.labels:
+                    acts[index], texts[index] = act, texts[index][match.end() :]
+                else:
+                    self._passed_over.add(act)
         return texts, acts
 
     def learnt_too_late(self) -> bool:

@@ -1,8 +1,11 @@
 """JSON Lines and JSON arrays."""
 
 import json
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache, partial
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -14,32 +17,86 @@ from mpc_eval.records.table import Table
 MAX_ARRAY = 500_000_000
 
 _DECODER = msgspec.json.Decoder(dict[str, Any])
+_NULL = msgspec.Raw(b"null")
+_MAX_STRUCT_FIELDS = 200
 _UNREADABLE = (ValueError, RecursionError)
 
 
+class _Shape:
+    """A decoder for rows with no other fields than those of a sample.
+
+    Structs decode faster than dicts, and lists and objects stay undecoded until someone asks for their column.
+    """
+
+    def __init__(self, sample: list[dict[str, Any]]) -> None:
+        self._nested = {
+            name for row in sample for name, value in row.items() if isinstance(value, list | dict)
+        }
+        self._attributes = {
+            name: f"f{i}" for i, name in enumerate(dict.fromkeys(chain.from_iterable(sample)))
+        }
+        if len(self._attributes) > _MAX_STRUCT_FIELDS:
+            raise ValueError("too many fields")  # as msgspec does for a name that a struct cannot have
+        fields = [
+            (attribute, *((msgspec.Raw, _NULL) if name in self._nested else (Any, None)))
+            for name, attribute in self._attributes.items()
+        ]
+        rename = {attribute: name for name, attribute in self._attributes.items()}
+        row = msgspec.defstruct("Row", fields, rename=rename, forbid_unknown_fields=True, gc=False)  # type: ignore[arg-type]
+        self._decoder = msgspec.json.Decoder(row)
+
+    def table(self, text: str, place: Callable[[int], str]) -> Table:
+        rows = self._decoder.decode_lines(text)
+
+        def column(name: str) -> list[Any]:
+            values = list(map(attrgetter(self._attributes[name]), rows))
+            if name not in self._nested:
+                return values
+            try:
+                return list(map(msgspec.json.decode, values))
+            except _UNREADABLE:
+                return [_value(bytes(raw).decode(), place(row)) for row, raw in enumerate(values)]
+
+        return Table(len(rows), frozenset(self._attributes), column, place)
+
+
 def line_tables(blocks: Iterable[Lines], name: str) -> Iterator[Table]:
+    shape: _Shape | None = None
     for first, text in blocks:
-        if (table := _line_table(text, name, first)).size:
+        lines = cache(partial(_numbered_lines, text, first))
+        place = partial(_place, name, lines)
+        try:
+            shape = shape or _Shape([_DECODER.decode(text[: text.find("\n") + 1])])
+            table = shape.table(text, place)
+        except _UNREADABLE:  # a new field, or something that needs a closer look
+            try:
+                rows = _DECODER.decode_lines(text)
+            except _UNREADABLE:
+                rows = [_row(line, f"{name}, line {number}") for number, line in lines()]
+            table = Table.of_rows(rows, place)
+            with suppress(ValueError):
+                shape = _Shape(rows)
+        if table.size:
             yield table
 
 
-def _line_table(text: str, name: str, first: int) -> Table:
-    @cache
-    def lines() -> list[tuple[int, str]]:
-        return [(number, line) for number, line in enumerate(text.split("\n"), first) if line.strip()]
-
-    try:
-        rows = _DECODER.decode_lines(text)
-    except _UNREADABLE:
-        rows = [_row(line, name, number) for number, line in lines()]
-    # The decoder also takes records that share a line or span several, so a row may have no line of its own.
-    return Table.of_rows(rows, lambda row: f"{name}, line {lines()[min(row, len(lines()) - 1)][0]}")
+def _numbered_lines(text: str, first: int) -> list[tuple[int, str]]:
+    return [(number, line) for number, line in enumerate(text.split("\n"), first) if line.strip()]
 
 
-def _row(line: str, name: str, number: int) -> dict[str, Any]:
-    row = _loads(line, name, number)
+def _place(name: str, lines: Callable[[], list[tuple[int, str]]], row: int) -> str:
+    """The decoder also takes records that share a line, so a row may have no line of its own."""
+    return f"{name}, line {lines()[min(row, len(lines()) - 1)][0]}"
+
+
+def _value(line: str, place: str) -> Any:
+    return _loads(line, lambda _: place)
+
+
+def _row(line: str, place: str) -> dict[str, Any]:
+    row = _value(line, place)
     if not isinstance(row, dict):
-        raise InputError(f'{name}, line {number}: expected {{"prediction": ...}}, found {excerpt(row)}')
+        raise InputError(f'{place}: expected {{"prediction": ...}}, found {excerpt(row)}')
     return row
 
 
@@ -54,13 +111,13 @@ def array_items(blocks: Iterable[Lines], name: str) -> list[Any]:
     try:
         items = msgspec.json.decode(text)
     except _UNREADABLE:
-        items = _loads(text, name, 1)
+        items = _loads(text, lambda line: f"{name}, line {line}")
     if not isinstance(items, list):
         raise InputError(f"{name}: expected one object on each line or an array, found {excerpt(items)}")
     return items
 
 
-def _loads(text: str, name: str, first: int) -> Any:
+def _loads(text: str, place: Callable[[int], str]) -> Any:
     """The slower decoder: it locates faults, and reads the NaN and lone surrogates that Python writes."""
     try:
         return json.loads(text.removeprefix("\ufeff"))
@@ -68,10 +125,10 @@ def _loads(text: str, name: str, first: int) -> Any:
         cut_off = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
         remedy = "it looks cut off; write it again" if cut_off else "write one JSON object on each line"
         raise InputError(
-            f"{name}, line {first + error.lineno - 1}: not valid JSON "
+            f"{place(error.lineno)}: not valid JSON "
             f"({error.msg.removesuffix(' at')} at column {error.colno}); {remedy}"
         ) from None
     except RecursionError:
-        raise InputError(f"{name}, line {first}: nested beyond the limit of 500 levels") from None
+        raise InputError(f"{place(1)}: nested beyond the limit of 500 levels") from None
     except ValueError:
-        raise InputError(f"{name}, line {first}: holds a number too long to read") from None
+        raise InputError(f"{place(1)}: holds a number too long to read") from None

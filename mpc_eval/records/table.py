@@ -6,7 +6,7 @@ from itertools import repeat
 from typing import Any
 
 BLOCK_ROWS = 10_000
-BLOCK_CHARACTERS = 1 << 21
+BLOCK_CHARACTERS = 1 << 20
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ def interval(bounded: Estimate | Comparison, sign: str = "") -> str:
     return "" if bounded.low is None else f"[{number(bounded.low, sign)}, {number(bounded.high, sign)}]"
 
 
-def p_value(p: float | None) -> str:
-    return "-" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+def p_value(p: float | None, digits: int = 3) -> str:
+    return "-" if p is None else f"<{10**-digits:.{digits}f}" if p < 10**-digits else f"{p:.{digits}f}"
 
 
 def metric_names(systems: Iterable[System]) -> list[str]:

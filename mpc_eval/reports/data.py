@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
+from mpc_eval.analysis.human.results import HumanResult
 from mpc_eval.errors import printable
 from mpc_eval.result import Result
 from mpc_eval.spreadsheets import csv_text
 
 
-def as_json(result: Result) -> str:
+def as_json(result: Result | HumanResult) -> str:
     """ASCII, so that it survives any console and any redirection."""
     import msgspec
 

@@ -1,5 +1,7 @@
 """LaTeX tables, which need the booktabs package and no other."""
 
+from collections.abc import Iterable
+
 from mpc_eval.errors import printable
 from mpc_eval.reports.paper import BETTER, WORSE, Cell, PaperTable, paper_tables
 from mpc_eval.result import Result
@@ -27,9 +29,11 @@ def escape(text: str) -> str:
 
 
 def latex(result: Result) -> str:
-    return "% Needs \\usepackage{booktabs}\n" + "\n".join(
-        _table(t, result.signature) for t in paper_tables(result)
-    )
+    return paper_floats(paper_tables(result), result.signature)
+
+
+def paper_floats(tables: Iterable[PaperTable], signature: str) -> str:
+    return "% Needs \\usepackage{booktabs}\n" + "\n".join(_table(table, signature) for table in tables)
 
 
 def _table(table: PaperTable, signature: str) -> str:
@@ -47,7 +51,8 @@ def _table(table: PaperTable, signature: str) -> str:
         columns = "l" * table.names + "r" * len(rows[0][start : start + step])
         lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", panel[0], r"\midrule", *panel[1:]]
         lines += [r"\bottomrule", r"\end{tabular}\par\smallskip"]
-    caption = rf"\caption{{{escape(table.caption)} Signature: \texttt{{{escape(signature)}}}}}"
+    signed = rf" Signature: \texttt{{{escape(signature)}}}" if signature else ""
+    caption = rf"\caption{{{escape(table.caption)}{signed}}}"
     return "\n".join([*lines, caption, r"\end{table*}", ""])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from mpc_eval.errors import printable
 from mpc_eval.reports import cells
-from mpc_eval.reports.paper import Cell, paper_tables
+from mpc_eval.reports.paper import Cell, PaperTable, paper_tables
 from mpc_eval.reports.terminal import gate_summary
 from mpc_eval.result import Result
 
@@ -19,6 +19,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], names: int) -> s
     """Cells are Markdown already. The first ``names`` columns are flush left."""
     rule = [":--"] * names + ["--:"] * (len(header) - names)
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+
+
+def paper_table(each: PaperTable) -> str:
+    body = ([_cell(cell, index < each.names) for index, cell in enumerate(row)] for row in each.rows)
+    return f"{table(list(map(escape, each.header)), body, each.names)}\n\n{escape(each.caption)}"
 
 
 def markdown(result: Result) -> str:
@@ -39,9 +44,7 @@ def _blocks(result: Result) -> Iterator[str]:
             table(["Result", "Metric", "Rule", "Why"], rows, 4),
         ]
         return
-    for each in paper_tables(result):
-        body = ([_cell(cell, index < each.names) for index, cell in enumerate(row)] for row in each.rows)
-        yield from [table(list(map(escape, each.header)), body, each.names), escape(each.caption)]
+    yield from map(paper_table, paper_tables(result))
     if any(c.baseline != result.systems[0].name for c in result.comparisons):
         header = ["Baseline", "System", "Metric", "Test", "Verdict", "Difference", "Holm p"]
         rows = [

@@ -17,17 +17,20 @@ END = "\x1e"
 """Ends each text of a batch. To Python it is white space, so one inside a text may become another."""
 
 _END = ord(END)
+_IN_WORD = np.array([chr(byte) not in f" \t\n\v\f\r{END}" for byte in range(256)], np.uint8)
 # Saved signatures and vector caches hold hashes, so these numbers are part of their formats.
 _SEED = np.uint64(0x243F6A8885A308D3)
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Words(NamedTuple):
-    """A batch of texts, cut at ASCII white space."""
+    """Some texts, cut at ASCII white space."""
 
+    joined: str
     data: Array
+    spans: Array
+    """[word, start and end] in ``data``."""
     hashes: Array
-    ends: Ints
     offsets: Ints
 
     def text_hashes(self) -> Array:
@@ -35,16 +38,23 @@ class Words(NamedTuple):
         return fold(self.hashes, self.offsets)
 
 
-def batch(texts: Sequence[str]) -> str:
-    joined = END.join([*texts, ""])
-    if joined.count(END) != len(texts):
-        return batch([text.replace(END, "\x1f") for text in texts])
-    return joined
+def split_texts(texts: Sequence[str]) -> Words:
+    words = split_batch(END.join([*texts, ""]))
+    if len(words.offsets) != len(texts) + 1:
+        return split_texts([text.replace(END, "\x1f") for text in texts])
+    return words
 
 
-def split_words(joined: str) -> Words:
-    data = np.frombuffer(joined.encode("utf-8", "surrogatepass"), np.uint8)
-    return Words(data, *_hash_words(data, int(np.count_nonzero(data == _END))))
+def split_batch(joined: str) -> Words:
+    """``joined`` is texts that are each closed by ``END``."""
+    padded = joined.encode("utf-8", "surrogatepass") + bytes(8)
+    data = np.frombuffer(padded, np.uint8)[:-8]
+    edges = np.empty(len(data) + 1, np.uint32)
+    offsets = np.zeros(np.count_nonzero(data == _END) + 1, np.int64)
+    _find_edges(data, edges, offsets)
+    spans = edges[: 2 * offsets[-1]].reshape(-1, 2)
+    eight_bytes_at = np.ndarray(len(data), "<u8", padded, strides=1)
+    return Words(joined, data, spans, _hash_words(eight_bytes_at, spans), offsets)
 
 
 class KeyTable:
@@ -79,14 +89,9 @@ class Vocabulary:
     def encode(self, words: Words) -> Ragged:
         numbers, firsts = self._table.intern(words.hashes)
         if len(firsts):
-            spelt = _spell(words.data, words.ends[firsts])
+            spelt = _spell(words.data, words.spans[firsts])
             self.additions.append(spelt.tobytes().decode("utf-8", "surrogatepass"))
         return Ragged(numbers, words.offsets)
-
-
-@kernel
-def _is_gap(byte: int) -> bool:
-    return (byte == 32) | (byte == _END) | ((byte >= 9) & (byte <= 13))
 
 
 @kernel
@@ -96,23 +101,32 @@ def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
 
 
 @kernel
-def _hash_words(data: Array, n_texts: int) -> tuple[Array, Ints, Ints]:
-    """Free of branches, since word ends cannot be predicted: each slot is rewritten until its word ends."""
-    hashes, ends = np.empty(len(data) // 2 + 1, np.uint64), np.empty(len(data) // 2 + 1, np.int64)
-    offsets = np.zeros(n_texts + 1, np.int64)
-    count = text = np.uint64(0)
-    state, inside = _SEED, False
+def _find_edges(data: Array, edges: Array, offsets: Ints) -> None:
+    """Word ends cannot be predicted, so in place of a branch each slot is rewritten until an edge is met."""
+    count = text = inside = np.uint64(0)
     for position in range(len(data)):
         byte = data[position]
-        gap = _is_gap(byte)
-        hashes[count], ends[count] = state, position
-        count += np.uint64(gap & inside)
-        state = _SEED if gap else _mix(state, np.uint64(byte))
-        inside = not gap
+        letter = np.uint64(_IN_WORD[byte])
+        edges[count] = position
+        count += letter ^ inside
+        inside = letter
         if byte == _END:
             text += np.uint64(1)
-            offsets[text] = count
-    return hashes[:count], ends[:count], offsets
+            offsets[text] = count >> np.uint64(1)
+
+
+@kernel
+def _hash_words(eight_bytes_at: Array, spans: Array) -> Array:
+    hashes = np.empty(len(spans), np.uint64)
+    for word in range(len(spans)):
+        position, end = np.uint64(spans[word, 0]), np.uint64(spans[word, 1])
+        state = _mix(_SEED, end - position)
+        while end - position > np.uint64(8):
+            state = _mix(_mix(state, eight_bytes_at[position]), _SEED)
+            position += np.uint64(8)
+        beyond = np.uint64(64) - np.uint64(8) * (end - position)
+        hashes[word] = _mix(state, eight_bytes_at[position] << beyond >> beyond)
+    return hashes
 
 
 @kernel
@@ -128,13 +142,10 @@ def fold(hashes: Array, offsets: Ints) -> Array:
 
 
 @kernel
-def _spell(data: Array, ends: Ints) -> Array:
+def _spell(data: Array, spans: Array) -> Array:
     out, size = np.empty(len(data), np.uint8), 0
-    for end in ends:
-        start = end
-        while start > 0 and not _is_gap(data[start - 1]):
-            start -= 1
-        for position in range(start, end):
+    for word in range(len(spans)):
+        for position in range(spans[word, 0], spans[word, 1]):
             out[size] = data[position]
             size += 1
         out[size] = _END

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mpc_eval.arrays import Array, Bools, Growing
-from mpc_eval.text.interning import END, KeyTable, Vocabulary, batch, split_words
+from mpc_eval.text.interning import END, KeyTable, Vocabulary, split_batch, split_texts
 from mpc_eval.text.ragged import Ragged
 from mpc_eval.text.tokenisers import Tokeniser
 
@@ -21,15 +21,21 @@ class Texts:
 
     def __init__(self, texts: Sequence[str]) -> None:
         self.texts = texts
-        self.joined = batch(texts)
-        self.words = split_words(self.joined)
+        self.words = split_texts(texts)
         self.chunks: dict[Vocabulary, Ragged] = {}
 
     def hashes(self) -> Array:
         return self.words.text_hashes()
 
     def blank(self) -> Bools:
-        return ~np.fromiter(map(bool, map(str.strip, self.texts)), bool, len(self.texts))
+        """Only a text that ends in a byte outside printable ASCII can consist of other white space."""
+        words = self.words
+        blank = np.diff(words.offsets) == 0
+        filled = np.flatnonzero(~blank)
+        last_bytes = words.data[words.spans[words.offsets[filled + 1] - 1, 1] - 1]
+        for row in filled[(last_bytes < 32) | (last_bytes > 127)].tolist():
+            blank[row] = self.texts[row].isspace()
+        return np.asarray(blank)
 
 
 class _Splits:
@@ -57,13 +63,13 @@ class Lexicon:
     def tokenise(self, texts: Texts, tokeniser: Tokeniser) -> Ragged:
         if sum(map(len, self._chunks.additions)) > _MAX_REMEMBERED:
             self._chunks, self._splits = Vocabulary(), {}
-        if tokeniser.prepare and tokeniser.trigger in texts.joined:
+        if tokeniser.prepare and tokeniser.needs_preparing(texts.words.joined):
             texts = Texts(list(map(tokeniser.prepare, texts.texts)))
         if self._chunks not in texts.chunks:
             texts.chunks[self._chunks] = self._chunks.encode(texts.words)
         splits = self._splits.setdefault(tokeniser, _Splits())
         if pending := "".join(self._chunks.additions[splits.batches_done :]):
-            tokens = self.vocabulary(tokeniser).encode(split_words(tokeniser.split(pending)))
+            tokens = self.vocabulary(tokeniser).encode(split_batch(tokeniser.split(pending)))
             splits.offsets.extend(tokens.offsets[1:] + len(splits.values.array))
             splits.values.extend(tokens.values)
             splits.batches_done = len(self._chunks.additions)

@@ -60,18 +60,21 @@ class Ragged:
 
 @kernel
 def _expand(values: Ints, offsets: Ints, table: Ints, starts: Ints) -> tuple[Ints, Ints]:
-    size = 0
+    """Most sequences of a table hold one or two values. Copying two regardless spares a mispredicted branch."""
+    one, two = np.uint64(1), np.uint64(2)
+    size, bounds = np.uint64(0), np.zeros(len(offsets), np.int64)
     for value in values:
-        size += starts[value + 1] - starts[value]
-    out, bounds = np.empty(size, np.int32), np.empty(len(offsets), np.int64)
-    bounds[0] = size = 0
-    for row in range(len(offsets) - 1):
-        for position in range(offsets[row], offsets[row + 1]):
-            for index in range(starts[values[position]], starts[values[position] + 1]):
-                out[size] = table[index]
-                size += 1
+        size += np.uint64(starts[np.uint32(value) + one] - starts[np.uint32(value)])
+    out, size, last = np.empty(size + two, np.int32), np.uint64(0), np.uint64(len(table) - 1)
+    for row in range(len(offsets) - 1 if len(table) else 0):
+        for value in values[offsets[row] : offsets[row + 1]]:
+            start, end = np.uint64(starts[np.uint32(value)]), np.uint64(starts[np.uint32(value) + one])
+            out[size], out[size + one] = table[min(start, last)], table[min(start + one, last)]
+            for index in range(start + two, end):
+                out[size + index - start] = table[index]
+            size += end - start
         bounds[row + 1] = size
-    return out, bounds
+    return out[:size], bounds
 
 
 @kernel

@@ -2,14 +2,19 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 from mpc_eval.text.interning import END
 
-_QUOTES = {"'": "‘’‚‛", '"': "“”„‟"}
+_QUOTES = dict.fromkeys("‘’‚‛", "'") | dict.fromkeys("“”„‟", '"')
+_MARKUP = {"<skipped>": "", "&quot;": '"', "&amp;": "&", "&lt;": "<", "&gt;": ">"}
+_SYMBOLS = {symbol: f" {symbol} " for symbol in '!"#$%&()*+/:;<=>?@[\\]^_`{|}~'}
+_OTHER_SPACES = "\x1c\x1d\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
+    map(chr, range(0x2000, 0x200B))
+)
 _UNSPACED_SCRIPTS = ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
 _UNSPACED = (
     "([" + "".join(rf"\p{{scx={script}}}" for script in _UNSPACED_SCRIPTS) + r"](?<![\0-\u0dff])\p{M}*)"
@@ -26,6 +31,10 @@ class Tokeniser:
     trigger: str = ""
     """``prepare`` changes only texts that contain this."""
 
+    def needs_preparing(self, text: str) -> bool:
+        """One character is found much faster than two."""
+        return self.trigger[-1:] in text and self.trigger in text
+
 
 @cache
 def _unicode_pattern(pattern: str) -> Any:
@@ -34,30 +43,31 @@ def _unicode_pattern(pattern: str) -> Any:
     return regex.compile(pattern)
 
 
+def _replace(text: str, replacements: Mapping[str, str]) -> str:
+    """In order. Looking for a character is many times faster than a replacement that finds nothing."""
+    for old, new in replacements.items():
+        if old[0] in text:
+            text = text.replace(old, new)
+    return text
+
+
 def normalise(text: str) -> str:
     """NFC, ASCII quotes, and a space around each character of a script that is written without spaces."""
     if text.isascii():
         return text
-    text = unicodedata.normalize("NFC", text)
-    for plain, typographic in _QUOTES.items():
-        for quote in typographic:
-            text = text.replace(quote, plain)
+    text = _replace(unicodedata.normalize("NFC", text), _QUOTES)
     if re.search("[\u0e00-\u1fff\u2e80-\U0003ffff]", text):
         text = " ".join(_unicode_pattern(_UNSPACED).split(text))
     return text
 
 
 def white_space(text: str) -> str:
-    return re.sub(f"[^\\S {END}]", " ", text)
+    return _replace(text, dict.fromkeys(_OTHER_SPACES, " "))
 
 
 def _mteval(text: str) -> str:
     """The rules of mteval-v13a, which sacrebleu uses."""
-    text = text.replace("<skipped>", "")
-    for entity, character in (("&quot;", '"'), ("&amp;", "&"), ("&lt;", "<"), ("&gt;", ">")):
-        text = text.replace(entity, character)
-    for character in '!"#$%&()*+/:;<=>?@[\\]^_`{|}~':
-        text = text.replace(character, f" {character} ")
+    text = _replace(_replace(text, _MARKUP), _SYMBOLS)
     # A full stop or comma stays only between digits. Runs of them that touch a digit follow the order in
     # which the original's two patterns consume characters, so those few get both patterns as they are.
     pieces = re.split("([.,](?<![.,]{2})[.,]*+[0-9][0-9.,]*)", text)

@@ -17,7 +17,7 @@ from mpc_eval.downloads import cache_dir
 from mpc_eval.errors import InputError
 from mpc_eval.files import atomic_write
 from mpc_eval.progress import progress_bar
-from mpc_eval.text.interning import batch, split_words
+from mpc_eval.text.interning import split_texts
 from mpc_eval.text.vector_files import read_vectors
 
 _MAGIC = b"mpcvec01"
@@ -72,7 +72,7 @@ def _digest(data: bytes) -> bytes:
 
 
 def _hashes(words: Sequence[str]) -> Array:
-    return split_words(batch(words)).text_hashes()
+    return split_texts(words).text_hashes()
 
 
 def _convert(path: Path, stream: BinaryIO, stamp: bytes) -> None:
