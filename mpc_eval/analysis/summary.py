@@ -18,6 +18,7 @@ from mpc_eval.stats.jackknife import jackknife
 from mpc_eval.stats.partition import Partition
 
 MISSING = "(missing)"
+SLICED_DISTINCT = "Distinct falls as a slice grows, so slices of unequal size do not compare on it"
 _LOW_COVERAGE = 80
 
 
@@ -32,7 +33,7 @@ def summarise(run: Run, scans: Sequence[Scan]) -> Result:
     if len({system.signature for system in systems}) > 1:
         warnings.append("the systems have different references, so their scores do not compare")
     if run.slices and run.metrics.keys() & {"dist1", "dist2"}:
-        warnings.append("Distinct falls as a slice grows, so slices of unequal size do not compare on it")
+        warnings.append(SLICED_DISTINCT)
     return Result(FORMAT_VERSION, run.signature(*scans), warnings, systems, [])
 
 

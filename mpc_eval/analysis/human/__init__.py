@@ -1,0 +1,1 @@
+"""Human evaluation: drawing a blind sheet, scoring filled ones, and setting metrics beside ratings."""

@@ -1,0 +1,175 @@
+"""Filled sheets, as spreadsheets save them, to ratings with the blinding undone."""
+
+import io
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from mpc_eval.analysis.human.key import SheetKey, plain_heading
+from mpc_eval.arrays import Floats, divide
+from mpc_eval.errors import InputError, excerpt
+from mpc_eval.files import PathLike, open_input
+from mpc_eval.records import values
+from mpc_eval.records.delimited import delimited_tables
+from mpc_eval.records.records import Part
+from mpc_eval.records.sources import shards, unique_names
+from mpc_eval.records.table import Table
+
+MAX_CHARACTERS = 200_000_000
+MAX_RATINGS = 20_000_000
+_CHOICES = {"a": 1.0, "b": -1.0} | dict.fromkeys(("tie", "t", "=", "equal", "same", "draw"), 0.0)
+_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+
+
+@dataclass(frozen=True)
+class Ratings:
+    raters: list[str]
+    values: Floats
+    """[criterion, line of the key, rater], NaN where blank. A choice is 1 for the system and -1 for the baseline."""
+    warnings: list[str]
+
+    def means(self) -> Floats:
+        """[criterion, line]."""
+        return divide(np.nansum(self.values, axis=2), (~np.isnan(self.values)).sum(axis=2), np.nan)
+
+
+def sheet_paths(sheets: PathLike | Iterable[PathLike]) -> list[Path]:
+    """Each is a file, a pattern, or a folder of CSV files."""
+    paths: list[Path] = []
+    for each in map(Path, [sheets] if isinstance(sheets, str | os.PathLike) else sheets):
+        paths += (
+            sorted(p for p in each.iterdir() if p.suffix.lower() == ".csv") if each.is_dir() else shards(each)
+        )
+    return paths
+
+
+def read_sheets(sheets: PathLike | Iterable[PathLike], key: SheetKey, encoding: str) -> Ratings:
+    """A file is one rater, unless it has a column ``rater``."""
+    paths, warnings = sheet_paths(sheets), list[str]()
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("a sheet is named twice, and its rater would count double; name each once")
+    raters: dict[str, Floats] = {}
+    filled: set[tuple[str, int]] = set()
+    for path, name in zip(paths, unique_names(path.stem for path in paths), strict=True):
+        before = len(filled)
+        for rater, line, ratings, place in _filled_lines(path, key, encoding):
+            rater = rater or name
+            if (rater, line) in filled:
+                raise InputError(
+                    f"{place}: {excerpt(rater)} has already rated this item; "
+                    "give each rater a file, or add a column 'rater'"
+                )
+            filled.add((rater, line))
+            if rater not in raters:
+                if (len(raters) + 1) * len(key.criteria) * len(key.lines) > MAX_RATINGS:
+                    raise InputError(f"{place}: raters times items times criteria is above {MAX_RATINGS:,}")
+                raters[rater] = np.full((len(key.criteria), len(key.lines)), np.nan)
+            raters[rater][:, line] = ratings
+        if len(filled) == before:
+            warnings.append(f"{path}: holds no rating, and is left out")
+    if not raters:
+        columns = ", ".join(excerpt(key.heading(criterion)) for criterion in key.criteria)
+        raise InputError(f"no sheet holds a rating; raters fill in {columns}, and save the sheet as CSV")
+    table = np.stack(list(raters.values()), axis=2)
+    if not key.scale:
+        table *= np.array([1 - 2 * key.contender(line) for line in key.lines.values()])[:, None]
+    return Ratings(list(raters), table, [*warnings, *_warnings(raters)])
+
+
+def _warnings(raters: dict[str, Floats]) -> Iterator[str]:
+    first: dict[bytes, str] = {}
+    for rater, own in raters.items():
+        if blank := int(np.isnan(own).sum()):
+            yield f"{rater} gave {own.size - blank:,} of {own.size:,} ratings"
+        if (twin := first.setdefault(own.tobytes(), rater)) != rater:
+            yield f"{rater} and {twin} agree on every rating; is one a copy of the other?"
+
+
+def _tables(path: Path, key: SheetKey, encoding: str) -> Iterator[Table]:
+    if path.suffix.lower() in _WORKBOOKS:
+        raise InputError(f"{path}: a workbook; save the sheet as CSV")
+    # Only codes and ratings are read, so what a rater's program did to the letters of a reply does not matter.
+    try:
+        with open_input(path) as stream, io.TextIOWrapper(stream, encoding, "replace") as decoded:
+            text = decoded.read(MAX_CHARACTERS + 1).removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        raise InputError(
+            f"{path}: cannot be read as {excerpt(encoding)} ({error}); change --encoding"
+        ) from None
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{path}: longer than the limit of {MAX_CHARACTERS:,} characters")
+    if not re.search(r'(?im)(^|[,;\t|])[" ]*item[" ]*[,;\t|]', text[:100_000]):
+        raise InputError(
+            f"{path}, line 1: no header row with the column 'item'; keep the sheet's header, and save it as CSV "
+            "(for Unicode text, pass --encoding utf-16)"
+        )
+    known = {"item", *map(plain_heading, key.criteria)}
+    return delimited_tables([(1, text)], str(path), lambda cell: plain_heading(cell) in known)
+
+
+def _filled_lines(path: Path, key: SheetKey, encoding: str) -> Iterator[tuple[str | None, int, Floats, str]]:
+    """The rater, the line's index in the key, its ratings, and its place in the file."""
+    index = {code: number for number, code in enumerate(key.lines)}
+    convert = partial(_on_scale, *key.scale) if key.scale else _choice
+    for table in _tables(path, key, encoding):
+        part = Part(table, _columns(path, table, ["item", *key.criteria]))
+        codes = part.read("item", values.name)
+        # A row without a code is a rater's own, such as a line of totals.
+        coded = [row for row, code in enumerate(codes) if code and "-" in code]
+        _refuse_lost_codes(part, set(coded))
+        part = Part(table.take(coded), part.columns)
+        raters = part.read("rater", values.name) if "rater" in part.columns else [None] * len(coded)
+        ratings = np.array([part.read(criterion, convert) for criterion in key.criteria], np.float64)
+        for row, code in enumerate(str(codes[each]).lower() for each in coded):
+            if code not in index:
+                raise part.fault(row, "item", f"a code of this key, such as {next(iter(index))!r}")
+            if not np.isnan(ratings[:, row]).all():
+                yield raters[row], index[code], ratings[:, row], part.table.place(row)
+
+
+def _refuse_lost_codes(part: Part, coded: set[int]) -> None:
+    """A row that shows a reply is one of the sheet's lines, and its ratings must not vanish with its code."""
+    for column in (name for name in part.table.names if plain_heading(name) in ("reply", "replya")):
+        for row, reply in enumerate(part.table.column(column)):
+            if reply and row not in coded:
+                raise part.fault(row, "item", "the code that the sheet came with")
+
+
+def _columns(path: Path, table: Table, needed: list[str]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for name in (*needed, "rater"):
+        found = sorted(column for column in table.names if plain_heading(column) == plain_heading(name))
+        if len(found) > 1 or (not found and name in needed):
+            present = ", ".join(map(excerpt, sorted(table.names)[:30]))
+            raise InputError(
+                f"{path}: needs exactly one column {excerpt(name)}, and has {present}; "
+                "restore the sheet's header, or name the file's encoding with --encoding"
+            )
+        if found:
+            columns[name] = found[0]
+    return columns
+
+
+def _is_blank(cell: str) -> bool:
+    return cell.strip().lower() in ("", "-", "?", "na", "n/a")
+
+
+def _choice(cell: str) -> float | None:
+    word = cell.strip(" '.\xa0\n\t").lower().removeprefix("reply").strip()
+    if word not in _CHOICES and not _is_blank(cell):
+        raise ValueError("A, B or tie")
+    return _CHOICES.get(word)
+
+
+def _on_scale(low: int, high: int, cell: str) -> float | None:
+    if _is_blank(cell):
+        return None
+    text = cell.strip().lstrip("'").replace(",", ".").replace("−", "-")
+    if not re.fullmatch(r"[-+]?\d*\.?\d+", text) or not low <= float(text) <= high:
+        raise ValueError(f"a number from {low} to {high}")
+    return float(text)

@@ -1,0 +1,140 @@
+"""What a report shows: a result, slices that nobody had to ask for, and a sample of conversations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mpc_eval.analysis.comparing import compare_scans
+from mpc_eval.analysis.exchanges import Exchange, exchanges, positions, reread
+from mpc_eval.analysis.pairing import pair
+from mpc_eval.analysis.run import Run
+from mpc_eval.analysis.scan import Scan
+from mpc_eval.analysis.significance import Testing
+from mpc_eval.analysis.summary import SLICED_DISTINCT, slice_names, summarise
+from mpc_eval.arrays import Codes, Floats, Ints
+from mpc_eval.errors import InputError
+from mpc_eval.metrics.base import Metric
+from mpc_eval.metrics.corpus import Corpus
+from mpc_eval.metrics.slices import slice_values
+from mpc_eval.records.values import Key
+from mpc_eval.result import Result
+from mpc_eval.stats.jackknife import row_scores
+
+MAX_DRAWN = 24
+"""Systems beyond these are in the table of scores only."""
+USUAL_SLICES = ("party_size", "context_length", "reference_length", "reply_distance", "act", "speaker")
+_MAX_USUAL_VALUES = 50
+_MAX_SAMPLE = 5_000
+_MAX_REPLIES = 30_000
+_RANDOM_PER_EXTREME = 9
+_POOLED = ("dist1", "dist2", "top10_share", "act_macro_f1", "persona_chance")  # they say little of one reply
+
+
+@dataclass(frozen=True)
+class Sampled:
+    row: int
+    """Counted from 1, among the first system's rows in its file."""
+    id: Key | None
+    exchange: Exchange
+    scores: Floats
+    """[metric, system], NaN where the row does not count."""
+    slices: dict[str, str]
+    extreme: bool
+    """Whether it was chosen for its large difference, not at random."""
+
+
+@dataclass(frozen=True)
+class Study:
+    result: Result
+    metrics: dict[str, Metric]
+    browsed: list[str]
+    """The systems whose replies are in the sample."""
+    row_metrics: list[str]
+    """The metrics that score a single reply. The first ranks the differences."""
+    sample: list[Sampled]
+    """In an order such that any start of the list is a sample of the same make-up."""
+    seed: int
+
+
+def study(run: Run, testing: Testing, common_rows: bool) -> Study:
+    scans = run.scan()
+    if len(scans) > 1:
+        scans = pair(run, scans, common_rows)
+    if not run.slices:
+        scans = _with_usual_slices(run, scans)
+    result = compare_scans(run, scans, testing) if len(scans) > 1 else summarise(run, scans)
+    result.warnings = [each for each in result.warnings if each != SLICED_DISTINCT]  # said beside its chart
+    shown = [scan for scan in scans if not scan.floor][:MAX_DRAWN]
+    names = [n for n in run.metrics if n not in _POOLED and any(n in scan.statistics for scan in shown)]
+    names.sort(key=lambda name: (not all(name in scan.statistics for scan in shown), name != "rougeL"))
+    sample = _sample(run, shown, names, testing.seed)
+    return Study(result, run.metrics, [scan.name for scan in shown], names, sample, testing.seed)
+
+
+def _with_usual_slices(run: Run, scans: list[Scan]) -> list[Scan]:
+    """They describe the test set, so the first system's file settles them for all."""
+    rows = np.arange(scans[0].rows)
+    fields: dict[str, Codes[str]] = {field: Codes() for field in USUAL_SLICES}
+    columns = {field: np.full(len(rows), -1, np.int32) for field in fields}
+    for _, places, records in reread(scans[:1], [rows]):
+        corpus = Corpus(records, run.shared)
+        for field, codes in list(fields.items()):
+            try:
+                columns[field][places] = codes.encode(slice_values(corpus, field))
+            except InputError as error:
+                run.warnings.append(f"no slices by {field}: {error}")
+                del fields[field]
+        fields = {field: codes for field, codes in fields.items() if len(codes) <= _MAX_USUAL_VALUES}
+    run.slices = {field: codes for field, codes in fields.items() if len(codes) > 1}
+    return [replace(scan, slices={field: columns[field] for field in run.slices}) for scan in scans]
+
+
+def _scores(metric: Metric, scans: Sequence[Scan], rows: Ints) -> Floats:
+    """[system, row]."""
+    scores = np.full((len(scans), len(rows)), np.nan)
+    for own, scan in zip(scores, scans, strict=True):
+        if metric.name in scan.statistics:
+            own[:] = row_scores(metric, scan.statistics[metric.name].take(rows))
+    return scores
+
+
+def _sample(run: Run, scans: Sequence[Scan], names: Sequence[str], seed: int) -> list[Sampled]:
+    first = scans[0]
+    spread = np.zeros(first.rows)
+    if names and len(scans) > 1:
+        leading = _scores(run.metrics[names[0]], scans, np.arange(first.rows))
+        spread = np.nan_to_num(np.fmax.reduce(leading) - np.fmin.reduce(leading))
+    rows, extreme = _choose(spread, min(_MAX_SAMPLE, _MAX_REPLIES // len(scans)), seed)
+    scores = np.array([_scores(run.metrics[name], scans, rows) for name in names])
+    scores = scores.reshape(len(names), len(scans), len(rows))
+    values = {field: slice_names(codes) for field, codes in run.slices.items()}
+    places = positions(first)
+    return [
+        Sampled(
+            int(places[row]) + 1,
+            first.ids[row] if first.ids else None,
+            exchange,
+            scores[:, :, index],
+            {field: values[field][codes[row]] for field, codes in first.slices.items()},
+            row in extreme,
+        )
+        for index, (row, exchange) in enumerate(zip(rows.tolist(), exchanges(scans, rows), strict=True))
+    ]
+
+
+def _choose(spread: Floats, size: int, seed: int) -> tuple[Ints, set[int]]:
+    """Random rows, with every tenth place given to the largest difference that is left.
+
+    A random sample alone would miss the rows that a reader sorts by difference to find.
+    """
+    shuffled = np.random.default_rng(seed).permutation(len(spread))
+    largest = shuffled[np.argsort(-spread[shuffled], kind="stable")[:size]]
+    remaining = iter(largest[spread[largest] > 0].tolist())
+    chosen: dict[int, bool] = {}
+    for count, row in enumerate(shuffled[:size].tolist()):
+        if count % _RANDOM_PER_EXTREME == 0:
+            top = next((each for each in remaining if each not in chosen), None)
+            chosen |= {} if top is None else {top: True}
+        chosen.setdefault(row, False)
+    return np.array(list(chosen)[:size]), {row for row, is_extreme in chosen.items() if is_extreme}

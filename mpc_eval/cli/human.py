@@ -1,0 +1,96 @@
+"""``human sample``, ``human score`` and ``human correlate``."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import mpc_eval
+from mpc_eval import choices
+from mpc_eval.cli import options as shared
+from mpc_eval.cli.base import Group
+
+_files = click.argument("files", nargs=-1, required=True, type=click.Path(readable=False), metavar="FILE...")
+
+
+@click.group(cls=Group)
+def human() -> None:
+    """Draw blind rating sheets, and score the filled ones."""
+
+
+@human.command()
+@_files
+@click.option("-n", type=int, default=200, show_default=True, help="Rows to sample.")
+@click.option("-c", "--criteria", multiple=True, metavar="A,B", help="What raters judge.  [default: overall]")
+@click.option("--scale", metavar="LOW-HIGH", help="Rate each reply, as in 1-5, in place of win/tie/lose.")
+@click.option("--seed", type=int, default=0, show_default=True, help="For the sample and the shuffling.")
+@click.option("-o", "--output", type=shared.FILE, default="sheet.csv", show_default=True, metavar="FILE")
+@click.option("--key", type=shared.FILE, metavar="FILE", help="[default: NAME.key.json beside the sheet]")
+@click.option("--show-reference", is_flag=True, help="Let raters see the gold reply.")
+@shared.together(shared.reading, shared.unit, shared.common_rows)
+def sample(files: tuple[str, ...], **options: Any) -> None:
+    """Write a blind, shuffled sheet for raters, and its key.
+
+    Raters choose between the first system's reply and each other system's, or rate each reply on a scale. Give
+    each rater a copy of the sheet, and keep the key.
+
+    \b
+      mpc-eval human sample old.jsonl new.jsonl -n 200 -c fluency,coherence
+      mpc-eval human sample a.jsonl b.jsonl c.jsonl --scale 1-5 -o scale.csv
+    """
+    from mpc_eval.cli.output import warn
+
+    sheet = mpc_eval.human_sample(*shared.systems(files), **options)
+    warn(sheet.warnings)
+    message = f"Wrote {sheet.lines:,} lines to {sheet.path}. Keep {sheet.key} from the raters."
+    click.echo(mpc_eval.printable(message), err=True)
+
+
+@human.command()
+@click.argument("sheets", nargs=-1, required=True, type=click.Path(readable=False), metavar="SHEET...")
+@click.option("--key", type=shared.FILE, required=True, metavar="FILE", help="The key that sample wrote.")
+@click.option(
+    "--level",
+    type=click.Choice(choices.LEVELS),
+    help="Of Krippendorff's alpha; by default nominal, or interval for a scale.",
+)
+@shared.together(shared.alpha, shared.encoding, shared.printing)
+def score(sheets: tuple[str, ...], format: str | None, output: Path | None, **options: Any) -> None:
+    """Test systems on filled sheets, and measure agreement.
+
+    Each SHEET is one rater's CSV file, or a folder of them. Raters are pooled within each item before any test.
+
+    \b
+      mpc-eval human score ann.csv bo.csv cy.csv --key sheet.key.json
+    """
+    from mpc_eval.analysis.human.sheets import sheet_paths
+    from mpc_eval.cli.output import protect_inputs, show
+
+    protect_inputs([output], [*sheet_paths(sheets), options["key"]], {})
+    show(mpc_eval.human_score(*sheets, **options), format, output)
+
+
+@human.command()
+@_files
+@click.option("--ratings", multiple=True, metavar="FIELD", help="A field with a rating, or a list of them.")
+@click.option(
+    "--sheet", "sheets", multiple=True, metavar="FILE", help="A filled sheet, or a folder; repeatable."
+)
+@click.option("--key", type=shared.FILE, metavar="FILE", help="The key of those sheets.")
+@shared.together(shared.reading, shared.profile(), shared.measuring, shared.printing)
+def correlate(files: tuple[str, ...], format: str | None, output: Path | None, **options: Any) -> None:
+    """Measure how well each metric follows people's ratings.
+
+    It correlates each reply's score with its mean rating, over all systems together.
+
+    \b
+      mpc-eval human correlate rated.jsonl --ratings overall
+      mpc-eval human correlate old.jsonl new.jsonl --sheet filled/ --key sheet.key.json
+    """
+    from mpc_eval.analysis.human.sheets import sheet_paths
+    from mpc_eval.cli.output import protect_inputs, show
+
+    sources = shared.systems(files)
+    rated = [*sheet_paths(options["sheets"]), *filter(None, [options["key"]])]
+    protect_inputs([output], [*sources, *rated], options)
+    show(mpc_eval.human_correlate(*sources, **options), format, output)

@@ -1,0 +1,36 @@
+"""``report``."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import mpc_eval
+from mpc_eval.cli import options as shared
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path(readable=False), metavar="FILE...")
+@click.option("-o", "--output", type=shared.FILE, default="report.html", show_default=True, metavar="FILE")
+@click.option("--title", metavar="TEXT", help="The page's heading.")
+@click.option("--figures", type=shared.FILE, metavar="FOLDER", help="Also write the plots there, for papers.")
+@click.option(
+    "--figure-format", "figure_formats", multiple=True, metavar="A,B", help="[default: svg,pdf,png]"
+)
+@shared.together(shared.testing, shared.reading, shared.profile(), shared.measuring, shared.slicing)
+def report(files: tuple[str, ...], output: Path, **options: Any) -> None:
+    """Write an HTML page of scores, plots and conversations.
+
+    It is one file, and works offline. Systems are tested against the first, as by compare. Without --by it
+    slices by party size, lengths, reply distance, act and speaker, where the rows allow. --seed also draws the
+    sample of conversations.
+
+    \b
+      mpc-eval report old.jsonl new.jsonl -o report.html
+      mpc-eval report a.jsonl b.jsonl -m default,diagnostics --figures figures
+    """
+    from mpc_eval.cli.output import warn
+
+    tests = shared.take_tests(options)
+    warn(mpc_eval.report(*shared.systems(files), output=output, tests=tests, **options).warnings)
+    click.echo(f"Wrote {mpc_eval.printable(str(output))}", err=True)

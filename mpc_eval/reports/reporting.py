@@ -1,0 +1,59 @@
+"""``report``."""
+
+from pathlib import Path
+from typing import Any
+
+from mpc_eval import choices
+from mpc_eval.analysis.comparing import checked_testing
+from mpc_eval.analysis.options import Names, Options, check_choice, listed
+from mpc_eval.analysis.run import Run
+from mpc_eval.analysis.study import study
+from mpc_eval.errors import InputError
+from mpc_eval.files import PathLike, atomic_write, refuse_overwrite
+from mpc_eval.reports.html.page import page
+from mpc_eval.result import Result
+
+
+def report(
+    *sources: Any,
+    output: PathLike = "report.html",
+    title: str | None = None,
+    figures: PathLike | None = None,
+    figure_formats: Names = None,
+    tests: Names = "ttest",
+    resamples: int = 10_000,
+    seed: int = 0,
+    alpha: float = 0.05,
+    all_pairs: bool = False,
+    common_rows: bool = False,
+    **options: Any,
+) -> Result:
+    """Write one HTML file that works offline, and return the result that it shows.
+
+    ``figures`` names a folder for the plot of differences and the confusion matrices, in ``figure_formats``
+    (by default SVG, PDF and PNG). ``seed`` also draws the sample of conversations. The other arguments are
+    those of ``compare``; one system is enough.
+    """
+    testing = checked_testing(tests, resamples, seed, alpha, all_pairs)
+    formats = [name.lower() for name in listed(figure_formats)]
+    for name in formats:
+        check_choice("figure format", name, choices.FIGURE_FORMATS)
+    if formats and figures is None:
+        raise InputError("figure formats need a folder to write to; name one with --figures")
+    run = Run(sources, Options(**options))
+    refuse_overwrite([output], run.inputs())
+    if Path(output).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{output}: a report is a web page; end its name with .html")
+    found = study(run, testing, common_rows)
+    files = {Path(output): page(found, title)}
+    if figures is not None:
+        from mpc_eval.reports.figures import figure_files  # matplotlib is slow to import
+
+        drawn, notes = figure_files(found.result, Path(figures), formats or choices.FIGURE_FORMATS)
+        refuse_overwrite(drawn, run.inputs())
+        files |= drawn
+        found.result.warnings += notes
+    for path, content in files.items():
+        with atomic_write(path) as stream:
+            stream.write(content)
+    return found.result

@@ -1,0 +1,55 @@
+"""How far raters agree, and whether wins outnumber losses by more than chance."""
+
+import numpy as np
+from scipy.special import bdtr
+
+from mpc_eval.arrays import Array, Floats, Ints
+
+
+def sign_test(wins: int, losses: int) -> float:
+    """The exact two-sided p. Ties say nothing of direction, so they do not enter."""
+    return min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5))) if wins != losses else 1.0
+
+
+def midranks(values: Array) -> Floats:
+    """How many values lie below each, counting equal ones, itself among them, by half."""
+    return weight_below(values, np.ones(len(values)))
+
+
+def weight_below(values: Array, weights: Array) -> Floats:
+    """For each value, the weight of those below it plus half the weight of those equal to it."""
+    codes = np.unique(values, return_inverse=True)[1]
+    totals = np.bincount(codes, weights)
+    return np.asarray((np.cumsum(totals) - totals / 2)[codes])
+
+
+def krippendorff_alpha(units: Ints, values: Floats, level: str) -> float | None:
+    """1 - observed / expected disagreement, from each rating's unit and value.
+
+    ``level`` is nominal, ordinal or interval. A unit with one rating does not count. None where no unit has two
+    ratings, or all ratings are the same. Krippendorff's ordinal distance is the interval one between midranks.
+    """
+    shared = np.bincount(units)[units] > 1
+    units, values = np.unique(units[shared], return_inverse=True)[1], values[shared]
+    if len(np.unique(values)) < 2:
+        return None
+    if level == "ordinal":
+        values = midranks(values)
+    disagreement = _unequal_pairs if level == "nominal" else _squared_gaps
+    observed = (disagreement(units, values) / (np.bincount(units) - 1)).sum()
+    expected = disagreement(np.zeros_like(units), values)[0] / (len(values) - 1)
+    return float(1 - observed / expected)
+
+
+def _unequal_pairs(units: Ints, values: Floats) -> Floats:
+    """In each unit, the ordered pairs of ratings that differ."""
+    kinds, codes = np.unique(values, return_inverse=True)
+    cells, counts = np.unique(units * len(kinds) + codes, return_counts=True)
+    return np.asarray(np.bincount(units) ** 2 - np.bincount(cells // len(kinds), counts**2))
+
+
+def _squared_gaps(units: Ints, values: Floats) -> Floats:
+    """In each unit, the squared differences summed over ordered pairs of ratings."""
+    sizes = np.bincount(units)
+    deviations = values - (np.bincount(units, values) / sizes)[units]
+    return np.asarray(2 * sizes * np.bincount(units, deviations**2))
