@@ -1,8 +1,9 @@
 """The text of chosen rows. A scan keeps none, so it is fetched by reading the sources again."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -18,7 +19,7 @@ from mpc_eval.records.reading import Reading
 from mpc_eval.records.records import Records
 
 
-class Reply(Struct, omit_defaults=True):
+class Reply(Struct):
     """A system's reply, without its act token, and the labels that it predicted."""
 
     text: str
@@ -27,7 +28,7 @@ class Reply(Struct, omit_defaults=True):
     addressee: str | None = None
 
 
-class Exchange(Struct, omit_defaults=True):
+class Exchange(Struct):
     """One row of the test set, with each system's reply."""
 
     replies: list[Reply]
@@ -37,11 +38,12 @@ class Exchange(Struct, omit_defaults=True):
     addressee: str | None = None
     act: str | None = None
     persona: str | None = None
-    answers: int | None = None
-    """The index of the turn that the reply answers."""
+    reply_to: values.Key | None = None
 
-
-_SHARED = Exchange.__struct_fields__[1:]
+    @property
+    def answers(self) -> int | None:
+        """The index of the turn that the reply answers."""
+        return answered_turn(self.context, self.reply_to, label(self.addressee))
 
 
 def positions(scan: Scan) -> Ints:
@@ -88,37 +90,47 @@ def _take(records: Records, rows: Ints) -> Records:
 
 
 def exchanges(scans: Sequence[Scan], rows: Ints) -> list[Exchange]:
-    """These rows of paired scans. Each field of the test set comes from the first system whose file has it."""
+    """These rows of paired scans.
+
+    Each field of the test set comes from the first file that has it. Contexts are most of a file, and the other
+    systems' copies are never decoded.
+    """
     found = [Exchange([Reply("")] * len(scans)) for _ in rows]
+    owners: dict[str, int] = {}
     for system, places, records in reread(scans, [rows] * len(scans)):
-        for place, own in zip(places.tolist(), _one_system(records), strict=True):
-            found[place].replies[system] = own.replies[0]
-            for field in _SHARED:
-                if getattr(found[place], field) in (None, []):
-                    setattr(found[place], field, getattr(own, field))
+        block = [found[place] for place in places.tolist()]
+        predicted = (_names(f"predicted_{field}", records) for field in _LABELS)
+        for exchange, reply in zip(block, map(Reply, records.predictions, *predicted), strict=True):
+            exchange.replies[system] = reply
+        for field, read in _SHARED.items():
+            if owners.get(field, system) == system:
+                for exchange, value in zip(block, read(records), strict=True):
+                    if value is not None and value != []:
+                        owners[field] = system
+                        setattr(exchange, field, value)
     return found
 
 
-def _one_system(records: Records) -> Iterator[Exchange]:
-    def names(field: str) -> list[str | None]:
-        if field.endswith("act"):
-            return records.labels(field) or [None] * records.size
-        return records.read(field, values.name)
+def _names(field: str, records: Records) -> list[str | None]:
+    if field.endswith("act"):
+        return records.labels(field) or [None] * records.size
+    return records.read(field, values.name)
 
-    labels = ("act", "speaker", "addressee")
-    replies = map(Reply, records.predictions, *(names(f"predicted_{field}") for field in labels))
-    references = [records.references[start:end] for start, end in pairwise(records.reference_offsets)]
-    for reply, context, gold, persona, reply_to, act, speaker, addressee in zip(
-        replies,
-        records.contexts,
-        references,
-        records.personas,
-        records.read("reply_to", values.key),
-        *map(names, labels),
-        strict=True,
-    ):
-        answers = answered_turn(context or (), reply_to, label(addressee))
-        yield Exchange([reply], context or [], gold, speaker, addressee, act, persona.get(None), answers)
+
+_LABELS = ("act", "speaker", "addressee")
+_SHARED: dict[str, Callable[[Records], Sequence[object]]] = {
+    "context": lambda records: records.contexts,
+    "references": lambda records: [records.references[a:b] for a, b in pairwise(records.reference_offsets)],
+    "persona": lambda records: [personas.get(None) for personas in records.personas],
+    "reply_to": lambda records: records.read("reply_to", values.key),
+    **{field: partial(_names, field) for field in _LABELS},
+}
+
+
+def parent(turn: values.Turn, index: int) -> int | None:
+    """The index of the earlier turn that the turn at ``index`` answers."""
+    link = None if turn.reply_to is None else values.key(turn.reply_to)
+    return link if isinstance(link, int) and 0 <= link < index else None
 
 
 def clip(text: str, limit: int) -> str:

@@ -24,7 +24,7 @@ from mpc_eval.stats.jackknife import row_scores
 MAX_DRAWN = 24
 """Systems beyond these are in the table of scores only."""
 USUAL_SLICES = ("party_size", "context_length", "reference_length", "reply_distance", "act", "speaker")
-_MAX_USUAL_VALUES = 50
+_MAX_USUAL_VALUES = 300
 _MAX_SAMPLE = 5_000
 _MAX_REPLIES = 30_000
 _RANDOM_PER_EXTREME = 9

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mpc_eval.analysis.exchanges import Exchange, clip, exchanges, positions
+from mpc_eval.analysis.exchanges import Exchange, clip, exchanges, parent, positions
 from mpc_eval.analysis.human import key as keys
 from mpc_eval.analysis.human.key import Line, SheetKey, Shown, plain_heading
 from mpc_eval.analysis.options import Names, Options, listed
@@ -181,8 +181,7 @@ def _coded(key: SheetKey, lines: list[Line]) -> dict[str, Line]:
 
 def _context(exchange: Exchange) -> str:
     def spoken(number: int, turn: values.Turn) -> str:
-        parent = None if turn.reply_to is None else values.key(turn.reply_to)
-        link = f" (to {parent + 1})" if isinstance(parent, int) and 0 <= parent < number - 1 else ""
+        link = "" if (index := parent(turn, number - 1)) is None else f" (to {index + 1})"
         who = f"{'' if turn.speaker is None else turn.speaker}{link}".strip()
         return f"[{number}] {who}{': ' * bool(who)}{turn.text or ''}"
 

@@ -3,7 +3,7 @@ const PAGE = 10;
 const WORD = /([\p{L}\p{M}\p{N}]+)/u;
 const fold = (name) => name?.toLowerCase();
 
-function startBrowser({ systems, metrics, fields, rows }) {
+function startBrowser({ systems, metrics, fields }, rows) {
   const scores = (row) => row.scores?.[metricMenu.selectedIndex] ?? systems.map(() => null);
   const orders = sortOrders(systems, metrics.length > 0, scores, () => metrics[metricMenu.selectedIndex].direction || 1);
   const subsets = rowSubsets(systems, rows);
@@ -208,4 +208,4 @@ function links(turns, row, index) {
   return placed(gutter, { width: `${ends.length ? 7 + 7 * ends.length : 0}px` });
 }
 
-startBrowser(JSON.parse(byId("row-data").textContent));
+startBrowser(embedded("row-legend"), embedded("row-data"));

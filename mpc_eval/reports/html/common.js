@@ -1,6 +1,7 @@
 "use strict";
 
 const byId = (id) => document.getElementById(id);
+const embedded = (id) => JSON.parse(byId(id).textContent);
 const count = (number) => number.toLocaleString("en");
 const fixed = (value) => (value === null ? "–" : value.toFixed(2));
 const GLYPHS = { better: "▲", worse: "▼", higher: "↑", lower: "↓" };

@@ -8,10 +8,10 @@ from typing import Any
 
 from markupsafe import Markup
 
-from mpc_eval.analysis.exchanges import clip
+from mpc_eval.analysis.exchanges import clip, parent
 from mpc_eval.analysis.study import MAX_DRAWN, Sampled, Study
 from mpc_eval.analysis.summary import SLICED_DISTINCT
-from mpc_eval.records.values import Key, Turn, key
+from mpc_eval.records.values import Key, Turn
 from mpc_eval.reports.plots import short
 from mpc_eval.result import Estimate
 
@@ -79,7 +79,8 @@ def slices(study: Study, metrics: Sequence[str]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Conversations:
-    json: Markup
+    legend: Markup
+    rows: Markup
     shown: int
     extreme: int
     """How many of them were chosen for their difference in ``metric``."""
@@ -88,24 +89,29 @@ class Conversations:
 
 
 def conversations(study: Study) -> Conversations:
-    rows: list[dict[str, Any]] = []
+    rows: list[tuple[int, str]] = []
     room = CONVERSATION_BYTES
     for sampled in study.sample:
-        row = _row(sampled)
-        room -= len(script_json(row).encode("utf-8", "backslashreplace"))
+        row = script_json(_row(sampled))
+        room -= len(row.encode("utf-8", "backslashreplace"))
         if room < 0:
             break
-        rows.append(row)
+        rows.append((sampled.row, row))
     metrics = [study.metrics[name] for name in study.row_metrics]
-    data = {
+    listed = ",".join(row for _, row in sorted(rows))
+    legend = {
         "systems": list(map(short, study.browsed)),
         "metrics": [{"title": m.title, "direction": 0 if m.neutral else m.direction} for m in metrics],
         "fields": list(map(short, study.result.systems[0].slices)),
-        "rows": sorted(rows, key=lambda row: row["row"]),
     }
     extreme = sum(sampled.extreme for sampled in study.sample[: len(rows)])
     return Conversations(
-        script_json(data), len(rows), extreme, metrics[0].title if metrics else "", study.seed
+        script_json(legend),
+        Markup(f"[{listed}]"),
+        len(rows),
+        extreme,
+        metrics[0].title if metrics else "",
+        study.seed,
     )
 
 
@@ -118,13 +124,13 @@ def _present(**fields: Any) -> dict[str, Any]:
 
 
 def _turn(index: int, turn: Turn) -> dict[str, Any]:
-    parent = None if turn.reply_to is None else key(turn.reply_to)
+    link = parent(turn, index)
     return _present(
         n=index + 1,
         text=clip(turn.text or "", _TEXT_LENGTH),
         speaker=_name(turn.speaker),
         act=_name(turn.act),
-        to=parent + 1 if isinstance(parent, int) and 0 <= parent < index else None,
+        to=None if link is None else link + 1,
     )
 
 

@@ -1,20 +1,29 @@
 // One chart of one metric by one field: a dot and an interval for each slice and system.
+const FEW_SLICES = 10;
+
 function startSlices({ systems, metrics, cautions, leading, fields }) {
   if (!fields.length) return;
   const fieldMenu = fill(byId("slice-field"), fields.map((field) => field.name), draw);
   const metricMenu = fill(byId("slice-metric"), metrics, draw);
   metricMenu.selectedIndex = leading;
+  let all = false;
+  byId("slice-more").addEventListener("click", () => {
+    all = !all;
+    draw();
+  });
   draw();
 
   function draw() {
     const field = fields[fieldMenu.selectedIndex];
     const metric = metricMenu.selectedIndex;
-    const ends = field.values.flatMap((value) => value.points[metric].flatMap((point) => point?.slice(0, 3) ?? []));
+    const largest = [...field.values].sort((a, b) => b.rows - a.rows).slice(0, FEW_SLICES);
+    const values = field.values.filter((value) => all || largest.includes(value));
+    const ends = values.flatMap((value) => value.points[metric].flatMap((point) => point?.slice(0, 3) ?? []));
     const step = 10 ** Math.floor(Math.log10(Math.max(0.1, ...ends.map(Math.abs)) / 2));
     const lowest = step * Math.floor(Math.min(0, ...ends) / step);
     const highest = step * Math.ceil(Math.max(step, ...ends) / step);
     const share = (value) => (100 * (value - lowest)) / (highest - lowest);
-    const groups = field.values.map((value) =>
+    const groups = values.map((value) =>
       element(
         "div",
         "slice",
@@ -26,10 +35,12 @@ function startSlices({ systems, metrics, cautions, leading, fields }) {
     const axis = element("div", "slice", element("span"), element("div", "line", element("span"), element("div", "axis", ticks)));
     axis.ariaHidden = "true";
     byId("slice-chart").replaceChildren(...groups, axis);
-    const cut = field.total > field.values.length;
+    byId("slice-more").hidden = field.values.length <= FEW_SLICES;
+    byId("slice-more").textContent = all ? "Show fewer" : `Show ${field.values.length - FEW_SLICES} more`;
+    const cut = field.total > values.length;
     byId("slice-note").textContent =
       `${metrics[metric]} by ${field.name}` +
-      (cut ? `: the ${field.values.length} largest of ${count(field.total)} slices.` : ".") +
+      (cut ? `: the ${values.length} largest of ${count(field.total)} slices.` : ".") +
       cautions[metric];
   }
 
@@ -53,4 +64,4 @@ function startSlices({ systems, metrics, cautions, leading, fields }) {
   }
 }
 
-startSlices(JSON.parse(byId("slice-data").textContent));
+startSlices(embedded("slice-data"));
