@@ -21,3 +21,16 @@ def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MPC_EVAL_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Run ``mpc-eval`` in an empty folder. A traceback fails the test."""
+    from click.testing import CliRunner
+
+    from mpc_eval.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments, **options: CliRunner().invoke(
+        main, list(map(str, arguments)), catch_exceptions=False, **options
+    )

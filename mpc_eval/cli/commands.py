@@ -122,4 +122,4 @@ def metrics(profile: str) -> None:
             f"{name} ({', '.join(notes)})",
             *paragraph(f"{metric.definition} Needs {metric.needs}.", 80, "  "),
         ]
-    click.echo("\n".join([*lines, "", f"Groups: default, all, {', '.join(GROUPS)}"]))
+    click.echo("\n".join([*lines, "", f"Groups: default all {' '.join(GROUPS)}"]))

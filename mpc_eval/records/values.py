@@ -118,7 +118,7 @@ def context(value: Any) -> list[Turn]:
     if isinstance(value, str):
         return [Turn(value)]
     try:
-        turns: list[Turn | str] = msgspec.convert(value, list[Turn | str])
+        turns: list[Turn | str] = msgspec.convert(value, list[Turn | str], strict=False)
     except msgspec.ValidationError:
         turns = []
     if len(turns) != len(value if isinstance(value, list | tuple) else [None]):

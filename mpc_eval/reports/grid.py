@@ -58,6 +58,8 @@ def _panels(widths: Sequence[int], width: int) -> Iterator[list[int]]:
 
 def paragraph(text: str, width: int, indent: str = "") -> list[str]:
     hanging = indent + "  " if indent else ""
-    return textwrap.wrap(
-        printable(text), width, initial_indent=indent, subsequent_indent=hanging, break_on_hyphens=False
-    )
+    text, wrapper = printable(text), textwrap.TextWrapper(width, indent, hanging, break_on_hyphens=False)
+    # textwrap counts characters, and some take two columns.
+    while wrapper.width > width // 2 and any(_width(line) > width for line in wrapper.wrap(text)):
+        wrapper.width = max(wrapper.width - 8, width // 2)
+    return wrapper.wrap(text)

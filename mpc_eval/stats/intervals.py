@@ -13,7 +13,8 @@ from mpc_eval.metrics.base import Metric
 from mpc_eval.result import Estimate
 from mpc_eval.stats.jackknife import Jackknife
 
-MIN_UNITS = 5
+# With five real dialogues an interval for Distinct-2 covered 85%.
+MIN_UNITS = 10
 MIN_EVIDENCE = 5
 
 

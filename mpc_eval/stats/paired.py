@@ -7,11 +7,12 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from mpc_eval.arrays import Bools, Floats
-from mpc_eval.stats.intervals import MIN_EVIDENCE, MIN_UNITS, negligible
+from mpc_eval.stats.intervals import MIN_EVIDENCE, negligible
 from mpc_eval.stats.jackknife import Jackknife
 
 _SMALLEST_P = 1e-300
 _POWER = 0.8
+_MIN_UNITS = 5  # fewer than for a score, since the skew of two scores cancels in their difference
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Difference:
         value = np.where(
             np.isfinite(found.value), np.where(negligible(found.value, scale), 0, found.value), np.nan
         )
-        thin = (units < MIN_UNITS) | (found.evidence < MIN_EVIDENCE) | ~(error > 0)
+        thin = (units < _MIN_UNITS) | (found.evidence < MIN_EVIDENCE) | ~(error > 0)
         return Difference(value, error, units, (value == 0) & ~(error > 0), thin, found.deviations())
 
     def t_test(self) -> tuple[Floats, Floats]:

@@ -18,7 +18,7 @@ END = "\x1e"
 
 _END = ord(END)
 _IN_WORD = np.array([chr(byte) not in f" \t\n\v\f\r{END}" for byte in range(256)], np.uint8)
-# Saved signatures and vector caches hold hashes, so these numbers are part of their formats.
+# The signatures of saved results hold hashes of references, so the hash is part of their format.
 _SEED = np.uint64(0x243F6A8885A308D3)
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 

@@ -27,7 +27,8 @@ _FOOTER = struct.Struct("<8s16s16sQQ")  # magic, stamp of the source file, diges
 class FileVectors:
     def __init__(self, path: Path) -> None:
         status = path.stat()
-        stamp = _digest(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}".encode())
+        probe = _hashes(["a-probe-of-the-word-hash"])[0]
+        stamp = _digest(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {probe}".encode())
         cache = cache_dir() / "vectors" / f"{_digest(bytes(path.resolve())).hex()}.f32"
         if cache.is_file() and self._map(cache, stamp):
             return

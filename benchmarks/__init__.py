@@ -1,0 +1,1 @@
+"""Speed, calibration and pinned scores. Run each as ``python -m benchmarks.NAME``."""
