@@ -96,14 +96,16 @@ def _tables(path: Path, key: SheetKey, encoding: str) -> Iterator[Table]:
     # Only codes and ratings are read, so what a rater's program did to the letters of a reply does not matter.
     try:
         with open_input(path) as stream, io.TextIOWrapper(stream, encoding, "replace") as decoded:
-            text = decoded.read(MAX_CHARACTERS + 1).removeprefix("\ufeff")
+            text = decoded.read(MAX_CHARACTERS + 1)
     except (LookupError, UnicodeError) as error:
         raise InputError(
             f"{path}: cannot be read as {excerpt(encoding)} ({error}); change --encoding"
         ) from None
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{path}: longer than the limit of {MAX_CHARACTERS:,} characters")
-    if not re.search(r'(?im)(^|[,;\t|])[" ]*item[" ]*[,;\t|]', text[:100_000]):
+    # A spreadsheet that opened the sheet as Windows-1252 saves the byte order mark as three letters.
+    text = re.sub("\ufeff|ï»¿", "", text, count=1)
+    if not re.search(r'(?im)(^|[,;\t|])[" ]*item[" ]*([,;\t|]|$)', text[:100_000]):
         raise InputError(
             f"{path}, line 1: no header row with the column 'item'; keep the sheet's header, and save it as CSV "
             "(for Unicode text, pass --encoding utf-16)"
@@ -116,6 +118,7 @@ def _filled_lines(path: Path, key: SheetKey, encoding: str) -> Iterator[tuple[st
     """The rater, the line's index in the key, its ratings, and its place in the file."""
     index = {code: number for number, code in enumerate(key.lines)}
     convert = partial(_on_scale, *key.scale) if key.scale else _choice
+    rater = None
     for table in _tables(path, key, encoding):
         part = Part(table, _columns(path, table, ["item", *key.criteria]))
         codes = part.read("item", values.name)
@@ -128,8 +131,9 @@ def _filled_lines(path: Path, key: SheetKey, encoding: str) -> Iterator[tuple[st
         for row, code in enumerate(str(codes[each]).lower() for each in coded):
             if code not in index:
                 raise part.fault(row, "item", f"a code of this key, such as {next(iter(index))!r}")
+            rater = raters[row] or rater  # a name is often typed only once, above that rater's rows
             if not np.isnan(ratings[:, row]).all():
-                yield raters[row], index[code], ratings[:, row], part.table.place(row)
+                yield rater, index[code], ratings[:, row], part.table.place(row)
 
 
 def _refuse_lost_codes(part: Part, coded: set[int]) -> None:

@@ -1,0 +1,166 @@
+"""What the report holds, how large it gets, and its figures."""
+
+import json
+import random
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from matplotlib.image import imread
+
+import mpc_eval
+from mpc_eval.reports.plots import MAX_LABELS, heat_maps
+
+LIMIT = 15_000_000
+
+
+def write(path, rows):
+    Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def test_the_result_is_that_of_compare(examples, tmp_path):
+    options = {"tests": "permutation", "resamples": 999, "seed": 3, "floors": True}
+    shown = mpc_eval.report(*examples, output=tmp_path / "a.html", **options)
+    fields = list(shown.systems[0].slices)
+    assert fields == ["party_size", "context_length", "reference_length", "reply_distance", "act", "speaker"]
+    compared = mpc_eval.compare(*examples, by=fields, **options)
+    assert (shown.systems, shown.comparisons) == (compared.systems, compared.comparisons)
+
+
+def test_replies_meet_their_own_row_in_any_order_and_block(tmp_path, embedded):
+    def rows(system):
+        return [
+            {"id": n, "prediction": f"{system} {n}", "reference": f"gold {n} " + "x" * 500}
+            for n in range(6000)
+        ]
+
+    shuffled = random.Random(0).sample(rows("b"), 5500)
+    mixed = [
+        row | {"system": s}
+        for pair in zip(rows("c"), rows("d"), strict=True)
+        for s, row in zip("cd", pair, strict=True)
+    ]
+    files = [write(tmp_path / f"{n}.jsonl", own) for n, own in enumerate((rows("a")[::-1], shuffled, mixed))]
+    mpc_eval.report(*files, common_rows=True, metrics="rouge1", output=tmp_path / "a.html")
+    shown = embedded(tmp_path / "a.html")
+    assert len(shown) == 5000
+    for row in shown:
+        assert [reply["text"] for reply in row["replies"]] == [f"{system} {row['id']}" for system in "abcd"]
+        assert (row["references"][0].split()[1], row["row"]) == (row["id"], 6000 - int(row["id"]))
+
+
+def test_the_context_comes_from_whichever_file_has_it(tmp_path, embedded):
+    bare = [{"prediction": "<answer> yes", "reference": "yes"}]
+    full = [
+        {
+            "prediction": "no",
+            "reference": "yes",
+            "context": [{"speaker": "Ann", "text": "Tea?"}],
+            "addressee": "ann",
+        }
+    ]
+    mpc_eval.report({"bare": bare, "full": full}, output=tmp_path / "a.html")
+    [row] = embedded(tmp_path / "a.html")
+    assert (row["turns"], row["to"]) == ([{"n": 1, "text": "Tea?", "speaker": "Ann"}], 1)
+    assert row["replies"] == [{"text": "yes", "act": "answer"}, {"text": "no"}]
+
+
+def test_200_000_rows_are_sampled_with_the_largest_difference_among_them(tmp_path, embedded):
+    gold = [f"w{n % 977} and w{n % 31} then some more words to fill a line" for n in range(200_000)]
+    old, new = ([text[:cut] for text in gold] for cut in (20, 30))
+    old[123_456], new[123_456] = "nothing alike", gold[123_456]
+    mpc_eval.report({"old": old, "new": new}, references=gold, metrics="rougeL", output=tmp_path / "a.html")
+    text = " ".join((tmp_path / "a.html").read_text().split())
+    assert len(text) < LIMIT
+    assert "a sample of 5,000 of the 200,000 rows" in text
+    numbers = [row["row"] for row in embedded(tmp_path / "a.html")]
+    assert 123_457 in numbers
+    assert 0.45 < sum(number > 100_000 for number in numbers) / len(numbers) < 0.55
+
+
+def test_long_texts_stay_under_the_limit_and_say_what_is_cut(tmp_path, embedded):
+    context = [{"speaker": "Ann", "text": "<" * 2000}] * 50
+    rows = [{"prediction": "語" * 3000, "reference": "a", "context": context, "reply_to": 0}] * 200
+    mpc_eval.report(rows, metrics="rouge1", output=tmp_path / "a.html")
+    shown = embedded(tmp_path / "a.html")
+    assert (tmp_path / "a.html").stat().st_size < LIMIT
+    assert f"a sample of {len(shown)} of the 200 rows" in (tmp_path / "a.html").read_text("utf-8")
+    assert shown[0]["replies"][0]["text"].endswith("[1,500 more characters]")
+    assert [turn["n"] for turn in shown[0]["turns"]] == [1, *range(21, 51)]
+
+
+def test_many_systems_and_acts_stay_under_the_limit(tmp_path, embedded):
+    draw = random.Random(0).randrange
+    rows = [
+        {
+            "system": f"s{s}",
+            "prediction": f"w{draw(5)} a",
+            "reference": "w1 a",
+            "act": n % 60,
+            "predicted_act": draw(60),
+        }
+        for s in range(40)
+        for n in range(120)
+    ]
+    result = mpc_eval.report(rows, output=tmp_path / "a.html", metrics="rouge1,act_accuracy")
+    text = (tmp_path / "a.html").read_text("utf-8")
+    assert len(text) < LIMIT
+    assert '<th scope="col">s39</th>' in text
+    assert "The last 16 systems are in this table only" in text
+    assert len(embedded(tmp_path / "a.html")[0]["replies"]) == 24
+    heat = heat_maps(result)[0]
+    assert (heat.counts.shape, heat.counts.sum(), heat.predicted[-1]) == (
+        (MAX_LABELS,) * 2,
+        120,
+        "(37 rarer)",
+    )
+
+
+def test_the_same_input_gives_the_same_page(cli, examples):
+    assert cli("report", *examples[:2]).exit_code == 0
+    assert (
+        cli("report", examples[0], "persona=-", "-o", "b.html", input=examples[1].read_bytes()).exit_code == 0
+    )
+    assert Path("report.html").read_bytes() == Path("b.html").read_bytes()
+
+
+def test_figures_come_in_three_formats_with_labels_as_typed(tmp_path):
+    def rows(every):
+        acts = ["$x^{2$" if n % every else "a&b" for n in range(12)]
+        return [{"prediction": act, "reference": "a b", "act": "a&b", "predicted_act": act} for act in acts]
+
+    systems = {"../old": [{"prediction": "a", "reference": "a b"}] * 12, "../$n_ew$ <b>": rows(4)}
+    mpc_eval.report(systems, metrics="rouge1,act", output=tmp_path / "a.html", figures=tmp_path / "figures")
+    stems = ("differences", "confusion-n_ew-b-counts", "confusion-n_ew-b-shares")
+    names = {f"{stem}.{suffix}" for stem in stems for suffix in ("svg", "pdf", "png")}
+    assert {path.name for path in (tmp_path / "figures").iterdir()} == names
+    for stem, texts in zip(
+        stems, ({"../$n_ew$ <b>", "ROUGE-1"}, {"$x^{2$", "9", "3"}, {"75", "25"}), strict=True
+    ):
+        path = tmp_path / "figures" / stem
+        assert texts <= set(ElementTree.parse(path.with_suffix(".svg")).getroot().itertext())
+        pdf = path.with_suffix(".pdf").read_bytes()
+        assert pdf.startswith(b"%PDF")
+        assert b"/Type3" not in pdf
+        assert imread(path.with_suffix(".png")).std() > 0.05
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["a.jsonl", "-o", "a.jsonl"], "already uses that file"),
+        (["a.jsonl", "-o", "b.jsonl"], "end its name with .html"),
+        (["a.jsonl", "b.jsonl"], "different references"),
+        (["a.jsonl", "--figures", "f", "--figure-format", "jpg"], "unknown figure format"),
+        (["a.jsonl", "--figure-format", "pdf"], "--figures"),
+    ],
+)
+def test_bad_usage_writes_nothing(cli, arguments, message):
+    for name in "ab":
+        write(f"{name}.jsonl", [{"prediction": "a", "reference": name}])
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    outcome = cli("report", *arguments)
+    assert outcome.exit_code == 2
+    assert message in outcome.stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
