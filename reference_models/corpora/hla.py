@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -15,7 +16,7 @@ from reference_models.corpora.conversation import Conversation, Corpus, Split, T
 from reference_models.corpora.dropped import Dropped
 from reference_models.corpora.scenes import unpacked_name
 from reference_models.corpora.storage import decode_json, placed_lines
-from reference_models.corpora.transcripts import decode_text, split_label, tidy, without_asides
+from reference_models.corpora.transcripts import split_label, tidy, without_asides
 from reference_models.corpora.tropes import read_explanations
 
 TURN_SEPARATOR, PERSONA_SEPARATOR, TAG_SEPARATOR = "[u_sep]", "[p_sep]", "[resp_sep]"
@@ -31,6 +32,7 @@ _SPLIT_NAMES: dict[str, Split] = {
 # Two lines overlap if they share this much running text. "Hey." and "Hey." alone would join whole shows.
 _OVERLAP_CHARACTERS = 50
 _NAME_WORDS = 6
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 
 Columns = tuple[list[str], str, list[str], list[str]]
 
@@ -51,9 +53,15 @@ def _columns(place: str, line: bytes, is_json: bool) -> Columns:
         turns, entries, tags = (text.split(" ; ") for text in texts)
         return turns, record.response, entries, tags
     try:
-        cells = decode_text(line, place).rstrip("\r\n").split("\t")
-    except InputError as error:
+        cells = line.decode("utf-8-sig").split("\t")
+    except UnicodeDecodeError as error:
         raise InputError(f"{place}: not UTF-8; save the file as UTF-8") from error
+    # The release quotes nothing, and a reply may well be a quotation. These two signs are a spreadsheet's.
+    quoted = [cell.startswith('"') and bool(_QUOTED.fullmatch(cell)) for cell in cells]
+    cells = [
+        cell[1:-1].replace('""', '"') if is_quoted and (all(quoted) or '""' in cell) else cell
+        for cell, is_quoted in zip(cells, quoted, strict=True)
+    ]
     # An editor that trims line ends takes an empty fourth column with it.
     if len(cells) < 3:
         raise InputError(
@@ -61,6 +69,8 @@ def _columns(place: str, line: bytes, is_json: bool) -> Columns:
             "(context, response, personas, responder's tags); repair or delete the line"
         )
     context, response, personas, own, *_ = [*cells, ""]
+    if TURN_SEPARATOR in response + personas + own or PERSONA_SEPARATOR in context + response + own:
+        raise InputError(f"{place}: expected the columns in the order context, response, personas, tags")
     return (
         context.split(TURN_SEPARATOR),
         response,
@@ -139,7 +149,7 @@ def read_hla(files: Iterable[tuple[Split, Path]], tropes: Path | None, dropped: 
         lines = splits.setdefault(split, [])
         is_json = unpacked_name(path).suffix.lower() == ".jsonl"
         with open_input(path) as stream:
-            for place, line in placed_lines(stream, path):
+            for place, line in placed_lines(chain.from_iterable(map(bytes.splitlines, stream)), path):
                 conversation = _conversation(
                     f"{split}-{len(lines) + 1}", split, _columns(place, line, is_json)
                 )

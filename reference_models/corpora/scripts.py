@@ -93,7 +93,7 @@ def read_scripts(
         for scene in read_scenes(dict.fromkeys(paths), show, dropped)
     ]
     if not scenes:
-        raise InputError(f"found no scene with a line like NAME: words. {dropped.summary()}")
+        raise InputError("found no scene; expected transcripts with lines like NAME: words, or parsed scenes")
     listed = [
         character for character in tropes.read_characters(characters) if normal(character.show) in shows
     ]

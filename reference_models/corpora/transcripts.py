@@ -28,8 +28,8 @@ _CREDIT = re.compile(
 )
 _HEADING = re.compile(
     r"[\[(]? ?(?:(?:new )?scene\b|cuts? (?:back )?to\b|open (?:in|at|on)\b|int\.|ext\.|fade (?:in|out|to)\b"
-    r"|dissolve to\b|time (?:lapse|shift)\b|commercial break|(?:opening|closing|ending|end) (?:credits|titles)"
-    r"|credits sequence|(?:the )?end\W{0,3}$)",
+    r"|dissolve to\b|time (?:lapse|shift)\b|commercial break"
+    r"|(?:opening|closing|ending|end) (?:credits|titles)|credits? sequence|(?:the )?end\W{0,3}$)",
     re.IGNORECASE,
 )
 
@@ -97,7 +97,9 @@ def page_lines(page: str, name: str) -> list[tuple[str, str]]:
     if root is None:
         return []
     has_class = "contains(concat(' ', @class, ' '), ' {} ')".format
-    for clutter in root.xpath(f"//script | //style | //div[{has_class('ads')}]"):
+    for clutter in root.xpath(
+        f"//script | //style | //div[{has_class('ads')} or {has_class('t-foot-links')}]"
+    ):
         clutter.clear(keep_tail=True)
     forum_view, print_view = f"//div[{has_class('postbody')}]", f"//td[hr[{has_class('sep')}]]"
     # Later posts of a forum page are readers' comments.
@@ -201,8 +203,6 @@ def parse_transcript(
     if not episodes:
         dropped.add("files without a line like NAME: words", source)
     for number, (title, scenes) in enumerate(episodes, 1):
-        if len(episodes) == 1:
-            episode = episode_name(stem)
-        else:
-            episode = episode_name(title) if title else f"{stem} #{number}"
+        in_season = episode_name(title) if title else f"{stem} #{number}"
+        episode = episode_name(stem) if len(episodes) == 1 else in_season
         yield from (Scene(show, episode, source, scene) for scene in scenes)

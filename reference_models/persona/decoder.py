@@ -62,7 +62,7 @@ class Output(nn.Linear):
 
     def loss(self, states: Tensor, words: Tensor) -> Tensor:
         """The summed NLL of equation 6."""
-        total: Tensor = _SummedNLL.apply(states, self.weight, self.bias, words)
+        total: Tensor = _SummedNLL.apply(states, self.weight, self.bias, words)  # type: ignore[no-untyped-call]
         return total
 
     def judge(self, states: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
