@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from reference_models.persona.encoders import Packing
 
+_SLICE = 2048  # rows of the output layer
+
 
 @dataclass(frozen=True)
 class Encoding:
@@ -92,20 +94,22 @@ class _SummedNLL(torch.autograd.Function):
         states, weight, bias = states.to(dtype), weight.to(dtype), bias.to(dtype)
         rows = min(len(states), _block_rows(weight))
         # Reused by every block: fresh memory of this size costs more than the arithmetic in it.
-        logits, softmax = weight.new_empty(rows, len(weight)), weight.new_empty(rows, len(weight))
-        d_block, d_states = torch.empty_like(weight), []
+        logits, d_block, d_states = weight.new_empty(rows, len(weight)), torch.empty_like(weight), []
         for block, gold in zip(states.split(rows), words.split(rows), strict=True):
             at_gold = (torch.arange(len(gold), device=gold.device), gold)
-            torch.addmm(bias, block, weight.T, out=logits[: len(gold)])
-            d_logits = torch.softmax(logits[: len(gold)], -1, out=softmax[: len(gold)])
+            d_logits = torch.addmm(bias, block, weight.T, out=logits[: len(gold)])
+            torch.softmax(d_logits, -1, out=d_logits)
             total -= d_logits[at_gold].to(total.dtype).clamp(min=torch.finfo(dtype).tiny).log().sum()
             d_logits[at_gold] -= 1
             d_bias += d_logits.sum(0)
             d_states.append(d_logits @ weight)
-            d_weight += torch.mm(d_logits.T, block, out=d_block)
+            torch.mm(d_logits.T, block, out=d_block)
+            # In slices, because adding bf16 to fp32 first copies the whole of it.
+            for part, d_part in zip(d_weight.split(_SLICE), d_block.split(_SLICE), strict=True):
+                part += d_part
         ctx.save_for_backward(torch.cat(d_states), d_weight, d_bias)
         return total
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        return (*(saved * grads[0] for saved in ctx.saved_tensors), None)
+        return (*(saved.mul_(grads[0]) for saved in ctx.saved_tensors), None)
