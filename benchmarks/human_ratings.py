@@ -12,7 +12,7 @@ from pathlib import Path
 import mpc_eval
 from benchmarks.real_outputs import GLOVE, data_folder
 
-METRICS = ("bleu2", "bleu4", "rougeL", "emb_average")
+METRICS = ("bleu2", "bleu4", "rougeL", "emb_average", "length")
 _GOLD = "Original Ground Truth"
 
 

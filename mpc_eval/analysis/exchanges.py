@@ -121,7 +121,7 @@ _LABELS = ("act", "speaker", "addressee")
 _SHARED: dict[str, Callable[[Records], Sequence[object]]] = {
     "context": lambda records: records.contexts,
     "references": lambda records: [records.references[a:b] for a, b in pairwise(records.reference_offsets)],
-    "persona": lambda records: [personas.get(None) for personas in records.personas],
+    "persona": lambda records: records.own_personas,
     "reply_to": lambda records: records.read("reply_to", values.key),
     **{field: partial(_names, field) for field in _LABELS},
 }

@@ -15,8 +15,10 @@ from mpc_eval.analysis.summary import SLICED_DISTINCT, slice_names, summarise
 from mpc_eval.arrays import Codes, Floats, Ints
 from mpc_eval.errors import InputError
 from mpc_eval.metrics.base import Metric
+from mpc_eval.metrics.catalogue import POOLED
 from mpc_eval.metrics.corpus import Corpus
 from mpc_eval.metrics.slices import slice_values
+from mpc_eval.records.reading import MAX_SYSTEMS
 from mpc_eval.records.values import Key
 from mpc_eval.result import Result
 from mpc_eval.stats.jackknife import row_scores
@@ -28,7 +30,6 @@ _MAX_USUAL_VALUES = 300
 _MAX_SAMPLE = 5_000
 _MAX_REPLIES = 30_000
 _RANDOM_PER_EXTREME = 9
-_POOLED = ("dist1", "dist2", "top10_share", "act_macro_f1", "persona_chance")  # they say little of one reply
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,10 @@ class Study:
 
 def study(run: Run, testing: Testing, common_rows: bool) -> Study:
     scans = run.scan()
+    if len(scans) > MAX_SYSTEMS:
+        raise InputError(
+            f"a report holds at most {MAX_SYSTEMS:,} systems, not {len(scans):,}; name fewer files"
+        )
     if len(scans) > 1:
         scans = pair(run, scans, common_rows)
     if not run.slices:
@@ -66,7 +71,7 @@ def study(run: Run, testing: Testing, common_rows: bool) -> Study:
     result = compare_scans(run, scans, testing) if len(scans) > 1 else summarise(run, scans)
     result.warnings = [each for each in result.warnings if each != SLICED_DISTINCT]  # said beside its chart
     shown = [scan for scan in scans if not scan.floor][:MAX_DRAWN]
-    names = [n for n in run.metrics if n not in _POOLED and any(n in scan.statistics for scan in shown)]
+    names = [n for n in run.metrics if n not in POOLED and any(n in scan.statistics for scan in shown)]
     names.sort(key=lambda name: (not all(name in scan.statistics for scan in shown), name != "rougeL"))
     sample = _sample(run, shown, names, testing.seed)
     return Study(result, run.metrics, [scan.name for scan in shown], names, sample, testing.seed)
@@ -79,12 +84,8 @@ def _with_usual_slices(run: Run, scans: list[Scan]) -> list[Scan]:
     columns = {field: np.full(len(rows), -1, np.int32) for field in fields}
     for _, places, records in reread(scans[:1], [rows]):
         corpus = Corpus(records, run.shared)
-        for field, codes in list(fields.items()):
-            try:
-                columns[field][places] = codes.encode(slice_values(corpus, field))
-            except InputError as error:
-                run.warnings.append(f"no slices by {field}: {error}")
-                del fields[field]
+        for field, codes in fields.items():
+            columns[field][places] = codes.encode(slice_values(corpus, field))
         fields = {field: codes for field, codes in fields.items() if len(codes) <= _MAX_USUAL_VALUES}
     run.slices = {field: codes for field, codes in fields.items() if len(codes) > 1}
     return [replace(scan, slices={field: columns[field] for field in run.slices}) for scan in scans]

@@ -19,6 +19,8 @@ GROUPS = {
     "act": "act_accuracy act_macro_f1",
     "diagnostics": "persona_specificity length empty_rate top10_share repetition context_copy",
 }
+# Figures about a whole set of replies, which say little of a single one.
+POOLED = ("dist1", "dist2", "top10_share", "act_macro_f1", "persona_chance")
 # A figure that means nothing without another beside it.
 _COMPANIONS = {"persona_specificity": "persona_chance"}
 

@@ -1,6 +1,7 @@
 """Pearson's and Spearman's correlation, with intervals that allow for replies which share a context.
 
-The error is the jackknife's over units, carried to Fisher's z so that an interval stays within -1 and 1.
+The error is the jackknife's over units, carried to Fisher's z so that an interval stays within -1 and 1. It is
+never taken below Fisher's own: where few replies have a score above zero, the jackknife alone is far too sure.
 """
 
 from dataclasses import replace
@@ -48,6 +49,6 @@ def correlation(x: Floats, y: Floats, units: Ints, ranked: bool = False) -> Esti
     error = float(found.error()[0])
     if partition.n_cells < MIN_UNITS or not error > 1e-9 or abs(r) > 1 - 1e-9:
         return Estimate(r, None, None, rows, "too few contexts that differ for an interval")
-    margin = stdtrit(partition.n_cells - 1, 0.975) * error / (1 - r * r)
+    margin = stdtrit(partition.n_cells - 1, 0.975) * max(error / (1 - r * r), (rows - 3) ** -0.5)
     low, high = np.tanh(np.arctanh(r) + np.array([-margin, margin])).tolist()
     return Estimate(r, low, high, rows)

@@ -62,11 +62,11 @@ def test_more_replies_to_the_same_contexts_do_not_narrow_the_interval():
     rows = [
         {"prediction": "a " * (n % 4 + 1), "reference": f"a a a {n}", "fit": n % 4 + n % 3} for n in range(30)
     ]
-    once, thrice = (
+    twice, often = (
         mpc_eval.human_correlate(dict.fromkeys(names, rows), ratings="fit", metrics="rouge1").correlations[0]
-        for names in ("x", "xyz")
+        for names in ("xy", "uvwxyz")
     )
-    assert (thrice.pearson.low, thrice.spearman.high) == pytest.approx((once.pearson.low, once.spearman.high))
+    assert (often.pearson.low, often.spearman.high) == pytest.approx((twice.pearson.low, twice.spearman.high))
 
 
 def test_ratings_from_scale_sheets_find_their_rows_by_id(study):

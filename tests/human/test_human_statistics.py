@@ -47,7 +47,9 @@ def test_value_and_interval_match_a_literal_jackknife(ranked, oracle, link):
     x, y, unit = clustered(np.random.default_rng(1), 80, 3, link)
     found, r = correlation(x, y, unit, ranked), oracle(x, y).statistic
     without = [oracle(x[unit != each], y[unit != each]).statistic for each in range(80)]
-    margin = stats.t.ppf(0.975, 79) * np.sqrt(79 * np.var(without)) / (1 - r * r)
+    margin = stats.t.ppf(0.975, 79) * max(
+        np.sqrt(79 * np.var(without)) / (1 - r * r), 1 / np.sqrt(len(x) - 3)
+    )
     assert found.value == pytest.approx(r, abs=1e-12)
     widths = np.arctanh([found.low, found.high]) - np.arctanh(r)
     assert widths == pytest.approx([-margin, margin], rel=0.02 if ranked else 1e-6)
@@ -59,6 +61,12 @@ def test_intervals_cover_the_truth_when_replies_share_contexts(ranked, oracle):
     truth = oracle(*clustered(generator, 50_000, 5, 0.3)[:2]).statistic
     found = [correlation(*clustered(generator, 60, 5, 0.3), ranked) for _ in range(600)]
     assert 0.92 < np.mean([each.low < truth < each.high for each in found]) < 0.975
+
+
+def test_rare_matches_do_not_make_an_interval_too_sure():
+    generator, scores = np.random.default_rng(0), (np.arange(30) < 2) * 100.0
+    found = [correlation(scores, generator.normal(size=30), np.arange(30)) for _ in range(400)]
+    assert np.mean([each.low < 0 < each.high for each in found]) > 0.94
 
 
 @pytest.mark.parametrize(

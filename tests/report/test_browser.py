@@ -181,3 +181,12 @@ def test_many_slices_show_the_largest_and_say_so(visit, tmp_path):
     assert "topic: 1500" in page.inner_text("#slice-chart")
     page.click("#slice-more")
     assert page.locator("#slice-chart h3").count() == 50
+
+
+def test_a_long_context_starts_folded_to_its_end_and_the_answered_turn(visit, tmp_path):
+    row = {"prediction": "a", "context": [f"turn {n}" for n in range(1, 13)], "reply_to": 1}
+    mpc_eval.report([row], output=tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+    assert page.locator(".thread .text").all_inner_texts() == [f"turn {n}" for n in (2, 9, 10, 11, 12)]
+    page.press(".unfold", "Enter")
+    assert page.locator(".thread .text").all_inner_texts() == row["context"]

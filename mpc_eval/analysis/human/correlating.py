@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mpc_eval.analysis.exchanges import reread
-from mpc_eval.analysis.human.key import SheetKey, digest, load_key
+from mpc_eval.analysis.human.key import SheetKey, digest, load_key, stored_id
 from mpc_eval.analysis.human.results import FORMAT_VERSION, Correlation, Correlations
 from mpc_eval.analysis.human.sheets import read_sheets
 from mpc_eval.analysis.options import Names, Options, listed
@@ -17,6 +17,7 @@ from mpc_eval.arrays import Codes, Floats, Ints, offsets_of
 from mpc_eval.errors import InputError, excerpt, printable
 from mpc_eval.files import PathLike
 from mpc_eval.metrics.base import Metric
+from mpc_eval.metrics.catalogue import POOLED
 from mpc_eval.records import values
 from mpc_eval.records.fields import find_column
 from mpc_eval.records.records import Records
@@ -53,6 +54,8 @@ def human_correlate(
     if bool(fields) == bool(sheets) or bool(sheets) != bool(key):
         raise InputError("name the ratings either with --ratings FIELD, or with --sheet FILE and --key FILE")
     run = Run(sources, Options(**options))
+    if run.options.metrics is None:
+        run.metrics = {name: metric for name, metric in run.metrics.items() if name not in POOLED}
     scans = [scan for scan in run.scan() if not scan.floor]
     rated = _from_sheets(run, scans, sheets, load_key(key)) if sheets and key else _from_fields(scans, fields)
     scores = {name: _scores(metric, scans) for name, metric in run.metrics.items()}
@@ -60,7 +63,7 @@ def human_correlate(
     if not scores:
         needs = "; ".join(f"{name} needs {metric.needs}" for name, metric in run.metrics.items())
         raise InputError(f"{scans[0].label}: no metric can be computed: {needs}")
-    if options.get("metrics") is not None:
+    if run.options.metrics is not None:
         run.warnings += [f"{name} needs {m.needs}" for name, m in run.metrics.items() if name not in scores]
     for name, column in scores.items():
         scores[name] = column[rated.replies] - (0 if rated.baselines is None else column[rated.baselines])
@@ -166,7 +169,7 @@ def _locate(scans: Sequence[Scan], key: SheetKey) -> Ints:
             f"the key has the system {excerpt(missing[0])}, which is not among {', '.join(map(excerpt, numbers))}; "
             f"name its file as {missing[0]}=FILE"
         )
-    by_id = [{each: row for row, each in enumerate(scan.ids or ())} for scan in scans]
+    by_id = [{stored_id(each): row for row, each in enumerate(scan.ids or ())} for scan in scans]
     wanted: list[dict[int, str]] = [{} for _ in scans]
     starts, located = offsets_of([scan.rows for scan in scans]), []
     remedy = "name the files that the sheet was drawn from"

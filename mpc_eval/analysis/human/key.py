@@ -3,11 +3,12 @@
 import hashlib
 import re
 from typing import Annotated
+from unicodedata import normalize
 
 import msgspec
 from msgspec import Meta, Struct
 
-from mpc_eval.errors import InputError, excerpt
+from mpc_eval.errors import InputError, excerpt, printable
 from mpc_eval.files import PathLike, open_input
 from mpc_eval.records import values
 
@@ -58,7 +59,12 @@ class SheetKey(Struct):
 
 def plain_heading(heading: str) -> str:
     """One spelling, whatever a rater did to its case, its spaces or the hint in brackets."""
-    return re.sub(r"[\s_-]+", "", re.sub(r"\([^()]*\)\s*$", "", heading)).casefold()
+    return re.sub(r"[\s_-]+", "", re.sub(r"\([^()]*\)\s*$", "", normalize("NFKC", heading))).casefold()
+
+
+def stored_id(row_id: values.Key | None) -> values.Key | None:
+    """JSON cannot hold every string that Python can."""
+    return printable(row_id) if isinstance(row_id, str) else row_id
 
 
 def digest(text: str) -> str:

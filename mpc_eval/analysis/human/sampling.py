@@ -82,7 +82,7 @@ def human_sample(
         raise InputError(
             "win/tie/lose needs two systems; name another file, or rate on a scale with --scale 1-5"
         )
-    scans = pair(run, scans, common_rows)
+    scans = pair(run, scans, common_rows)  # for one system too: the key needs ids that do not repeat
     if (size := min(n, scans[0].rows) * (len(scans) - (not ends))) > MAX_LINES:
         raise InputError(f"the sheet would have {size:,} lines, above the limit of {MAX_LINES:,}; lower -n")
     generator = np.random.default_rng(seed)
@@ -162,7 +162,7 @@ def _lines(
     return [
         Line(
             sample,
-            ids[rows[sample]] if ids else None,
+            keys.stored_id(ids[rows[sample]]) if ids else None,
             [
                 Shown(key.systems[s], places[s][sample], keys.digest(found[sample].replies[s].text))
                 for s in shown
@@ -186,7 +186,7 @@ def _context(exchange: Exchange) -> str:
         return f"[{number}] {who}{': ' * bool(who)}{turn.text or ''}"
 
     text = "\n".join(spoken(number, turn) for number, turn in enumerate(exchange.context, 1))
-    return text if len(text) <= _CELL_LENGTH else "…" + text[-_CELL_LENGTH:]
+    return text if len(text) <= _CELL_LENGTH else "…" + text[1 - _CELL_LENGTH :]
 
 
 def _addressee(exchange: Exchange) -> str:
@@ -194,9 +194,9 @@ def _addressee(exchange: Exchange) -> str:
     return f"{exchange.addressee or ''} {turn}".strip()
 
 
-def _reply(text: str) -> str:
+def _cell(text: str | None) -> str:
     """Spaces around a reply could give its system away, and a spreadsheet would make a date of 1/2."""
-    text = clip(text.strip(), _CELL_LENGTH) or "(empty reply)"
+    text = clip((text or "").strip(), _CELL_LENGTH)
     return "'" + text if re.fullmatch(r"[$(.]?\d[\d\s.,:/%)eE+-]*", text) else text
 
 
@@ -208,15 +208,15 @@ def _table(
         "context": _context,
         "speaker": lambda row: row.speaker,
         "addressee": _addressee,
-        "persona": lambda row: clip(row.persona or "", _CELL_LENGTH),
-        "reference": lambda row: clip("\n".join(row.references), _CELL_LENGTH) if reference else None,
+        "persona": lambda row: row.persona,
+        "reference": lambda row: "\n".join(row.references) if reference else None,
     }
-    columns = {name: [cell(row) or "" for row in found] for name, cell in about.items()}
+    columns = {name: [_cell(read(row)) for row in found] for name, read in about.items()}
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     replies = ["reply"] if key.scale else ["reply A", "reply B"]
     table = [["item", *columns, *replies, *map(key.heading, key.criteria)]]
     for code, (sample, shown) in zip(key.lines, arrangement, strict=True):
-        texts = [_reply(found[sample].replies[system].text) for system in shown]
+        texts = [_cell(found[sample].replies[system].text) or "(empty reply)" for system in shown]
         table.append(
             [code, *(cells[sample] for cells in columns.values()), *texts, *[""] * len(key.criteria)]
         )

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -160,11 +161,11 @@ def _columns(path: Path, table: Table, needed: list[str]) -> dict[str, str]:
 
 
 def _is_blank(cell: str) -> bool:
-    return cell.strip().lower() in ("", "-", "?", "na", "n/a")
+    return cell.strip().lower() in ("", "-", "?", "na", "n/a", "nan")
 
 
 def _choice(cell: str) -> float | None:
-    word = cell.strip(" '.\xa0\n\t").lower().removeprefix("reply").strip()
+    word = normalize("NFKC", cell).strip(" '.\n\t").lower().removeprefix("reply").strip()
     if word not in _CHOICES and not _is_blank(cell):
         raise ValueError("A, B or tie")
     return _CHOICES.get(word)
@@ -174,6 +175,6 @@ def _on_scale(low: int, high: int, cell: str) -> float | None:
     if _is_blank(cell):
         return None
     text = cell.strip().lstrip("'").replace(",", ".").replace("−", "-")
-    if not re.fullmatch(r"[-+]?\d*\.?\d+", text) or not low <= float(text) <= high:
+    if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text) or not low <= float(text) <= high:
         raise ValueError(f"a number from {low} to {high}")
     return float(text)

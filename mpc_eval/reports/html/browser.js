@@ -1,5 +1,6 @@
 // The conversations: search, filters and sorting over the sample, drawn a page at a time.
 const PAGE = 10;
+const FEW_TURNS = 4;
 const WORD = /([\p{L}\p{M}\p{N}]+)/u;
 const fold = (name) => name?.toLowerCase();
 
@@ -100,24 +101,20 @@ function searchedText(row) {
   return fold([row.id, row.persona, ...(row.references ?? []), ...parts].join("\n"));
 }
 
-function card(row, systems, metric, scores) {
-  const turns = row.turns ?? [];
-  const people = [...new Set([...turns, row].map((turn) => fold(turn.speaker)))];
+/** The context, of which `turns` are shown, and then the gold reply. */
+function thread(row, turns) {
+  const people = [...new Set([...(row.turns ?? []), row].map((turn) => fold(turn.speaker)))];
   const person = (name) => name && element("b", `tone${people.indexOf(fold(name)) % SHAPES.length}`, name);
-  const thread = turns.map((turn, index) => {
+  const items = turns.map((turn, index) => {
     const skipped = turn.n - (turns[index - 1]?.n ?? 0) - 1;
-    return element(
-      "li",
-      turn.n === row.to ? "answered" : "",
-      links(turns, row, index),
-      element(
-        "div",
-        "",
-        skipped > 0 && element("p", "muted", `${count(skipped)} earlier turns are left out`),
-        said(String(turn.n), person(turn.speaker), turn.to, turn.act),
-        passage(turn.text),
-      ),
+    const body = element(
+      "div",
+      "",
+      said(String(turn.n), person(turn.speaker), turn.to, turn.act),
+      passage(turn.text),
     );
+    if (skipped) body.firstChild.append(element("span", "score", `after ${count(skipped)} not shown`));
+    return element("li", turn.n === row.to ? "answered" : "", links(turns, row, index), body);
   });
   const references = (row.references ?? []).map((text) => passage(text));
   if (references.length || row.speaker || turns.length) {
@@ -129,8 +126,26 @@ function card(row, systems, metric, scores) {
       row.moreReferences && element("p", "muted", `and ${count(row.moreReferences)} more references`),
       row.persona && element("details", "", element("summary", "", "Persona"), passage(row.persona)),
     );
-    thread.push(element("li", "gold", links(turns, row, turns.length), gold));
+    items.push(element("li", "gold", links(turns, row, turns.length), gold));
   }
+  return element("ol", "thread", items);
+}
+
+/** A long context starts folded to its last turns and the one that is answered, so that the replies stay in view. */
+function foldedThread(row) {
+  const turns = row.turns ?? [];
+  const few = turns.filter((turn, index) => index >= turns.length - FEW_TURNS || turn.n === row.to);
+  if (turns.length - few.length < 2) return [thread(row, turns)];
+  const button = element("button", "unfold", `Show ${turns.length - few.length} more turns`);
+  button.addEventListener("click", () => {
+    button.nextSibling.replaceWith(thread(row, turns));
+    button.parentElement.focus();
+    button.remove();
+  });
+  return [button, thread(row, few)];
+}
+
+function card(row, systems, metric, scores) {
   const goldWords = new Set(fold((row.references ?? []).join(" ")).split(WORD));
   const replies = row.replies.map((reply, system) =>
     element(
@@ -150,7 +165,7 @@ function card(row, systems, metric, scores) {
     "article",
     "card",
     element("h3", "", `Row ${count(row.row)}`, row.id && element("span", "muted", ` · id ${row.id}`)),
-    element("ol", "thread", thread),
+    foldedThread(row),
     element("div", "replies", replies),
   );
   made.tabIndex = -1;

@@ -15,7 +15,8 @@ from mpc_eval.records.values import Key, Turn
 from mpc_eval.reports.plots import short
 from mpc_eval.result import Estimate
 
-CONVERSATION_BYTES = 7_000_000
+_ROOM_BYTES = 7_000_000  # for the conversations and the table of scores, which alone has every system
+_SCORE_BYTES = 120
 _TEXT_LENGTH = 1_500
 _MAX_TURNS = 30
 _MAX_REFERENCES = 5
@@ -90,7 +91,7 @@ class Conversations:
 
 def conversations(study: Study) -> Conversations:
     rows: list[tuple[int, str]] = []
-    room = CONVERSATION_BYTES
+    room = _ROOM_BYTES - _SCORE_BYTES * len(study.result.systems) * len(study.metrics)
     for sampled in study.sample:
         row = script_json(_row(sampled))
         room -= len(row.encode("utf-8", "backslashreplace"))
