@@ -189,11 +189,7 @@ def read(path, limit=None):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     name, limit, *paths = sys.argv[1:]
-    job, reading, working = globals()[name](), 0.0, 0.0
+    job, start = globals()[name](), time.perf_counter()
     for path in paths:
-        start = time.perf_counter()
-        records = read(path, int(limit))
-        loaded = time.perf_counter()
-        job(records)
-        reading, working = reading + loaded - start, working + time.perf_counter() - loaded
-    print(json.dumps({"reading": reading, "working": working}))
+        job(read(path, int(limit)))
+    print(time.perf_counter() - start)

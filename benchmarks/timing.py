@@ -1,6 +1,5 @@
 """Timing a process, a peer, and a warm call of the Python API."""
 
-import json
 import os
 import subprocess
 import sys
@@ -47,11 +46,11 @@ def run(*command: object, repeats: int = 1) -> Timing:
 def peer(
     name: str, rows: int, *paths: Path, sample: int | None = None, repeats: int = 1
 ) -> tuple[Timing, float]:
-    """The whole process, and the seconds of its work alone. With ``sample``, time per row is scaled up to all."""
+    """The whole process, and its seconds without start-up. With ``sample``, time per row is scaled up to all."""
     timed = min(rows, sample or rows)
     whole = run(sys.executable, "-m", "benchmarks.peers", name, timed, *paths, repeats=repeats)
-    parts, scale = json.loads(whole.last_line), rows / timed
-    return whole._replace(seconds=whole.seconds + sum(parts.values()) * (scale - 1)), parts["working"] * scale
+    work, scale = float(whole.last_line), rows / timed
+    return whole._replace(seconds=whole.seconds + work * (scale - 1)), work * scale
 
 
 def call(function: object, repeats: int = 1) -> float:

@@ -40,8 +40,9 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Write bytes to a file that appears, with its folder, only when the block ends without an error."""
     target = Path(path)
     try:
-        if target.exists() and not target.is_file():  # a pipe or a device cannot be renamed over
-            with target.open("wb") as stream:
+        # A pipe or a device cannot be renamed over, and /dev/stdout may be a log that is being added to.
+        if (target.exists() and not target.is_file()) or str(target.parent) in ("/dev", "/dev/fd"):
+            with target.open("ab") as stream:
                 yield stream
             return
         target = target.resolve()
@@ -65,10 +66,14 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
 
 def refuse_overwrite(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
     """Stop before any work if an output would replace an input or another output."""
-    taken = [Path(path) for path in inputs if path]
+    taken = [Path("/dev/stdin" if str(path) == "-" else path) for path in inputs if path]
     for output in (Path(path) for path in outputs if path):
         for other in taken:
             both_exist = output.exists() and other.exists()
-            if output.samefile(other) if both_exist else output.resolve() == other.resolve():
+            if (
+                output.is_file() and output.samefile(other)
+                if both_exist
+                else output.resolve() == other.resolve()
+            ):
                 raise InputError(f"{output}: this command already uses that file; choose another output name")
         taken.append(output)

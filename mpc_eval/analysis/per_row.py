@@ -12,6 +12,7 @@ from mpc_eval.analysis.scan import Scan
 from mpc_eval.analysis.summary import slice_names
 from mpc_eval.errors import InputError
 from mpc_eval.files import PathLike, atomic_write, refuse_overwrite, uncompressed
+from mpc_eval.records import values
 from mpc_eval.records.table import BLOCK_ROWS
 from mpc_eval.spreadsheets import csv_text
 from mpc_eval.stats.jackknife import row_scores
@@ -21,8 +22,12 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 def check_destination(run: Run, path: PathLike) -> None:
     refuse_overwrite([path], run.inputs())
-    if Path(path) != uncompressed(path) or Path(path).suffix.lower() in (".parquet", ".xlsx", ".json"):
-        raise InputError(f"{path}: per-row scores are written as .jsonl, .csv or .tsv")
+    if (
+        str(path) == "-"
+        or Path(path) != uncompressed(path)
+        or Path(path).suffix.lower() in (".parquet", ".xlsx", ".json")
+    ):
+        raise InputError(f"{path}: per-row scores need a file named .jsonl, .csv or .tsv")
 
 
 def write_per_row(run: Run, scans: Sequence[Scan], path: PathLike) -> None:
@@ -49,7 +54,7 @@ def _blocks(run: Run, scan: Scan, metrics: list[str]) -> Iterator[list[tuple[Any
     for start in range(0, scan.rows, BLOCK_ROWS):
         rows = np.arange(start, min(start + BLOCK_ROWS, scan.rows))
         block, nothing = scan.take(rows), [None] * len(rows)
-        columns = [[scan.name] * len(rows), (rows + 1).tolist(), block.ids or nothing]
+        columns = [[values.name(scan.name)] * len(rows), (rows + 1).tolist(), block.ids or nothing]
         columns += [names[field][codes].tolist() for field, codes in block.slices.items()]
         for name in metrics:
             scores = (

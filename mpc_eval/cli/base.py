@@ -17,6 +17,12 @@ class Command(click.Command):
         except InputError as error:
             click.echo("Error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
             ctx.exit(2)
+        except MemoryError:
+            click.echo(
+                "Error: out of memory; JSON Lines is read in blocks, unlike an array or --references",
+                err=True,
+            )
+            ctx.exit(2)
         except KeyboardInterrupt:
             ctx.exit(130)
         except BrokenPipeError:

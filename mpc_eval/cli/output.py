@@ -13,6 +13,7 @@ from mpc_eval.analysis.human.results import HumanResult
 from mpc_eval.errors import printable
 from mpc_eval.files import atomic_write, refuse_overwrite
 from mpc_eval.records.sources import as_sources
+from mpc_eval.reports.cells import skipped_lines
 from mpc_eval.reports.formats import render
 from mpc_eval.reports.terminal import terminal
 from mpc_eval.result import Result
@@ -48,6 +49,8 @@ def write(text: str, path: Path | None) -> None:
 def show(result: Result | HumanResult, format: str | None, path: Path | None) -> None:
     format = format or _SUFFIXES.get(path.suffix.lower() if path else "", "table")
     warn(result.warnings)
+    if format not in ("table", "json") and isinstance(result, Result) and not result.checks:
+        warn(f"not computed: {lines}" for lines in ["; ".join(skipped_lines(result))] if lines)
     if format == "table" and path is None and sys.stdout.isatty() and isinstance(result, Result):
         text = terminal(result, max(shutil.get_terminal_size().columns, 60))
         click.echo(re.sub(r"(?m)^(FAIL|ok)(?=  )|(?<=  )(BETTER|WORSE)$", _coloured, text), nl=False)

@@ -30,7 +30,9 @@ class _TokenVectors:
     def __init__(self, shared: Shared, tokeniser: Tokeniser) -> None:
         assert shared.vectors is not None
         self._vectors, self._vocabulary = shared.vectors, shared.lexicon.vocabulary(tokeniser)
-        self.matrix = Growing(np.zeros((0, shared.vectors.dimensions), np.float32))
+        # Zeros fill each row up to a whole number of the CPU's vector registers, and change no cosine.
+        self._padding = -shared.vectors.dimensions % 32
+        self.matrix = Growing(np.zeros((0, shared.vectors.dimensions + self._padding), np.float32))
         self._rows, self._offsets = Growing(np.zeros(0, np.int32)), Growing(np.zeros(1, np.int64))
         self._batches_done = 0
 
@@ -51,7 +53,7 @@ class _TokenVectors:
         offsets = offsets_of(found)[offsets_of(list(map(len, pieces)))]
         self._offsets.extend(offsets[1:] + len(self._rows.array))
         self._rows.extend(np.arange(offsets[-1]) + len(self.matrix.array))
-        self.matrix.extend(matrix[found])
+        self.matrix.extend(np.pad(matrix[found], ((0, 0), (0, self._padding))))
 
 
 @per_block

@@ -43,17 +43,16 @@ def _matches(corpus: Corpus, whose: str) -> _Matches | None:
     """``whose`` is own, joined (all participants' as one) or each (the responder's, then the others')."""
     if not (corpus.records.part_with("persona") or corpus.records.part_with("personas")):
         return None
-    rows = corpus.records.personas
-    if whose == "own":
-        texts = [[row[None]] if None in row else [] for row in rows]
-    elif whose == "joined":
-        texts = [[" ".join(row.values())] if row else [] for row in rows]
-    else:
-        speakers = corpus.records.labels("speaker") or [None] * corpus.size
-        rivals = [
-            speaker and None in row and len(row) > 1 for speaker, row in zip(speakers, rows, strict=True)
-        ]
-        texts = [list(row.values()) if rival else [] for rival, row in zip(rivals, rows, strict=True)]
+    records = corpus.records
+    texts = [[own] if own else [] for own in records.own_personas]
+    if whose == "joined":
+        everyone = (own + others for own, others in zip(texts, records.other_personas, strict=True))
+        texts = [[" ".join(row)] if row else [] for row in everyone]
+    elif whose == "each":
+        rows = zip(
+            records.labels("speaker") or [None] * corpus.size, texts, records.other_personas, strict=True
+        )
+        texts = [own + others if speaker and own and others else [] for speaker, own, others in rows]
     if not any(texts):
         return None
     tokens, listed = corpus.other_texts(texts, PERSONA_WORDS, "persona")

@@ -62,7 +62,7 @@ def _reply_distance(corpus: Corpus) -> Column:
     addressees = records.labels("addressee") or [None] * corpus.size
     distances = []
     for context, *target in zip(
-        records.contexts, records.read("reply_to", values.key), addressees, strict=True
+        records.contexts, records.read("reply_to", values.key, int), addressees, strict=True
     ):
         index = answered_turn(context or (), *target)  # type: ignore[arg-type]
         distances.append(None if index is None else len(context or ()) - index)

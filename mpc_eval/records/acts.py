@@ -1,6 +1,7 @@
 """Labels, and the act token that a reply may start with."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from itertools import compress, count, repeat
 from operator import contains
@@ -14,8 +15,8 @@ _TOKEN = re.compile(r"\s*<([^<>\n]{1,80})>\s*")
 
 
 def label(name: str | None) -> str | None:
-    """Labels ignore case and angle brackets."""
-    return name and (name.strip("<> ").casefold() or None)
+    """Labels ignore case, angle brackets and Unicode's alternative spellings."""
+    return name and (unicodedata.normalize("NFKC", name).strip().strip("<> ").casefold() or None)
 
 
 class ActTokens:

@@ -75,4 +75,6 @@ def _concatenate(tables: list[Table]) -> Table:
         return list(chain.from_iterable(table.values(name) for table in tables))
 
     names = frozenset().union(*(table.names for table in tables))
-    return replace(tables[0], size=starts[-1], names=names, column=column, place=place)
+    return replace(
+        tables[0], size=starts[-1], names=names, column=column, place=place, undecoded=lambda _: None
+    )

@@ -48,8 +48,14 @@ class _Shape:
     def table(self, text: str, place: Callable[[int], str]) -> Table:
         rows = self._decoder.decode_lines(text)
 
+        def stored(name: str) -> list[Any]:
+            return list(map(attrgetter(self._attributes[name]), rows))
+
+        def undecoded(name: str) -> list[msgspec.Raw] | None:
+            return stored(name) if name in self._nested else None
+
         def column(name: str) -> list[Any]:
-            values = list(map(attrgetter(self._attributes[name]), rows))
+            values = stored(name)
             if name not in self._nested:
                 return values
             try:
@@ -57,7 +63,7 @@ class _Shape:
             except _UNREADABLE:
                 return [_value(bytes(raw).decode(), place(row)) for row, raw in enumerate(values)]
 
-        return Table(len(rows), frozenset(self._attributes), column, place)
+        return Table(len(rows), frozenset(self._attributes), column, place, undecoded=undecoded)
 
 
 def line_tables(blocks: Iterable[Lines], name: str) -> Iterator[Table]:

@@ -92,6 +92,6 @@ def _by_system(part: Part) -> Iterator[tuple[str | None, Part]]:
     if len(groups) < 2:
         yield next(iter(groups), None), part
         return
-    table = replace(part.table, column=cache(part.table.column))
+    table = replace(part.table, column=cache(part.table.column), undecoded=cache(part.table.undecoded))
     for system, rows in groups.items():
         yield system, replace(part, table=table.take(rows))

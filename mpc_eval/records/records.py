@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
-from types import NoneType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +17,7 @@ from mpc_eval.records.table import Table
 
 T = TypeVar("T")
 
+_LARGEST_NUMBER = 1e100  # sums of these cannot overflow
 _NESTED = ("references", "reference", "context", "persona", "personas", "reference_logprobs")
 _MODEL_FIELDS = ("predicted_", "nll", "n_tokens", "n_correct", "mean_nll", "reference_logprobs")
 
@@ -29,22 +29,19 @@ class Part:
     table: Table
     columns: Mapping[str, str]
 
-    def read(
-        self, field: str, convert: Callable[[Any], T | None], ready: type | None = None
-    ) -> list[T | None]:
+    def read(self, field: str, convert: Callable[[Any], T | None], ready: Any = None) -> list[T | None]:
         """Values of the type ``ready`` need no converting, which spares a call per row in clean files."""
         column = self.columns[field]
-        raw = self.table.values(column)
         nested = self.table.cells and field in _NESTED
-        if not nested and set(map(type, raw)) <= {ready, NoneType}:
-            return raw
+        if ready and not nested and (clean := self.table.typed(column, ready)) is not None:
+            return clean
+        if nested:
+            convert = partial(values.from_cell, convert=convert)
         converted: list[T | None] = []
         try:
-            for value in raw:
+            for value in self.table.values(column):
                 if type(value) is not str:
                     value = values.plain(value)
-                elif nested:
-                    value = values.from_cell(value)
                 elif convert is values.number and self.table.decimal_comma:
                     value = value.replace(",", ".")
                 converted.append(None if value is None else convert(value))
@@ -71,9 +68,7 @@ class Records:
     def part_with(self, field: str) -> Part | None:
         return next((part for part in self.parts if field in part.columns), None)
 
-    def read(
-        self, field: str, convert: Callable[[Any], T | None], ready: type | None = None
-    ) -> list[T | None]:
+    def read(self, field: str, convert: Callable[[Any], T | None], ready: Any = None) -> list[T | None]:
         part = self.part_with(field)
         return part.read(field, convert, ready) if part else [None] * self.size
 
@@ -138,7 +133,7 @@ class Records:
         ]
         # References named on the command line replace the file's own.
         fields = [(part, field) for part, field in fields if part is not self.parts[0]] or fields
-        columns: list[list[Any]] = [part.read(field, values.texts, str) for part, field in fields]
+        columns: list[list[Any]] = [part.read(field, values.texts, str | list[str]) for part, field in fields]
         if len(columns) == 1 and set(map(type, columns[0])) == {str}:
             flat, offsets = columns[0], np.arange(self.size + 1)
         else:
@@ -174,37 +169,46 @@ class Records:
 
     @cached_property
     def contexts(self) -> list[list[values.Turn] | None]:
-        return self.read("context", values.context)
+        return self.read("context", values.context, list[values.Turn])
 
     @cached_property
-    def personas(self) -> list[dict[str | None, str]]:
-        """Each row's personas by speaker label, the responder's own under None."""
-        speakers = self.labels("speaker") or [None] * self.size
-        rows: list[dict[str | None, str]] = []
-        for speaker, own, everyone in zip(
-            speakers,
-            self.read("persona", values.persona),
-            self.read("personas", values.personas),
-            strict=True,
-        ):
-            row: dict[str | None, str] = {
-                label(name) or name: text for name, text in (everyone or {}).items()
-            }
-            listed = row.pop(speaker, None) if speaker else None
-            own = own or listed
-            rows.append({None: own, **row} if own else row)
-        return rows
+    def _listed_personas(self) -> list[tuple[str | None, dict[str, values.Persona]]]:
+        """Each row's personas by speaker, after the key that is the responder's, if any is."""
+        rows = self.read("personas", values.personas, dict[str, values.Persona])
+        listed = []
+        for speaker, everyone in zip(self.read("speaker", values.name, str), rows, strict=True):
+            if everyone and speaker not in everyone:
+                speaker = next((name for name in everyone if label(name) == label(speaker)), None)
+            listed.append((speaker, everyone or {}))
+        return listed
+
+    @cached_property
+    def own_personas(self) -> list[str | None]:
+        given = self.read("persona", values.texts, values.Persona)
+        return [
+            values.joined(own) or (values.joined(everyone.get(speaker)) if speaker else None)
+            for own, (speaker, everyone) in zip(given, self._listed_personas, strict=True)
+        ]
+
+    @cached_property
+    def other_personas(self) -> list[list[str]]:
+        return [
+            [
+                text
+                for name, persona in everyone.items()
+                if name != speaker and (text := values.joined(persona))
+            ]
+            for speaker, everyone in self._listed_personas
+        ]
 
     def numbers(self, field: str, whole: bool = False) -> Floats:
         """A field that cannot be negative, with NaN where a row lacks it."""
         part = self.part_with(field)
         if part is None:
             return np.full(self.size, np.nan)
-        numbers = np.array(part.read(field, values.number, int if whole else float), dtype=object)
-        too_large = [row for row, number in enumerate(numbers) if number and abs(number) > 1e15]
-        numbers[too_large] = -1
-        floats = numbers.astype(np.float64)
-        for row in np.flatnonzero((floats < 0) | (whole & (floats % 1 > 0)))[:1]:
+        floats = np.array(part.read(field, values.number, float), np.float64)
+        wrong = (floats < 0) | (floats > _LARGEST_NUMBER) | (whole & (floats > np.floor(floats)))
+        for row in np.flatnonzero(wrong)[:1]:
             kind = "a whole number" if whole else "a finite negative log-likelihood"
             raise part.fault(row, field, f"{kind} of 0 or more")
         return floats

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import repeat
 from typing import Any
+
+import msgspec
 
 BLOCK_ROWS = 10_000
 BLOCK_CHARACTERS = 1 << 20
@@ -20,6 +23,8 @@ class Table:
     cells: bool = False
     """Whether every value is a spreadsheet cell, so that lists and numbers arrive as text."""
     decimal_comma: bool = False
+    undecoded: Callable[[str], list[msgspec.Raw] | None] = lambda _: None
+    """A column's JSON, if the reader put off decoding it."""
 
     @staticmethod
     def of_rows(rows: Sequence[dict[str, Any]], place: Callable[[int], str]) -> "Table":
@@ -31,10 +36,26 @@ class Table:
         return Table(len(next(iter(columns.values()))), frozenset(columns), columns.__getitem__, place)
 
     def take(self, rows: Sequence[int]) -> "Table":
-        def column(name: str) -> list[Any]:
-            return list(map(self.column(name).__getitem__, rows))
+        def some(values: list[Any]) -> list[Any]:
+            return list(map(values.__getitem__, rows))
 
-        return replace(self, size=len(rows), column=column, place=lambda row: self.place(rows[row]))
+        return replace(
+            self,
+            size=len(rows),
+            column=lambda name: some(self.column(name)),
+            place=lambda row: self.place(rows[row]),
+            undecoded=lambda name: (whole := self.undecoded(name)) and some(whole),
+        )
+
+    def typed(self, path: str, kind: Any) -> list[Any] | None:
+        """The values if each is None or fits the msgspec type ``kind``, which takes no Python call per row."""
+        column = _column_of(kind)
+        try:
+            if raw := self.undecoded(path):
+                return list(msgspec.json.decode(b"[%b]" % b",".join(raw), type=column))  # type: ignore[arg-type]
+            return list(msgspec.convert(self.values(path), column))
+        except (ValueError, RecursionError):
+            return None
 
     def values(self, path: str) -> list[Any]:
         """A column, or what lies along a dotted path into one: ``output.text``, ``choices.0.text``."""
@@ -49,6 +70,11 @@ class Table:
 def numbered(name: str, noun: str, numbers: Sequence[int]) -> Callable[[int], str]:
     """A ``Table.place`` for rows whose numbers are known."""
     return lambda row: f"{name}, {noun} {numbers[row]}"
+
+
+@cache
+def _column_of(kind: Any) -> Any:
+    return list[kind | None]
 
 
 def _follow(value: Any, steps: Iterable[str]) -> Any:

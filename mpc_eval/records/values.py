@@ -7,16 +7,22 @@ import ast
 import json
 import math
 import re
-from collections.abc import Mapping
-from typing import Any
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import msgspec
 
+T = TypeVar("T")
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
+
 Key = int | str
+Persona = str | list[str] | None
 
 
 class Turn(msgspec.Struct, gc=False):
-    text: str | None = ""
+    text: str | None
     speaker: Key | None = None
     reply_to: Key | None = None
     act: Key | None = None
@@ -29,19 +35,20 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and math.isnan(value) else value
 
 
-def from_cell(cell: str) -> Any:
-    """A list or mapping that was written into a cell as JSON or by pandas; any other cell as it is."""
-    if not re.fullmatch(r"""\s*(\[\s*\]|\[\s*["'{\d-].*\]|\{\s*["'\d].*\})\s*""", cell, re.DOTALL):
-        return cell
-    if re.search(r"""(?:\[|['"],?\s+)(?:'[^']*'|"[^"]*")\s+['"]""", cell) and "', " not in cell:
-        # numpy prints arrays without commas, and Python would join the strings into one.
-        raise ValueError("a list with commas between its items")
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            return parse(cell)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-    return cell
+def from_cell(cell: str, convert: Callable[[Any], T]) -> T:
+    """Convert a list or mapping that was written into a cell as JSON or by pandas; any other cell is text."""
+    if re.fullmatch(r"""\s*(\[\s*\]|\[\s*["'{\d-].*\]|\{\s*(["'\d].*)?\})\s*""", cell, re.DOTALL):
+        for parse in (json.loads, _python_literal):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return convert(parse(cell))
+    return convert(cell)
+
+
+def _python_literal(cell: str) -> Any:
+    """numpy prints an array of strings without commas, and Python alone would join them into one."""
+    if re.fullmatch(rf"\[(?:\s*{_QUOTED})*+\]", cell):
+        cell = f"[{', '.join(re.findall(_QUOTED, cell))}]"
+    return ast.literal_eval(cell)
 
 
 def text(value: Any) -> str:
@@ -60,30 +67,32 @@ def texts(value: Any) -> list[str]:
     raise ValueError("text or a list of texts")
 
 
-def persona(value: Any) -> str | None:
-    joined = " ".join(texts(value))
-    return joined if joined and not joined.isspace() else None
+def joined(persona: Persona) -> str | None:
+    """None for a blank one."""
+    text = " ".join(persona) if isinstance(persona, list) else persona
+    return text if text and not text.isspace() else None
 
 
-def personas(value: Any) -> dict[str, str]:
+def personas(value: Any) -> dict[str, Persona]:
     try:
         pairs = value.items() if isinstance(value, Mapping) else value  # Arrow's maps are lists of pairs
-        found = {name(speaker): persona(plain(own)) for speaker, own in pairs if own is not None}
+        return {name(speaker) or "": texts(plain(own)) for speaker, own in pairs if own is not None}
     except (TypeError, ValueError):
         raise ValueError("a mapping from each speaker to a persona") from None
-    return {speaker: own for speaker, own in found.items() if speaker and own}
 
 
 def key(value: Any) -> Key | None:
     """An id, such that 1, 1.0 and "1" are equal while "01" stays another."""
     label = name(value)
-    digits = label and label.isascii() and label.removeprefix("-").isdigit() and len(label) < 19
+    digits = label and label.isascii() and label.removeprefix("-").isdigit() and len(label) < 100
     return int(label) if label and digits and str(int(label)) == label else label
 
 
 def name(value: Any) -> str | None:
     """A speaker, an act or a value to slice by."""
     if isinstance(value, str):
+        if not value.isascii():  # one spelling, and none that cannot be written out again
+            value = unicodedata.normalize("NFC", value.encode(errors="backslashreplace").decode())
         return value.strip() or None
     if isinstance(value, bool):
         return str(value).lower()
@@ -115,17 +124,17 @@ def log_probabilities(value: Any) -> tuple[float, int]:
 
 
 def context(value: Any) -> list[Turn]:
-    if isinstance(value, str):
-        return [Turn(value)]
     try:
-        turns: list[Turn | str] = msgspec.convert(value, list[Turn | str], strict=False)
-    except msgspec.ValidationError:
-        turns = []
-    if len(turns) != len(value if isinstance(value, list | tuple) else [None]):
-        raise ValueError("text, a list of texts, or a list of {speaker, text} turns")
-    for turn, given in zip(turns, value, strict=True):
-        if isinstance(turn, Turn) and "text" not in given:  # a chat message, or a misspelt key
-            if not isinstance(given.get("content"), str):
-                raise ValueError("turns that each have a text")
-            turn.text, turn.speaker = given["content"], given.get("name") or given.get("role")
-    return [Turn(turn) if isinstance(turn, str) else turn for turn in turns]
+        return [Turn(turn) if isinstance(turn, str) else _turn(turn) for turn in _as_list(value)]
+    except (msgspec.ValidationError, TypeError, KeyError):
+        raise ValueError("text, a list of texts, or a list of {speaker, text} turns") from None
+
+
+def _as_list(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _turn(turn: Any) -> Turn:
+    if "text" not in turn:  # a chat message
+        turn = {"text": turn["content"], "speaker": turn.get("name") or turn.get("role")}
+    return msgspec.convert(turn, Turn, strict=False)

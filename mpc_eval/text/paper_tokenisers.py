@@ -15,7 +15,12 @@ FUSED_WORDS = "can(?=not)|gim(?=me)|gon(?=na)|got(?=ta)|lem(?=me)|wan(?=na)"
 # that knowledge inside the chunks: all three are white space to Python, but chunks are not cut at them.
 _EDGE, _SPACE, _OTHER_SPACE = "\x1c", "\x1d", "\x1f"
 _ODD_SPACES = re.compile("[\t-\r\x1c-\x1f]")
-_PLAIN_CHUNK = re.compile(rf"(?!(?i:{FUSED_WORDS}))([A-Za-z0-9]+)(?:([,?!]?){_EDGE}?|(\.){_EDGE})")
+# Most chunks are a word with a bracket, 's or one punctuation mark, and need none of nltk's 25 patterns.
+_WORD = "[A-Za-z0-9]+(?:-[A-Za-z0-9]+)*"
+_PLAIN_CHUNK = re.compile(
+    rf"(?!(?i:.*?(?:{FUSED_WORDS}))){_EDGE}?([(\[]?)"
+    rf"(?:({_WORD}\.)|({_WORD})('s)?(?:([,:;?!)\]]?|\.\.\.){_EDGE}?|(\.)([)\]]?){_EDGE}))"
+)
 
 
 def _mark_edges(text: str) -> str:
@@ -37,7 +42,8 @@ def _treebank_chunk(chunk: str) -> str:
     if plain := _PLAIN_CHUNK.fullmatch(chunk):
         return " ".join(plain.groups(""))
     first, last = chunk.startswith(_EDGE), chunk.endswith(_EDGE)
-    text = ("" if first else "x ") + chunk.strip(_EDGE).replace(_SPACE, " ") + ("" if last else " x")
+    body = chunk.strip(_EDGE).replace(_SPACE, " ").replace(_OTHER_SPACE, "\n")
+    text = ("" if first else "x ") + body + ("" if last else " x")
     return " ".join(_nltk_treebank()(text)[0 if first else 1 : None if last else -1])
 
 
@@ -70,7 +76,7 @@ _COCO_DROPS = frozenset(".?!,:-;'`\"…–—")
 
 
 def _coco(text: str) -> str:
-    tokens = _STANFORD_TOKEN.findall(normalise(text).lower())
+    tokens = _STANFORD_TOKEN.findall(white_space(normalise(text).lower()))
     return " ".join([token for token in tokens if token not in _COCO_DROPS])
 
 

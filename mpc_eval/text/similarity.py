@@ -1,12 +1,15 @@
 """The three embedding similarities of pairs of texts, in memory that does not grow with their number."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from mpc_eval.arrays import Floats, Ints
 from mpc_eval.jit import kernel
 from mpc_eval.text.ragged import Ragged
 
-_TILE = 256
+_WORD_PAIRS_PER_THREAD = 200_000  # less work than this does not pay for a thread
 
 
 def similarities(matrix: Floats, replies: Ragged, targets: Ragged, pairs_at: Ints) -> Floats:
@@ -14,17 +17,27 @@ def similarities(matrix: Floats, replies: Ragged, targets: Ragged, pairs_at: Int
 
     Values of ``replies`` and ``targets`` are rows of ``matrix``.
     """
-    longest = min(len(matrix), int(max(replies.lengths.max(initial=0), targets.lengths.max(initial=0))))
     out = np.zeros((3, len(targets)))
-    _similarities(
-        *(matrix, replies.values, replies.offsets, targets.values, targets.offsets, pairs_at),
-        np.zeros(len(matrix), np.int32),
-        np.empty((2, longest, matrix.shape[1]), np.float32),
-        np.empty((2, 2, longest), np.float32),
-        np.empty((2, 3, matrix.shape[1]), np.float32),
-        np.empty(_TILE * longest, np.float32),
-        out,
-    )
+    longest = int(max(replies.lengths.max(initial=0), targets.lengths.max(initial=0))) + 4
+
+    def work(start: int, stop: int) -> None:
+        _similarities(
+            *(matrix, replies.values, replies.offsets[start : stop + 1], targets.values, targets.offsets),
+            pairs_at[start : stop + 1],
+            np.zeros(len(matrix), np.int32),
+            np.zeros((2, longest), np.int32),
+            np.zeros((2, 3, longest), np.float32),
+            np.empty((2, 3, matrix.shape[1]), np.float32),
+            out,
+        )
+
+    cost = np.cumsum((replies.lengths + 8) * (np.diff(targets.offsets[pairs_at]) + 8))
+    threads = min(os.cpu_count() or 1, 8, int(cost[-1]) // _WORD_PAIRS_PER_THREAD + 1)
+    cuts = [0, *np.searchsorted(cost, cost[-1] * np.arange(1, threads) / threads).tolist(), len(replies)]
+    with ThreadPoolExecutor(threads) as pool:
+        others = pool.map(work, cuts[1:-1], cuts[2:])
+        work(0, cuts[1])
+        list(others)
     return np.clip(out, -1, 1)
 
 
@@ -38,31 +51,69 @@ def _cosine(a: Floats, b: Floats) -> float:
 
 
 @kernel
-def _gather(matrix: Floats, words: Ints, counts: Ints, units: Floats, notes: Floats, pooled: Floats) -> int:
-    """Fill in a text's distinct words as unit vectors with their counts, and its sum and extrema."""
+def _gather(matrix: Floats, text: Ints, counts: Ints, words: Ints, notes: Floats, pooled: Floats) -> int:
+    """List a text's distinct words with their counts and inverse norms, and pool its sum and extrema."""
     total, high, low = pooled[0], pooled[1], pooled[2]
     for d in range(len(total)):
         total[d] = high[d] = low[d] = 0
-    for word in words:
+    for word in text:
         counts[word] += 1
     size = 0
-    for word in words:
+    for word in text:
         if counts[word]:
-            vector, unit, count, square = matrix[word], units[size], np.float32(counts[word]), np.float32(0)
+            vector, count, square = matrix[word], np.float32(counts[word]), np.float32(0)
             for d in range(len(vector)):
                 x = vector[d]
                 square += x * x
                 total[d] += count * x
                 high[d] = x if x > high[d] else high[d]
                 low[d] = x if x < low[d] else low[d]
-            scale = np.float32(1 / np.sqrt(square) if square > 0 else 0)
-            for d in range(len(vector)):
-                unit[d] = vector[d] * scale
-            notes[0, size], counts[word] = count, 0
+            words[size], notes[0, size], counts[word] = word, count, 0
+            notes[1, size] = 1 / np.sqrt(square) if square > 0 else 0
             size += 1
     for d in range(len(total)):
         high[d] = high[d] if high[d] >= -low[d] else low[d]
+    # Words are matched four at a time; copies of the last one, counting for nothing, fill the last four.
+    while size % 4:
+        words[size], notes[0, size], notes[1, size] = words[size - 1], 0, notes[1, size - 1]
+        size += 1
     return size
+
+
+@kernel
+def _best_cosines(matrix: Floats, words: Ints, notes: Floats, m: int, n: int) -> None:
+    """Four words against two in each pass over the dimensions, which keeps the multipliers busy."""
+    for index in range(max(m, n)):
+        notes[0, 2, index] = notes[1, 2, index] = -1
+    for i in range(0, m, 4):
+        a0, a1, a2, a3 = (
+            matrix[words[0, i]],
+            matrix[words[0, i + 1]],
+            matrix[words[0, i + 2]],
+            matrix[words[0, i + 3]],
+        )
+        for j in range(0, n, 2):
+            b0, b1 = matrix[words[1, j]], matrix[words[1, j + 1]]
+            p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = np.float32(0)
+            for d in range(len(b0)):
+                p0, p1, p2, p3 = (
+                    p0 + a0[d] * b0[d],
+                    p1 + a1[d] * b0[d],
+                    p2 + a2[d] * b0[d],
+                    p3 + a3[d] * b0[d],
+                )
+                q0, q1, q2, q3 = (
+                    q0 + a0[d] * b1[d],
+                    q1 + a1[d] * b1[d],
+                    q2 + a2[d] * b1[d],
+                    q3 + a3[d] * b1[d],
+                )
+            products = (p0, p1, p2, p3, q0, q1, q2, q3)
+            for k in range(8):
+                x, y = np.uint64(i + k % 4), np.uint64(j + k // 4)
+                cosine = products[k] * notes[0, 1, x] * notes[1, 1, y]
+                notes[0, 2, x] = cosine if cosine > notes[0, 2, x] else notes[0, 2, x]
+                notes[1, 2, y] = cosine if cosine > notes[1, 2, y] else notes[1, 2, y]
 
 
 @kernel
@@ -74,36 +125,23 @@ def _similarities(
     target_at: Ints,
     pairs_at: Ints,
     counts: Ints,
-    units: Floats,
+    words: Ints,
     notes: Floats,
     pooled: Floats,
-    scratch: Floats,
     out: Floats,
 ) -> None:
-    """The first axis of units, notes and pooled is the side. notes holds each word's count and best cosine."""
+    """The first axis of words, notes and pooled is the side. Notes are count, inverse norm and best cosine."""
     for row in range(len(reply_at) - 1):
-        words = reply[reply_at[row] : reply_at[row + 1]]
-        m = _gather(matrix, words, counts, units[0], notes[0], pooled[0])
+        text = reply[reply_at[row] : reply_at[row + 1]]
+        m = _gather(matrix, text, counts, words[0], notes[0], pooled[0])
         for pair in range(pairs_at[row], pairs_at[row + 1]):
-            others = target[target_at[pair] : target_at[pair + 1]]
-            n = _gather(matrix, others, counts, units[1], notes[1], pooled[1])
-            if m == 0 or n == 0:
-                continue
-            best, forward, backward = notes[1, 1], 0.0, 0.0
-            for j in range(n):
-                best[j] = -1
-            for start in range(0, m, _TILE):
-                size = min(_TILE, m - start)
-                cosines = scratch[: size * n].reshape(size, n)
-                np.dot(units[0][start : start + size], units[1][:n].T, cosines)
-                for i in range(size):
-                    top = np.float32(-1)
-                    for j in range(n):
-                        top = cosines[i, j] if cosines[i, j] > top else top
-                        best[j] = cosines[i, j] if cosines[i, j] > best[j] else best[j]
-                    forward += notes[0, 0, start + i] * top
-            for j in range(n):
-                backward += notes[1, 0, j] * best[j]
-            out[0, pair] = _cosine(pooled[0, 0], pooled[1, 0])
-            out[1, pair] = _cosine(pooled[0, 1], pooled[1, 1])
-            out[2, pair] = (forward / len(words) + backward / len(others)) / 2
+            other = target[target_at[pair] : target_at[pair + 1]]
+            n = _gather(matrix, other, counts, words[1], notes[1], pooled[1])
+            if m and n:
+                _best_cosines(matrix, words, notes, m, n)
+                out[0, pair] = _cosine(pooled[0, 0], pooled[1, 0])
+                out[1, pair] = _cosine(pooled[0, 1], pooled[1, 1])
+                for i in range(m):
+                    out[2, pair] += notes[0, 0, i] * notes[0, 2, i] / (2 * len(text))
+                for j in range(n):
+                    out[2, pair] += notes[1, 0, j] * notes[1, 2, j] / (2 * len(other))

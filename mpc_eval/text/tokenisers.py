@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
 
+from mpc_eval.text.characters import keep_words, space_out, unicode_pattern
 from mpc_eval.text.interning import END
 
 _QUOTES = dict.fromkeys("‘’‚‛", "'") | dict.fromkeys("“”„‟", '"')
@@ -14,10 +14,6 @@ _MARKUP = {"<skipped>": "", "&quot;": '"', "&amp;": "&", "&lt;": "<", "&gt;": ">
 _SYMBOLS = {symbol: f" {symbol} " for symbol in '!"#$%&()*+/:;<=>?@[\\]^_`{|}~'}
 _OTHER_SPACES = "\x1c\x1d\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
     map(chr, range(0x2000, 0x200B))
-)
-_UNSPACED_SCRIPTS = ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
-_UNSPACED = (
-    "([" + "".join(rf"\p{{scx={script}}}" for script in _UNSPACED_SCRIPTS) + r"](?<![\0-\u0dff])\p{M}*)"
 )
 
 
@@ -36,13 +32,6 @@ class Tokeniser:
         return self.trigger[-1:] in text and self.trigger in text
 
 
-@cache
-def _unicode_pattern(pattern: str) -> Any:
-    import regex
-
-    return regex.compile(pattern)
-
-
 def _replace(text: str, replacements: Mapping[str, str]) -> str:
     """In order. Looking for a character is many times faster than a replacement that finds nothing."""
     for old, new in replacements.items():
@@ -52,13 +41,8 @@ def _replace(text: str, replacements: Mapping[str, str]) -> str:
 
 
 def normalise(text: str) -> str:
-    """NFC, ASCII quotes, and a space around each character of a script that is written without spaces."""
-    if text.isascii():
-        return text
-    text = _replace(unicodedata.normalize("NFC", text), _QUOTES)
-    if re.search("[\u0e00-\u1fff\u2e80-\U0003ffff]", text):
-        text = " ".join(_unicode_pattern(_UNSPACED).split(text))
-    return text
+    """NFC and ASCII quotes."""
+    return _replace(unicodedata.normalize("NFC", text), _QUOTES)
 
 
 def white_space(text: str) -> str:
@@ -88,19 +72,11 @@ def _join_hyphenated_lines(text: str) -> str:
 
 
 def _words(text: str) -> str:
-    """Runs of letters, marks and digits."""
-    if not text.isascii():
-        text = _unicode_pattern(r"[^\0-\x7f\p{L}\p{M}\p{N}]|[\ufe0e\ufe0f]").sub(" ", text)
-    return text.encode().translate(_ASCII_WORDS).decode()
-
-
-_ASCII_WORDS = bytes(
-    byte if byte > 127 or chr(byte).isalnum() or chr(byte) == END else 32 for byte in range(256)
-)
+    return keep_words(text, END)
 
 
 def _persona_words(text: str) -> str:
-    camel_case = _unicode_pattern(r"(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})")
+    camel_case = unicode_pattern(r"(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})")
     # "won't" would otherwise leave the content word "won".
     return _words(camel_case.sub(" ", normalise(text)).lower().replace("won't", "will not"))
 
@@ -119,7 +95,7 @@ def stemmed(tokeniser: Tokeniser) -> Tokeniser:
 
 WHITE_SPACE = Tokeniser("none", white_space)
 MTEVAL = Tokeniser("13a", _mteval, _join_hyphenated_lines, "-\n")
-STANDARD = replace(MTEVAL, name="13a-lower", split=lambda text: _mteval(normalise(text).lower()))
+STANDARD = replace(MTEVAL, name="13a-lower", split=lambda text: space_out(_mteval(normalise(text).lower())))
 WORDS = Tokeniser("words", lambda text: _words(normalise(text).lower()))
 ASCII_WORDS = Tokeniser("ascii-words", lambda text: _words(re.sub("[^\0-\x7f]+", " ", text.lower())))
 PERSONA_WORDS = Tokeniser("persona-words", _persona_words)

@@ -4,6 +4,7 @@ import math
 import string
 import warnings
 from collections import Counter
+from itertools import product
 from statistics import mean
 
 import pytest
@@ -52,16 +53,23 @@ def by_the_packages(rows, lowercase, stem=False):
     return expected
 
 
-@settings(max_examples=300)
 @given(st.lists(st.one_of(any_texts, st.text("a1.,- ", max_size=12)), min_size=1, max_size=8))
 def test_13a_tokens_are_sacrebleus(texts):
     assert tokens(texts, MTEVAL) == [Tokenizer13a()(text.rstrip()).split() for text in texts]
 
 
-@settings(max_examples=300)
 @given(st.lists(st.one_of(any_texts, st.text("as.,'\") \n", max_size=9)), min_size=1, max_size=8))
 def test_treebank_tokens_are_nltks(texts):
     assert tokens(texts, TREEBANK) == [TreebankWordTokenizer().tokenize(text) for text in texts]
+
+
+def test_every_short_text_is_tokenised_as_by_the_originals():
+    def texts(pieces, longest):
+        return ["".join(each) for size in range(longest + 1) for each in product(pieces, repeat=size)]
+
+    numbers, prose = texts("a1.,- \n", 5), texts(["a", "'s", "...", *".,'\"() \n"], 4)
+    assert tokens(numbers, MTEVAL) == [Tokenizer13a()(text.rstrip()).split() for text in numbers]
+    assert tokens(prose, TREEBANK) == list(map(TreebankWordTokenizer().tokenize, prose))
 
 
 @given(rows_of(ascii_texts), st.booleans())

@@ -116,6 +116,20 @@ def test_an_output_never_replaces_an_input(cli, option, target):
     assert [Path(name).read_text() for name in ("a.jsonl", "gold.jsonl")] == before
 
 
+def test_redirected_files_are_not_lost(tmp_path):
+    path, log = write(tmp_path / "a.jsonl", made_up(3)), tmp_path / "log"
+    log.write_text("earlier\n")
+    with path.open() as rows, log.open("a") as out:
+        assert (
+            subprocess.run(
+                [*COMMAND, "score", "-", "-o", path], stdin=rows, stderr=subprocess.DEVNULL
+            ).returncode
+            == 2
+        )
+        subprocess.run([*COMMAND, "score", path, "-o", "/dev/stdout"], stdout=out, check=True)
+    assert log.read_text().startswith("earlier\na: 3 rows")
+
+
 def test_a_failed_write_keeps_the_old_file(tmp_path):
     def interrupted():
         with mpc_eval.atomic_write(tmp_path / "out") as stream:

@@ -107,6 +107,25 @@ def test_nested_fields_survive_every_kind_of_table(tmp_path):
         assert system(source, metrics="all") == system(rows, metrics="all")
 
 
+@pytest.mark.parametrize(
+    ("cell", "references"),
+    [
+        (str(np.array(["a", "it's"])), ["a", "it's"]),
+        ("[\"'a' 'b' c\"]", ["'a' 'b' c"]),
+        ("[1]", "[1]"),
+        ("[a]", "[a]"),
+    ],
+)
+def test_a_cell_is_a_list_only_if_it_reads_as_one(tmp_path, cell, references):
+    path = saved(tmp_path, "a.csv", sheet([{"prediction": "a", "reference": cell}]))
+    assert system(path) == system([{"prediction": "a", "reference": references}])
+
+
+def test_long_ids_and_accented_labels_have_one_spelling():
+    rows = [{"id": 10**19 + 1, "prediction": "a", "act": "é", "predicted_act": "E\u0301"}]
+    assert scores(rows, references=[{"id": str(10**19 + 1), "reference": "a"}])["act_accuracy"] == 100
+
+
 def test_a_hugging_face_dataset_is_read_in_its_selected_order():
     datasets = pytest.importorskip("datasets")
     assert system(datasets.Dataset.from_list(ROWS).select([3, 1])) == system([ROWS[3], ROWS[1]])
@@ -281,7 +300,6 @@ GOOD = '{"prediction": "a", "reference": "a"}\n\n'
         ("a.csv", "prediction,reference\nwell, yes,b\n", "line 2: 3 cells"),
         ("a.csv", 'prediction,reference\na,"b\nc,d\n', "line 2: not valid CSV"),
         ("a.csv", "prediction,prediction\na,b\n", "more than once"),
-        ("a.csv", "prediction,references\na,['a' 'b']\n", "line 2, field 'references'"),
         ("a.csv", "a,b\nc,d\n", "no header row"),
         ("a.parquet", "PAR1 no", "not a readable Parquet file"),
         ("a.xlsx", b"PK\x03\x04", "save the sheet as CSV"),

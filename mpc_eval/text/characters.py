@@ -1,0 +1,68 @@
+"""Rules on single characters of any script, applied to a whole batch as array look-ups."""
+
+import unicodedata
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from mpc_eval.arrays import Array, Bools
+
+_SCRIPTS_WITHOUT_SPACES = ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
+_FIRST_UNSPACED = 0x0E00
+_SEEN, _WORD, _MARK, _UNSPACED = 1, 2, 4, 8
+_SPACE = 32
+
+_classes = np.zeros(0x110000, np.uint8)  # filled in as characters are met
+
+
+@cache
+def unicode_pattern(pattern: str) -> Any:
+    """The standard library's patterns know neither scripts nor categories."""
+    import regex
+
+    return regex.compile(pattern)
+
+
+def _classify(character: str) -> int:
+    major = unicodedata.category(character)[0]
+    word = major in "LMN" and character not in "\ufe0e\ufe0f"  # those two only choose how an emoji is drawn
+    unspaced = ord(character) >= _FIRST_UNSPACED and bool(
+        unicode_pattern("|".join(rf"\p{{scx={script}}}" for script in _SCRIPTS_WITHOUT_SPACES)).match(
+            character
+        )
+    )
+    return _SEEN | _WORD * word | _MARK * (major == "M") | _UNSPACED * unspaced
+
+
+def _decode(text: str) -> tuple[Array, Array]:
+    """Code points and their classes."""
+    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+    classes = _classes.take(codes)
+    if not classes.all():
+        for code in np.flatnonzero(np.bincount(codes[classes == 0])).tolist():
+            _classes[code] = _classify(chr(code))
+        classes = _classes.take(codes)
+    return codes, classes
+
+
+def _encode(codes: Array, classes: Array) -> str:
+    """With a space on both sides of each character of a script that has none; marks stay with their letter."""
+    unspaced: Bools = classes >= _UNSPACED
+    if unspaced.any():
+        gaps = (unspaced[1:] | unspaced[:-1]) & (classes[1:] & _MARK == 0)
+        spaced = np.full(len(codes) + np.count_nonzero(gaps), _SPACE, "<u4")
+        spaced[np.arange(len(codes)) + np.cumsum(np.r_[False, gaps])] = codes
+        codes = spaced
+    return codes.astype("<u4", copy=False).tobytes().decode("utf-32-le", "surrogatepass")
+
+
+def space_out(text: str) -> str:
+    """Make each character of Chinese, Japanese, Thai and the like a word."""
+    return text if text.isascii() else _encode(*_decode(text))
+
+
+def keep_words(text: str, separator: str) -> str:
+    """Turn all but letters, marks, digits and the separator into spaces, and ``space_out``."""
+    codes, classes = _decode(text)
+    return _encode(np.where((classes & _WORD > 0) | (codes == ord(separator)), codes, _SPACE), classes)

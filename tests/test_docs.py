@@ -1,0 +1,49 @@
+"""Every ``sh`` and ``python`` block of the docs runs. ``console`` blocks need outside data, a hub or hours."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, languages="sh|python"):
+    return re.findall(rf"(?ms)^```({languages})\n(.*?)^```$", page.read_text())
+
+
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
+def test_the_commands_of_a_page_run_in_order(page, tmp_path, request):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    if page.name == "datasets.md":
+        shutil.copytree(
+            request.getfixturevalue("data") / "outputs",
+            tmp_path,
+            dirs_exist_ok=True,
+            copy_function=os.symlink,
+        )
+        tmp_path.chmod(0o700)
+    for language, code in blocks(page):
+        command = (
+            ["bash", "-eo", "pipefail", "-c", code] if language == "sh" else [sys.executable, "-c", code]
+        )
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, code + done.stdout + done.stderr
+
+
+def test_the_readme_shows_the_real_output_and_the_test_command_of_ci(cli):
+    (_, shown), *_ = blocks(ROOT / "README.md", "text")
+    assert cli("score", ROOT / "examples/persona.jsonl").stdout.startswith(shown.removesuffix("...\n"))
+    assert (ROOT / ".ci/run").read_text().splitlines()[-1] in (ROOT / "README.md").read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", re.sub(r"(?s)```.*?```", "", page.read_text()))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
