@@ -113,7 +113,7 @@ function thread(row, turns) {
       said(String(turn.n), person(turn.speaker), turn.to, turn.act),
       passage(turn.text),
     );
-    if (skipped) body.firstChild.append(element("span", "score", `after ${count(skipped)} not shown`));
+    if (skipped) body.firstChild.append(element("span", "score", `${count(skipped)} above not shown`));
     return element("li", turn.n === row.to ? "answered" : "", links(turns, row, index), body);
   });
   const references = (row.references ?? []).map((text) => passage(text));
