@@ -56,6 +56,7 @@ class Pool:
         """Both systems get the first's token counts. Loss and accuracy vary by row and by dialogue."""
         tokens = scans[0].statistics["ppl"].values[1].copy()
         for scan in scans:
+            scan.statistics["token counts"] = scans[0].statistics["token counts"]
             effect = random.normal(0, 0.1, len(tokens))[
                 np.where(dialogues < 0, np.arange(len(tokens)), dialogues)
             ]

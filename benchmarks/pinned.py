@@ -1,4 +1,7 @@
-"""Fail when a score moves. After a change that is meant to move one, run with ``--update`` and say why in the changelog."""
+"""Fail when a score moves.
+
+After a change that is meant to move one, run with ``--update`` and say why in the changelog.
+"""
 
 import json
 import os

@@ -12,7 +12,7 @@ import numpy as np
 import pandas
 
 from benchmarks.real_outputs import GLOVE, data_folder
-from mpc_eval import atomic_write, cache_dir
+from mpc_eval import atomic_write, cache_dir, open_input
 from mpc_eval.records.acts import CDSC_ACTS
 
 
@@ -20,16 +20,21 @@ def folder() -> Path:
     return cache_dir() / "benchmarks"
 
 
+def _lines(path: Path) -> list[bytes]:
+    with open_input(path) as stream:
+        return stream.readlines()
+
+
 @cache
 def _tv_lines() -> list[str]:
-    scenes = (line for path in sorted(data_folder().glob("tv/*/scenes.jsonl.xz")) for line in lzma.open(path))
+    scenes = (line for path in sorted(data_folder().glob("tv/*/scenes.jsonl.xz")) for line in _lines(path))
     turns = (turn for scene in scenes for turn in json.loads(scene)["turns"])
     return list(dict.fromkeys(turn["text"] for turn in turns if turn["speaker"]))
 
 
 @cache
 def _reddit_posts() -> list[str]:
-    threads = gzip.open(data_folder() / "cdsc/coarse_discourse_dump_reddit.json.gz")
+    threads = _lines(data_folder() / "cdsc/coarse_discourse_dump_reddit.json.gz")
     return [post["body"] for thread in threads for post in json.loads(thread)["posts"] if post.get("body")]
 
 

@@ -22,6 +22,13 @@ def offsets_of(lengths: ArrayLike) -> Ints:
     return offsets
 
 
+def run_sums(hashes: Array, offsets: Ints) -> Array:
+    """The sum of each run of 64-bit hashes, modulo 2^64, so that their order does not matter."""
+    running = np.zeros(len(hashes) + 1, np.uint64)
+    np.cumsum(hashes, out=running[1:])
+    return np.diff(running[offsets])
+
+
 def divide(top: ArrayLike, bottom: ArrayLike, otherwise: float = 0.0) -> Floats:
     """A quotient with a stated value for a zero denominator."""
     out = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), otherwise)

@@ -6,6 +6,8 @@ import msgspec
 from msgspec import Struct
 
 FORMAT_VERSION = 1
+FLOOR = "floor: "
+"""How the name of a system starts that ``floors`` added."""
 
 
 class Estimate(Struct, omit_defaults=True, gc=False):
@@ -58,6 +60,8 @@ class System(Struct):
     unit: str = "row"
     units: int = 0
     empty: int = 0
+    bases: dict[str, str] = {}
+    """For a metric that rests on token counts, gold labels or personas, a hash of those."""
     vector_coverage: dict[str, float] = {}
     """The percentage of tokens that have a vector, in predictions and in references."""
 
@@ -108,6 +112,17 @@ class Result(Struct, omit_defaults=True):
     def passed(self) -> bool:
         """Whether no check of a gate failed."""
         return all(check.passed for check in self.checks)
+
+    def __bool__(self) -> bool:
+        """So that ``assert gate(...)`` can fail."""
+        return self.passed
+
+    def apart(self) -> list[str]:
+        """The metrics on which the systems do not compare, since they rest on different things."""
+        names = dict.fromkeys(name for system in self.systems for name in system.bases)
+        return [
+            name for name in names if len({system.bases.get(name) for system in self.systems} - {None}) > 1
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.to_builtins(self)

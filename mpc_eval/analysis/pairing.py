@@ -12,7 +12,7 @@ from mpc_eval.errors import InputError, excerpt
 from mpc_eval.records.values import Key
 
 _SHOWN = 3
-_COMMON = "to score only the rows that they share, pass --common-rows"
+_COMMON = "`compare --common-rows` scores only the rows that they share"
 
 
 def pair(run: Run, scans: Sequence[Scan], common_rows: bool) -> list[Scan]:
@@ -95,7 +95,7 @@ def _index(scan: Scan) -> dict[Key | None, int]:
     if len(index) < scan.rows:
         repeats = np.array([index[key] != row for row, key in enumerate(ids)])
         raise InputError(
-            f"{scan.label}: duplicate ids in {_some(scan, repeats)}; give each row an id of its own"
+            f"{scan.label}: duplicate ids in {_some(scan, repeats)}; mend them, or pair by position: --field id="
         )
     return index
 

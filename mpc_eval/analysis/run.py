@@ -61,23 +61,26 @@ class Run:
 
     def reading(self, source: Source) -> Reading:
         fields = dict(self.options.fields)
-        if self.slices.keys() & {
-            "system",
-            "model",
-            fields.get("system"),
-        }:  # slicing by it keeps the file whole
+        system_columns = {"system", "model", fields.get("system")}
+        if self.slices.keys() & system_columns:  # slicing by it keeps the file whole
             fields["system"] = ""
         return Reading(source, self._gold, fields, self.options.encoding, self.options.input_format)
 
     def scan(self) -> list[Scan]:
         """One for each system, in the order given, with the floors last."""
         scans = [scan for source in self.sources for scan in self._scan(source)]
+        readings = [scan.origin[0] for scan in scans if scan.origin]
+        found = {field for reading in readings for fields in reading.field_maps() for field in fields.found}
+        for field, column in readings[0].fields.requested.items():
+            if column and field not in found:
+                raise readings[0].absent(field)
         scans.sort(key=lambda scan: scan.floor)
         names = unique_names(scan.name for scan in scans)
         return [replace(scan, name=name) for scan, name in zip(scans, names, strict=True)]
 
     def _scan(self, source: Source) -> Iterator[Scan]:
         collectors: dict[str, Collector] = {name: metric.statistics for name, metric in self.metrics.items()}
+        collectors |= {m.basis.name: m.basis.statistics for m in self.metrics.values() if m.basis}
         if any(name.startswith("act_") for name in self.metrics):
             collectors[ACT_PAIRS] = partial(act_pairs, self.profile)
         reading = self.reading(source)
@@ -105,7 +108,9 @@ class Run:
                 yield (system, False), Corpus(records, self.shared)
                 first = first or [system]
                 if self.options.floors and reading.source is self.sources[0] and system in first:
-                    yield from (((name, True), Corpus(answers, self.shared)) for name, answers in floors(records))
+                    yield from (
+                        ((name, True), Corpus(answers, self.shared)) for name, answers in floors(records)
+                    )
 
     def _finished(self, scan: Scan) -> Scan:
         for name, metric in self.metrics.items():

@@ -33,6 +33,8 @@ def as_saved(source: Any) -> Result | None:
     """The result that ``source`` is or names, or None for predictions."""
     if isinstance(source, Result):
         return source
+    if isinstance(source, dict) and "format_version" in source:
+        return msgspec.convert(source, Result)
     if not isinstance(source, str | os.PathLike) or not Path(source).is_file():
         return None
     with open_input(source) as stream:

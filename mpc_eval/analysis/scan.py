@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Codes, Ints
+from mpc_eval.arrays import Array, Codes, Ints, run_sums
 from mpc_eval.metrics.base import Statistics
 from mpc_eval.metrics.corpus import Corpus
 from mpc_eval.metrics.slices import slice_values
@@ -54,6 +54,9 @@ class Scan:
             positions=rows if self.positions is None else self.positions[rows],
         )
 
+    def basis(self, name: str) -> Array:
+        return self.statistics[name].values[0] if name in self.statistics else np.zeros(self.rows, np.uint32)
+
     def units(self, unit: str) -> Ints | None:
         """None where rows are the units. A row without a dialogue is a unit of its own."""
         if unit == "row" or (last := self.dialogues.max()) < 0:
@@ -85,7 +88,10 @@ class Scanner:
         self._columns.append([dialogues, _reference_hashes(corpus), corpus.empty, *slices])
         self._sizes.append(corpus.size)
         self._ids += records.ids
-        self._tallies["blank references"] += int((np.diff(corpus.reference_texts.words.offsets) == 0).sum())
+        words = np.diff(corpus.reference_texts.words.offsets)
+        self._tallies["blank references"] += int((words == 0).sum())
+        self._tallies["references"] += len(words)
+        self._tallies["reference words"] += int(words.sum())
         self._tallies.update(corpus.tallies)
 
     def finish(self, name: str, label: str, floor: bool) -> Scan:
@@ -103,8 +109,6 @@ class Scanner:
 
 
 def _reference_hashes(corpus: Corpus) -> Array:
-    """A sum, so that the order of a row's references does not matter; scrambled, so that rows do not blend."""
-    running = np.zeros(len(corpus.pairs.values) + 1, np.uint64)
-    np.cumsum(corpus.reference_texts.hashes(), out=running[1:])
-    sums = np.diff(running[corpus.pairs.offsets])
+    """Scrambled, so that a sum over rows still tells which references share a row."""
+    sums = run_sums(corpus.reference_texts.hashes(), corpus.pairs.offsets)
     return np.asarray((sums ^ (sums >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15))

@@ -77,10 +77,10 @@ def _obstacle(run: Run, metric: Metric, baseline: Scan, system: Scan) -> str | N
         if metric.name not in scan.statistics:
             return f"{scan.name} lacks it: it needs {metric.needs}"
     a, b = baseline.statistics[metric.name], system.statistics[metric.name]
-    if metric.tokens is not None and (
-        rows := int((a.values[metric.tokens] != b.values[metric.tokens]).sum())
-    ):
-        return f"token counts differ in {rows:,} rows, so the vocabularies or the rows covered differ"
+    if metric.basis:
+        first, second = (scan.basis(metric.basis.name) for scan in (baseline, system))
+        if rows := int((first != second).sum()):
+            return f"the {metric.basis.name} differ in {rows:,} row{'s' * (rows > 1)}"
     if not np.array_equal(a.counted, b.counted):
         warning = (
             f"{baseline.name} and {system.name} count different rows for some metrics; see each one's rows"

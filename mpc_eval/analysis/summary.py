@@ -30,11 +30,17 @@ def summarise(run: Run, scans: Sequence[Scan]) -> Result:
     warnings = [*run.warnings]
     for scan, system in zip(scans, systems, strict=True):
         warnings += [] if scan.floor else [f"{system.name}: {warning}" for warning in _warnings(scan, system)]
+    result = Result(FORMAT_VERSION, run.signature(*scans), warnings, systems, [])
     if len({system.signature for system in systems}) > 1:
         warnings.append("the systems have different references, so their scores do not compare")
+    elif apart := result.apart():
+        causes = dict.fromkeys(basis.name for name in apart if (basis := run.metrics[name].basis))
+        warnings.append(
+            f"the systems' {' and '.join(causes)} differ, so they do not compare on {', '.join(apart)}"
+        )
     if run.slices and run.metrics.keys() & {"dist1", "dist2"}:
         warnings.append(SLICED_DISTINCT)
-    return Result(FORMAT_VERSION, run.signature(*scans), warnings, systems, [])
+    return result
 
 
 def slice_partition(run: Run, scan: Scan, field: str) -> tuple[Partition, list[str]]:
@@ -97,6 +103,11 @@ def _system(run: Run, scan: Scan) -> System:
         unit=unit,
         units=whole.n_cells,
         empty=int(scan.empty.sum()),
+        bases={
+            name: f"{int((scan.basis(metric.basis.name) * (scan.references | np.uint64(1))).sum()):016x}"
+            for name, metric in run.metrics.items()
+            if metric.basis and name in scan.statistics
+        },
         vector_coverage={
             side: 100 * scan.tallies[f"{side} known"] / tokens
             for side in SIDES
@@ -111,6 +122,10 @@ def _warnings(scan: Scan, system: System) -> Iterator[str]:
         yield f"{system.empty:,} {of_all} predictions are empty or absent, and are scored as empty replies"
     if blank := scan.tallies["blank references"]:
         yield f"{blank:,} references are empty, and match nothing"
+    if 3 * scan.rows <= scan.tallies["references"] >= scan.tallies["reference words"]:
+        yield "each row has several references of one word; if they are the tokens of one reply, join them"
+    if (ppl := system.metrics.get("ppl")) and ppl.rows < scan.rows:
+        yield f"{scan.rows - ppl.rows:,} {of_all} rows have no loss, or NaN, and are left out of PPL"
     if dropped := scan.tallies[DROPPED]:
         yield f"BLEU and ROUGE drop {dropped:,} rows with an empty or punctuation-only side, as this profile does"
     ids = scan.ids or []

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from mpc_eval.analysis.human.results import HumanResult
-from mpc_eval.errors import printable
+from mpc_eval.errors import InputError, printable
 from mpc_eval.files import atomic_write, refuse_overwrite
 from mpc_eval.records.sources import as_sources
 from mpc_eval.reports.cells import skipped_lines
@@ -47,6 +47,8 @@ def write(text: str, path: Path | None) -> None:
 
 
 def show(result: Result | HumanResult, format: str | None, path: Path | None) -> None:
+    if path and not format and path.suffix.lower() in (".jsonl", ".tsv", ".html", ".xml", ".xlsx", ".pdf"):
+        raise InputError(f"{path}: results are written as .txt, {', '.join(_SUFFIXES)}; or name a --format")
     format = format or _SUFFIXES.get(path.suffix.lower() if path else "", "table")
     warn(result.warnings)
     if format not in ("table", "json") and isinstance(result, Result) and not result.checks:

@@ -12,6 +12,8 @@ from mpc_eval.text.ragged import Ragged
 if TYPE_CHECKING:
     from mpc_eval.metrics.corpus import Corpus
 
+MIN_UNITS = 10
+
 
 @dataclass(frozen=True)
 class Statistics:
@@ -62,6 +64,19 @@ def percentage(totals: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
+class Basis:
+    """What a metric measures against, beside the references. Two systems compare only if they agree on it."""
+
+    name: str
+    fingerprints: Callable[["Corpus"], Array | None]
+    """A whole number for each row that is the same in any run, and 0 where the row has nothing."""
+
+    def statistics(self, corpus: "Corpus") -> Statistics | None:
+        found = self.fingerprints(corpus)
+        return None if found is None else Statistics(found != 0, found.astype(np.uint32)[None])
+
+
+@dataclass(frozen=True)
 class Metric:
     name: str
     title: str
@@ -81,10 +96,11 @@ class Metric:
     lowest: float = 0
     bounded: bool = True
     """Whether it cannot exceed 100."""
+    fewest_units: int = MIN_UNITS
+    """Below this, intervals on real outputs covered too seldom; see ``benchmarks/calibration.py``."""
     evidence: int = 0
     """The column that holds the rarest event. An interval needs enough units in which it is not zero."""
-    tokens: int | None = None
-    """The column of a model's own token counts, which must agree before two systems compare."""
+    basis: Basis | None = None
     row_score: Callable[[Floats], Floats] | None = None
     """The score of one row, where that differs from ``score``."""
     finish: Callable[[Statistics], Statistics] | None = None

@@ -91,13 +91,14 @@ class Corpus:
 
     def other_texts(
         self, rows: Sequence[Sequence[str]], tokeniser: Tokeniser, name: str
-    ) -> tuple[Ragged, Ragged]:
-        """The tokens of each distinct text in ``rows``, and each row's texts. Personas and turns repeat."""
+    ) -> tuple[Ragged, Ragged, Array]:
+        """For each distinct text in ``rows`` its tokens, then each row's texts, then each text's hash."""
         distinct: Codes[str] = Codes()
         listed = Ragged.of_lists(rows, distinct.encode)
-        tokens = self.shared.lexicon.tokenise(Texts(distinct.values()), tokeniser)
+        texts = Texts(distinct.values())  # personas and turns repeat from row to row
+        tokens = self.shared.lexicon.tokenise(texts, tokeniser)
         self._limited(tokens, name, MAX_OTHER_TOKENS, lambda text: listed.owners()[listed.values == text][0])
-        return tokens, listed
+        return tokens, listed, texts.hashes()
 
     def _limited(self, tokens: Ragged, name: str, limit: int, row_of: Callable[[int], int]) -> Ragged:
         if tokens.lengths.max(initial=0) > limit:

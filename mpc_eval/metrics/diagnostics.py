@@ -48,7 +48,7 @@ def _copying(tokeniser: Tokeniser, corpus: Corpus) -> Statistics | None:
     turns = [[turn.text or "" for turn in context or ()] for context in corpus.records.contexts]
     if not any(turns):
         return None
-    tokens, listed = corpus.other_texts(turns, tokeniser, "context")
+    tokens, listed, _ = corpus.other_texts(turns, tokeniser, "context")
     replies = corpus.predictions(tokeniser)
     copied = overlap(replies, tokens, listed).clipped[1]
     return Statistics.of(listed.lengths > 0, copied, np.maximum(replies.lengths - 1, 0))

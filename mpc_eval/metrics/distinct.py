@@ -48,6 +48,7 @@ def metrics(profile: Profile) -> Iterator[Metric]:
             partial(_pooled, profile.tokeniser, order),
             _share,
             default=True,
+            fewest_units=20,
             gated=False,
         )
     for order, unit in ((1, "tokens"), (2, "token pairs")):

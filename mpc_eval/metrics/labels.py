@@ -6,13 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from mpc_eval.arrays import Codes, Floats, Ints, divide
+from mpc_eval.arrays import Array, Codes, Floats, Ints, divide
 from mpc_eval.errors import InputError
-from mpc_eval.metrics.base import Metric, Statistics
+from mpc_eval.metrics.base import Basis, Metric, Statistics
 from mpc_eval.metrics.corpus import Corpus, per_block
 from mpc_eval.metrics.profiles import Profile
 from mpc_eval.records.acts import UNKNOWN_ACT
 from mpc_eval.result import Confusion, LabelScores, Majority
+from mpc_eval.text.lexicon import fingerprints
 
 MAX_ACTS = 500
 NO_LABEL = "(none)"
@@ -35,6 +36,11 @@ def label_codes(corpus: Corpus, profile: Profile, field: str) -> Ints | None:
             f"{MAX_ACTS} different acts; if these are not labels, pass --field act= --field predicted_act="
         )
     return encoded
+
+
+def _gold(profile: Profile, field: str, corpus: Corpus) -> Array | None:
+    codes, gold = label_codes(corpus, profile, field), corpus.records.labels(field)
+    return None if codes is None or gold is None else fingerprints(gold) * (codes[0] >= 0)
 
 
 def _labelled(codes: Ints, *columns: Ints | Floats) -> Statistics:
@@ -91,13 +97,19 @@ def confusion(pairs: Statistics, acts: Codes[str]) -> Confusion:
 
 def metrics(profile: Profile) -> Iterator[Metric]:
     for field in ("act", "addressee", "speaker"):
-        needs = f"{field} and predicted_{field}"
-        definition = f"Share of the rows with a gold {field} whose predicted {field} equals it."
-        accuracy = partial(_accuracy, profile, field)
-        yield Metric(f"{field}_accuracy", f"{field.title()} acc.", definition, needs, accuracy, default=True)
+        basis = Basis(f"gold {field}s", partial(_gold, profile, field))
+        metric = partial(Metric, needs=f"{field} and predicted_{field}", default=True, basis=basis)
+        yield metric(
+            f"{field}_accuracy",
+            f"{field.title()} acc.",
+            f"Share of the rows with a gold {field} whose predicted {field} equals it.",
+            statistics=partial(_accuracy, profile, field),
+        )
         if field == "act":
-            definition = "Mean F1 over the acts that are gold or predicted."
-            per_label = partial(_per_label, profile)
-            yield Metric(
-                "act_macro_f1", "Act macro-F1", definition, needs, per_label, _macro_f1, default=True
+            yield metric(
+                "act_macro_f1",
+                "Act macro-F1",
+                "Mean F1 over the acts that are gold or predicted.",
+                statistics=partial(_per_label, profile),
+                score=_macro_f1,
             )

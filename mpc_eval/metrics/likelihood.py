@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from mpc_eval.arrays import Floats, divide
-from mpc_eval.metrics.base import Metric, Statistics, mean, percentage
+from mpc_eval.arrays import Floats, Ints, divide
+from mpc_eval.metrics.base import Basis, Metric, Statistics, mean, percentage
 from mpc_eval.metrics.corpus import Corpus, per_block
 from mpc_eval.metrics.profiles import Profile
 from mpc_eval.records.likelihoods import Likelihoods, likelihoods
@@ -16,6 +16,14 @@ from mpc_eval.records.likelihoods import Likelihoods, likelihoods
 def _given(corpus: Corpus) -> Likelihoods | None:
     fields = ("nll", "mean_nll", "n_tokens", "n_correct", "reference_logprobs")
     return likelihoods(corpus.records) if any(map(corpus.records.part_with, fields)) else None
+
+
+def _token_counts(corpus: Corpus) -> Ints | None:
+    given = _given(corpus)
+    return given and np.nan_to_num(np.minimum(given.n_tokens, 1e9)).astype(np.int64)
+
+
+TOKEN_COUNTS = Basis("token counts", _token_counts)
 
 
 def _losses(corpus: Corpus) -> Statistics | None:
@@ -45,7 +53,11 @@ def _overflow(totals: Floats) -> str:
 
 def metrics(profile: Profile) -> Iterator[Metric]:
     loss = partial(
-        Metric, needs="nll and n_tokens, or reference_logprobs", statistics=_losses, direction=-1, tokens=1
+        Metric,
+        needs="nll and n_tokens, or reference_logprobs",
+        statistics=_losses,
+        direction=-1,
+        basis=TOKEN_COUNTS,
     )
     yield loss(
         "ppl",
@@ -71,5 +83,5 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         partial(_hits, per_reply),
         (lambda totals: mean(totals[:2])) if per_reply else percentage,
         default=True,
-        tokens=1,
+        basis=TOKEN_COUNTS,
     )

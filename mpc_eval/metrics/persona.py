@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpc_eval.arrays import Bools, Floats, Ints, divide
-from mpc_eval.metrics.base import Metric, Statistics
+from mpc_eval.arrays import Array, Bools, Floats, Ints, divide, run_sums
+from mpc_eval.metrics.base import Basis, Metric, Statistics
 from mpc_eval.metrics.corpus import Corpus, Shared, per_block
 from mpc_eval.metrics.profiles import Profile
 from mpc_eval.text.interning import split_texts
@@ -27,6 +27,7 @@ class _Matches(NamedTuple):
     recall: Floats
     precision: Floats
     f1: Floats
+    hashes: Array
 
 
 def _stop_tokens(shared: Shared) -> Ints:
@@ -47,7 +48,7 @@ def _matches(corpus: Corpus, whose: str) -> _Matches | None:
     texts = [[own] if own else [] for own in records.own_personas]
     if whose == "joined":
         everyone = (own + others for own, others in zip(texts, records.other_personas, strict=True))
-        texts = [[" ".join(row)] if row else [] for row in everyone]
+        texts = [[" ".join(sorted(row))] if row else [] for row in everyone]
     elif whose == "each":
         rows = zip(
             records.labels("speaker") or [None] * corpus.size, texts, records.other_personas, strict=True
@@ -55,13 +56,17 @@ def _matches(corpus: Corpus, whose: str) -> _Matches | None:
         texts = [own + others if speaker and own and others else [] for speaker, own, others in rows]
     if not any(texts):
         return None
-    tokens, listed = corpus.other_texts(texts, PERSONA_WORDS, "persona")
+    tokens, listed, hashes = corpus.other_texts(texts, PERSONA_WORDS, "persona")
     replies, personas = _content(corpus, corpus.predictions(PERSONA_WORDS)), _content(corpus, tokens)
     shared = overlap(replies, personas, listed).shared[0]
     reply, persona = np.repeat(replies.lengths, listed.lengths), personas.lengths[listed.values]
-    return _Matches(
-        listed, divide(shared, persona), divide(shared, reply), divide(2 * shared, reply + persona)
-    )
+    scores = divide(shared, persona), divide(shared, reply), divide(2 * shared, reply + persona)
+    return _Matches(listed, *scores, hashes[listed.values])
+
+
+def _fingerprints(whose: str, corpus: Corpus) -> Array | None:
+    found = _matches(corpus, whose)
+    return found and run_sums(found.hashes, found.listed.offsets)
 
 
 def _scattered(counted: Bools, values: Floats) -> Statistics:
@@ -106,6 +111,7 @@ def metrics(profile: Profile) -> Iterator[Metric]:
             "persona, or personas and speaker",
             partial(_overlap, whose, part),
             default=True,
+            basis=Basis("personas", partial(_fingerprints, whose)),
         )
     needs = "speaker, and personas for that speaker and another"
     yield Metric(
@@ -114,6 +120,7 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         "How often a reply has a higher persona F1 with its speaker than with anyone else; ties are shared.",
         needs,
         _specificity,
+        basis=Basis("participants' personas", partial(_fingerprints, "each")),
     )
     definition = "The persona_specificity of a reply that ignores who speaks."
     yield Metric("persona_chance", "Spec. by chance", definition, needs, _chance, neutral=True, gated=False)

@@ -11,6 +11,7 @@ CDSC_ACTS = (
     *("agreement", "announcement", "answer", "appreciation", "disagreement"),
     *("elaboration", "humor", "negativereaction", "other", "question"),
 )
+_SPECIAL = re.compile(r"</s>|<pad>|<eos>|<\|\w{1,20}\|>")
 _TOKEN = re.compile(r"\s*<([^<>\n]{1,80})>\s*")
 
 
@@ -25,6 +26,8 @@ class ActTokens:
     def __init__(self) -> None:
         self.labels = {*CDSC_ACTS, UNKNOWN_ACT}
         self._passed_over: set[str] = set()
+        self.special_token: str | None = None
+        """One that a decoder should have dropped, met while looking for acts."""
 
     def learn(self, labels: Iterable[str | None]) -> None:
         self.labels.update(filter(None, labels))
@@ -35,6 +38,8 @@ class ActTokens:
         if candidates := list(compress(count(), map(contains, texts, repeat("<")))):
             texts = texts.copy()
         for index in candidates:
+            if not self.special_token and (special := _SPECIAL.search(texts[index])):
+                self.special_token = special[0]
             if (match := _TOKEN.match(texts[index])) and (act := label(match[1])):
                 if act in self.labels:
                     acts[index], texts[index] = act, texts[index][match.end() :]

@@ -13,10 +13,11 @@ from mpc_eval.records.table import BLOCK_CHARACTERS, Table, numbered
 
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_LINES = 50
+_MAX_HEADER = 100_000
 
 
 def delimited_tables(blocks: Iterable[Lines], name: str, known: Callable[[str], bool]) -> Iterator[Table]:
-    """The header is the line that names most ``known`` columns; lines above it are a title."""
+    """``known`` tells a column's name; lines above the header are a title."""
     texts = (text for _, text in blocks)
     head = next(texts, "")
     if not head.strip():
@@ -51,32 +52,47 @@ def delimited_tables(blocks: Iterable[Lines], name: str, known: Callable[[str], 
 
 
 def _find_header(head: str, name: str, known: Callable[[str], bool]) -> tuple[int, str]:
-    lines = head.split("\n", _MAX_TITLE_LINES)[:_MAX_TITLE_LINES]
-    candidates = [
-        (-len({cell for cell in line.split(separator) if known(cell.strip(' "\r'))}), number, rank)
-        for number, line in enumerate(lines)
-        for rank, separator in enumerate(_SEPARATORS)
-    ]
-    found, number, rank = min(candidates)
-    if not found:
+    """The first line that names a known column and is as wide as the next; failing that, the one that names most.
+
+    A later row of data may well hold more known words, such as "system" and "answer".
+    """
+    lines = [line[:_MAX_HEADER] for line in head.split("\n", _MAX_TITLE_LINES)[:_MAX_TITLE_LINES]]
+    candidates = []
+    for separator in _SEPARATORS:
+        rows = [next(csv.reader([line.replace("\r", "")], delimiter=separator)) for line in lines]
+        filled = [(number, row) for number, row in enumerate(rows) if "".join(row).strip()]
+        full_rows = 0
+        for (number, row), (next_number, following) in zip(filled, [*filled[1:], (0, [])], strict=False):
+            found = len({cell for cell in row if known(cell.strip())})
+            # A quoted cell that runs on to further lines cuts the next row short.
+            runs_on = lines[next_number].count('"') % 2 == 1
+            fits = (len(row) == len(following) or runs_on) and sum(map(bool, row)) > 1
+            if found and full_rows < 2:  # below two full rows it is data, in a file without a header
+                candidates.append((not fits, 0 if fits else -found, number, -found, separator))
+            full_rows += fits and all(row)
+    if not candidates:
         raise InputError(
             f"{name}, line 1: no header row names a known column in {excerpt(lines[0])}; "
             "add a header, or name the column with --field prediction=COLUMN"
         )
-    return number, _SEPARATORS[rank]
+    _, _, number, _, separator = min(candidates, key=lambda candidate: candidate[:4])
+    return number, separator
 
 
 def _quoting(head: str, separator: str) -> Literal[0, 3]:
-    """Scripts join cells with tabs and leave quotes alone; spreadsheets quote, and then every row parses."""
+    """Scripts join cells with tabs and leave quotes alone; spreadsheets quote, and then every row parses.
+
+    A cell that truly spans lines leaves those lines short of tabs.
+    """
     if separator != "\t":
         return csv.QUOTE_MINIMAL
+    tabs = [line.count("\t") for line in head.split("\n") if line.strip("\r")]
+    lines_are_rows = min(tabs) == max(tabs) > 0
     try:
-        for _ in csv.reader(io.StringIO(head), delimiter="\t", strict=True):
-            pass
+        rows = sum(map(bool, csv.reader(io.StringIO(head), delimiter="\t", strict=True)))
     except csv.Error as error:
-        if "end of data" not in str(error) or len({line.count("\t") for line in head.splitlines()}) == 1:
-            return csv.QUOTE_NONE
-    return csv.QUOTE_MINIMAL
+        return csv.QUOTE_NONE if lines_are_rows or "end of data" not in str(error) else csv.QUOTE_MINIMAL
+    return csv.QUOTE_NONE if lines_are_rows and rows < len(tabs) else csv.QUOTE_MINIMAL
 
 
 def _check_width(row: list[str], header: list[str], place: str) -> None:

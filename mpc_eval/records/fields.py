@@ -12,6 +12,8 @@ FIELDS = (
     *("speaker", "predicted_speaker", "addressee", "predicted_addressee", "persona", "personas"),
     *("act", "predicted_act", "nll", "n_tokens", "n_correct", "mean_nll", "reference_logprobs"),
 )
+MODEL_FIELDS = ("predict", "nll", "n_tokens", "n_correct", "mean_nll", "reference_logprobs")
+"""How the names start of the fields that a system writes, as against those of the test set."""
 # A model's reply in a file of outputs, but the gold reply in a corpus.
 _EITHER_SIDE = ("response", "output", "reply", "completion", "answer")
 _ALIASES = {
@@ -44,6 +46,15 @@ def names_a_text(name: str) -> bool:
     return _plain(name) in _TEXT_NAMES
 
 
+def names_a_field(name: str) -> bool:
+    return _plain(name) in _KNOWN_NAMES
+
+
+def holds_references(field: str) -> bool:
+    """Numbered columns, such as ``ref1`` and ``ref2``, are the fields ``reference 1`` and ``reference 2``."""
+    return field in ("reference", "references") or field.startswith("reference ")
+
+
 def find_column(table: Table, wanted: str) -> str | None:
     """The table's own spelling of a name or dotted path."""
     if wanted in table.names or wanted.partition(".")[0] in table.names:
@@ -71,20 +82,33 @@ class FieldMap:
 
     def update(self, table: Table) -> None:
         if new := table.names - self.names:
+            self._check_renamed(new, table)
             self.names |= new
             self._unfit |= {name for name in new if _is_unfit(name, table)}
-            for field, column in self._choose(table).items():
-                if self.columns.setdefault(field, column) != column:
-                    raise self._ambiguous(field, [self.columns[field], column])
-        for field in (self.requested.keys() & self.columns.keys()) - self.found:
-            if any(value is not None for value in table.values(self.columns[field])):
+            for field, choice in self._choose(table).items():
+                if self.columns.setdefault(field, choice) != choice:
+                    raise self._ambiguous(field, [self.columns[field], choice])
+        for field in self.requested.keys() - self.found:
+            column = self.requested[field] and find_column(table, self.requested[field])
+            if column and any(value is not None for value in table.values(column)):
                 self.found.add(field)
+
+    def _check_renamed(self, new: frozenset[str], table: Table) -> None:
+        """Shards that name a text differently would otherwise lose it without a word."""
+        for field in self.columns.keys() & {"prediction", "reference"} - self.requested.keys():
+            names = {*map(_plain, (field, *_ALIASES[field], *(_EITHER_SIDE if field == self.side else ())))}
+            others = sorted(name for name in new if _plain(name) in names)
+            if others and all(value is None for value in table.values(self.columns[field])):
+                raise InputError(
+                    f"{table.place(0)}: the {field} is {excerpt(others[0])} here, but "
+                    f"{excerpt(self.columns[field])} in earlier rows; give it one name"
+                )
 
     def _choose(self, table: Table) -> dict[str, str]:
         chosen = {
             field: column
             for field, wanted in self.requested.items()
-            if wanted and (column := self.columns.get(field) or find_column(table, wanted))
+            if wanted and (column := find_column(table, wanted) or self.columns.get(field))
         }
         spellings: dict[str, list[str]] = {}
         for name in sorted(self.names - set(chosen.values()) - self._unfit):
@@ -106,6 +130,9 @@ class FieldMap:
             names = [name for alias in aliases for name in spellings.get(_plain(alias), [])]
             if names:
                 chosen[field] = names[0] if field == "context" else self._only(field, names)
+        for spelling, names in spellings.items() if "reference" not in settled else ():
+            if numbered := re.fullmatch(r"(?:ref|reference|target|gold)([0-9]+)", spelling):
+                chosen[f"reference {numbered[1]}"] = self._only("reference", names)
         return chosen
 
     def _only(self, field: str, names: list[str]) -> str:
@@ -128,7 +155,8 @@ class FieldMap:
         chosen = [
             f"{excerpt(column)} as the {field}"
             for field, column in self.columns.items()
-            if field not in self.requested and field != "system" and _plain(column) != _plain(field)
+            if field not in self.found and field != "system"
+            if field in self.requested or _plain(column) != _plain(field)
         ]
         return [f"{self.label}: reading {', '.join(chosen)}"] if chosen else []
 
@@ -143,10 +171,13 @@ def _is_unfit(name: str, table: Table) -> bool:
         values = [value for value in table.column(name) if value is not None]
         return bool(values) and all(map(_is_numeric, values))
     if _plain(name) in ("system", "model"):
-        return any(
-            isinstance(value, dict | list) or str(value).count(" ") > 5 for value in table.column(name)
-        )
+        return any(map(_is_prompt, table.column(name)))
     return False
+
+
+def _is_prompt(value: Any) -> bool:
+    sentence = isinstance(value, str) and (value.count(" ") > 5 or bool(re.match(r"You |.* .*\.$", value)))
+    return sentence or isinstance(value, dict | list)
 
 
 def _is_numeric(value: Any) -> bool:

@@ -8,13 +8,11 @@ from itertools import accumulate, chain
 
 from mpc_eval.errors import InputError, excerpt
 from mpc_eval.records import values
-from mpc_eval.records.fields import FieldMap
+from mpc_eval.records.fields import MODEL_FIELDS, FieldMap
 from mpc_eval.records.readers import Reader
 from mpc_eval.records.records import Part
 from mpc_eval.records.sources import Source
 from mpc_eval.records.table import Table
-
-_OUTPUT_FIELDS = ("prediction", "predicted_", "system", "nll", "n_", "mean_nll", "reference_logprobs")
 
 
 class GoldFile:
@@ -22,12 +20,12 @@ class GoldFile:
 
     def __init__(self, source: Source, requested: Mapping[str, str], encoding: str) -> None:
         self.label = source.label
-        gold = {field: column for field, column in requested.items() if not field.startswith(_OUTPUT_FIELDS)}
+        gold = {field: column for field, column in requested.items() if _is_gold(field)}
         self.fields = FieldMap(self.label, {**gold, "system": ""}, side="reference")
         tables = list(source.tables(Reader("reference", self.fields.is_known, encoding)))
         for table in tables:
             self.fields.update(table)
-        columns = {f: c for f, c in self.fields.columns.items() if not f.startswith(_OUTPUT_FIELDS)}
+        columns = {f: c for f, c in self.fields.columns.items() if _is_gold(f)}
         if not columns.keys() - {"id"}:
             raise InputError(
                 f"{self.label}: none of its fields ({', '.join(sorted(self.fields.names))}) is a reference, "
@@ -46,7 +44,7 @@ class GoldFile:
             if seen + own.table.size > self.size:
                 raise InputError(
                     f"{own.table.place(self.size - seen)}: has no reference, since {self.label} ends after "
-                    f"{self.size:,} rows; without ids in both, the files must be equally long"
+                    f"{self.size:,} rows; without ids in both, the files must be equally long, empty lines included"
                 )
             return range(seen, seen + own.table.size)
         ids = own.read("id", values.key, int)
@@ -61,6 +59,10 @@ class GoldFile:
 
     def part(self, rows: Sequence[int]) -> Part:
         return replace(self._whole, table=self._whole.table.take(rows))
+
+
+def _is_gold(field: str) -> bool:
+    return field != "system" and not field.startswith(MODEL_FIELDS)
 
 
 def _concatenate(tables: list[Table]) -> Table:

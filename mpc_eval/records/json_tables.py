@@ -12,7 +12,7 @@ import msgspec
 
 from mpc_eval.errors import InputError, excerpt
 from mpc_eval.records.lines import Lines
-from mpc_eval.records.table import Table
+from mpc_eval.records.table import ONE_RECORD_A_LINE, Table
 
 MAX_ARRAY = 500_000_000
 
@@ -118,8 +118,12 @@ def array_items(blocks: Iterable[Lines], name: str) -> list[Any]:
         items = msgspec.json.decode(text)
     except _UNREADABLE:
         items = _loads(text, lambda line: f"{name}, line {line}")
+    if isinstance(items, dict) and "format_version" in items:
+        raise InputError(f"{name}: a saved result, which only `gate --baseline` reads; name the predictions")
     if not isinstance(items, list):
-        raise InputError(f"{name}: expected one object on each line or an array, found {excerpt(items)}")
+        raise InputError(
+            f"{name}: expected one object on each line or an array ({ONE_RECORD_A_LINE}), found {excerpt(items)}"
+        )
     return items
 
 

@@ -14,6 +14,7 @@ def is_table(data: Any) -> bool:
 def memory_tables(data: Any, name: str, field: str) -> Iterator[Table]:
     """``field`` is what bare strings are."""
     if hasattr(data, "iloc"):  # pandas
+        data = data.reset_index() if data.index.name and data.index.name not in data.columns else data
         plain = data.astype(object).where(data.notna(), None)
         data = {str(title): plain[title].tolist() for title in plain.columns}
     elif hasattr(data, "with_format"):  # a Hugging Face dataset, which may be a selection of its Arrow table

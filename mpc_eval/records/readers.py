@@ -71,7 +71,7 @@ class Reader:
 
     def _sniff(self, head: str) -> str:
         """Standard input and unknown suffixes are plain text unless they open with a record or a header."""
-        if re.match(r"""\s*(\[\s*)?\{\s*["']""", head):
+        if re.match(r"""\s*(\[\s*)?\{\s*["']""", head) or len(re.findall(r'(?m)^\{".*\}\r?$', head)) > 1:
             return "json"
         cells = [cell.strip(' "\r') for cell in re.split("[,;\t|]", head.partition("\n")[0])]
         return "csv" if sum(map(self.known, set(cells))) > 1 else "text"

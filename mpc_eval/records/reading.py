@@ -8,7 +8,7 @@ from functools import cache
 from mpc_eval.errors import InputError, excerpt
 from mpc_eval.records import values
 from mpc_eval.records.acts import ActTokens
-from mpc_eval.records.fields import FieldMap
+from mpc_eval.records.fields import FieldMap, holds_references
 from mpc_eval.records.joins import GoldFile
 from mpc_eval.records.readers import Reader
 from mpc_eval.records.records import Part, Records
@@ -33,6 +33,8 @@ class Reading:
         self._reader = Reader("prediction", self.fields.is_known, encoding, input_format)
         self.act_tokens = ActTokens()
         self.notes: list[str] = []
+        self.unanswered = 0
+        """Rows of a file of references that a system has no row for."""
 
     def blocks(
         self, advance: Callable[[float], None] = lambda _: None
@@ -55,33 +57,59 @@ class Reading:
                 yield system, records
         self._check(seen, answered)
 
+    def field_maps(self) -> list[FieldMap]:
+        return [self.fields, *(gold.fields for gold in self._gold)]
+
+    def absent(self, field: str) -> InputError:
+        """The error for a field that no row has."""
+        names = sorted(set().union(*(fields.names for fields in self.field_maps())))
+        column = self.fields.requested.get(field)
+        return InputError(
+            f"{self.source.label}: no row has {excerpt(column) if column else f'a {field}'}; "
+            f"its fields: {', '.join(map(excerpt, names[:30]))}. Name one with --field {field}=NAME"
+        )
+
     def _check(self, seen: Counter[str | None], answered: bool) -> None:
-        label, maps = self.source.label, [self.fields, *(gold.fields for gold in self._gold)]
-        names = ", ".join(map(excerpt, sorted(set().union(*(fields.names for fields in maps)))[:30]))
+        label, maps = self.source.label, self.field_maps()
         for field, column in self.fields.requested.items():
-            if column and not any(field in fields.found or field in fields.names for fields in maps):
-                raise InputError(f"{label}: no row has {excerpt(column)} (for {field}); its fields: {names}")
+            # Among several systems, one may use our own name while the option is for another.
+            if column and not any(
+                field in fields.found or fields.columns.get(field) == field for fields in maps
+            ):
+                raise self.absent(field)
         if not answered:
-            raise InputError(
-                f"{label}: no row has a prediction; its fields: {names}. Name one with --field prediction=NAME"
-            )
-        self.notes = [note for fields in maps for note in fields.notes()]
-        if len(seen) > 1:
-            self.notes.append(f"{label}: split into {len(seen)} systems by {self.fields.columns['system']!r}")
-        if not any(fields.columns.keys() & {"reference", "references"} for fields in maps):
-            for column in self.fields.unused_replies()[:1]:
-                self.notes.append(
-                    f"{label}: if {column!r} is the gold reply, pass --field reference={column}"
-                )
+            raise self.absent("prediction")
         rows = min(seen.values())
         for gold in self._gold:
             if rows < gold.size and not gold.joins_by_id(self.fields.columns):
                 raise InputError(
                     f"{label} has {rows:,} rows but {gold.label} has {gold.size:,}: row {rows + 1:,} has no "
-                    "prediction; without ids in both, the files must be equally long"
+                    "prediction; without ids in both, the files must be equally long, empty lines included"
                 )
-            if rows < gold.size:
-                self.notes.append(f"{label}: answers only {rows:,} of the {gold.size:,} rows of {gold.label}")
+            self.unanswered = max(self.unanswered, gold.size - rows)
+        self.notes = [note for fields in maps for note in fields.notes()]
+        self.notes += [f"{label}: {note}" for note in self._remarks(len(seen))]
+
+    def _remarks(self, systems: int) -> Iterator[str]:
+        columns = self.fields.columns
+        if len(self.source.paths) > 1:
+            yield f"joined {len(self.source.paths):,} shards into one system"
+        if systems > 1:
+            yield f"split into {systems} systems by {columns['system']!r}"
+        if self.unanswered:
+            yield f"has no row for {self.unanswered:,} of the references"
+        for gold in self._gold:
+            if not gold.joins_by_id(columns) and min(len(self.fields.names), len(gold.fields.names)) > 1:
+                yield f"joined to {gold.label} by position; to join by a key, name it with --field id=NAME"
+        if not any(holds_references(field) for fields in self.field_maps() for field in fields.columns):
+            for column in self.fields.unused_replies()[:1]:
+                yield f"if {column!r} is the gold reply, pass --field reference={column}"
+            if self.fields.names == {"prediction"}:
+                yield "holds only replies; give the gold ones with --references"
+        if columns.keys() & {"nll", "mean_nll"} and not columns.keys() & {"n_tokens", "reference_logprobs"}:
+            yield "has losses but no n_tokens, without which they cannot be weighted into a perplexity"
+        if token := self.act_tokens.special_token:
+            yield f"{token} stands in the text and is scored as words; decode with skip_special_tokens=True"
 
 
 def _by_system(part: Part) -> Iterator[tuple[str | None, Part]]:

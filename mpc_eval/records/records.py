@@ -12,14 +12,13 @@ from mpc_eval.arrays import Floats, Ints, offsets_of
 from mpc_eval.errors import InputError, excerpt
 from mpc_eval.records import values
 from mpc_eval.records.acts import ActTokens, label
-from mpc_eval.records.fields import find_column
-from mpc_eval.records.table import Table
+from mpc_eval.records.fields import MODEL_FIELDS, find_column, holds_references
+from mpc_eval.records.table import ONE_RECORD_A_LINE, Table
 
 T = TypeVar("T")
 
 _LARGEST_NUMBER = 1e100  # sums of these cannot overflow
 _NESTED = ("references", "reference", "context", "persona", "personas", "reference_logprobs")
-_MODEL_FIELDS = ("predicted_", "nll", "n_tokens", "n_correct", "mean_nll", "reference_logprobs")
 
 
 @dataclass(frozen=True)
@@ -52,21 +51,28 @@ class Part:
     def fault(self, row: int, field: str, expected: str) -> InputError:
         column = self.columns[field]
         found = self.table.values(column)[row]
-        hint = f"; point into it with --field {field}={column}.KEY" if isinstance(found, dict) else ""
+        hint = f"; to ignore it, pass --field {field}=" if field in ("context", "persona", "personas") else ""
+        if field == "prediction" and (isinstance(found, list) or (isinstance(found, dict) and "0" in found)):
+            hint = (
+                f"; a line must hold one record ({ONE_RECORD_A_LINE}), or pass --field prediction={column}.0"
+            )
+        elif isinstance(found, dict):
+            hint = f"; point into it with --field {field}={column}.KEY"
         place = f"{self.table.place(row)}, field {excerpt(column)}"
         return InputError(f"{place}: expected {expected}, found {excerpt(found)}{hint}")
 
 
 class Records:
-    """``parts`` is the system's own file, then any files of references joined to it."""
+    """``parts`` is the system's own file, then any files of references, whose fields replace its own."""
 
     def __init__(self, parts: Sequence[Part], act_tokens: ActTokens) -> None:
         self.parts, self.act_tokens = parts, act_tokens
         self.size = parts[0].table.size
         self.place = parts[0].table.place
+        self._people: dict[str, list[str | None] | None] = {}
 
     def part_with(self, field: str) -> Part | None:
-        return next((part for part in self.parts if field in part.columns), None)
+        return next((part for part in reversed(self.parts) if field in part.columns), None)
 
     def read(self, field: str, convert: Callable[[Any], T | None], ready: Any = None) -> list[T | None]:
         part = self.part_with(field)
@@ -76,7 +82,7 @@ class Records:
         """The same test set, answered by another system."""
         own = self.parts[0]
         kept = [
-            replace(part, columns={f: c for f, c in part.columns.items() if not f.startswith(_MODEL_FIELDS)})
+            replace(part, columns={f: c for f, c in part.columns.items() if not f.startswith(MODEL_FIELDS)})
             for part in self.parts
         ]
         answers = Part(
@@ -88,7 +94,7 @@ class Records:
 
     def metadata(self, name: str) -> list[str | None] | None:
         """Any column as names, or None if this block has no such column."""
-        for part in self.parts:
+        for part in reversed(self.parts):
             if column := part.columns.get(name) or find_column(part.table, name):
                 return replace(part, columns={"": column}).read("", values.name)
         return None
@@ -128,10 +134,7 @@ class Records:
     @cached_property
     def _references(self) -> tuple[list[str], Ints, dict[int, str]]:
         self._learn_acts()
-        fields = [
-            (p, field) for p in self.parts for field in ("reference", "references") if field in p.columns
-        ]
-        # References named on the command line replace the file's own.
+        fields = [(part, field) for part in self.parts for field in filter(holds_references, part.columns)]
         fields = [(part, field) for part, field in fields if part is not self.parts[0]] or fields
         columns: list[list[Any]] = [part.read(field, values.texts, str | list[str]) for part, field in fields]
         if len(columns) == 1 and set(map(type, columns[0])) == {str}:
@@ -155,12 +158,14 @@ class Records:
         if not self.part_with(field):
             return None
         names = self.read(field, values.name, str)
-        return list(map({name: label(name) for name in set(names)}.__getitem__, names))
+        return list(map({name: name and label(values.name(name)) for name in set(names)}.__getitem__, names))
 
     def labels(self, field: str) -> list[str | None] | None:
         """Acts, speakers or addressees, gold or predicted; None if the block has none."""
         if field not in ("act", "predicted_act"):
-            return self._labels(field)
+            if field not in self._people:
+                self._people[field] = self._labels(field)
+            return self._people[field]
         given = self._given_acts[field != "act"]
         tokens = self._references[2] if field == "act" else self._predictions[1]
         if not tokens:

@@ -14,7 +14,7 @@ from typing import Any
 
 from mpc_eval.errors import InputError, excerpt
 from mpc_eval.files import open_input, uncompressed
-from mpc_eval.records.fields import names_a_text
+from mpc_eval.records.fields import names_a_field, names_a_text
 from mpc_eval.records.memory import is_table, memory_tables
 from mpc_eval.records.readers import SUFFIXES, Reader
 from mpc_eval.records.table import Table
@@ -97,7 +97,9 @@ def _holds_columns(mapping: Mapping[Any, Any]) -> bool:
         records = isinstance(value, list) and value and isinstance(value[0], Mapping)
         return bool(records) or is_table(value) or _are_paths(value) or _are_paths([value])
 
-    return any(names_a_text(str(key)) and not is_source(value) for key, value in mapping.items())
+    # {"baseline": replies, "candidate": replies} names systems, although "candidate" could be a column.
+    known = [str(key) for key, value in mapping.items() if names_a_field(str(key)) and not is_source(value)]
+    return any(map(names_a_text, known)) and (len(known) > 1 or len(mapping) == 1 or "prediction" in known)
 
 
 def _are_paths(items: Any) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+ONE_RECORD_A_LINE = 'in pandas, to_json(orient="records", lines=True)'
 BLOCK_ROWS = 10_000
 BLOCK_CHARACTERS = 1 << 20
 
@@ -52,7 +53,7 @@ class Table:
         column = _column_of(kind)
         try:
             if raw := self.undecoded(path):
-                return list(msgspec.json.decode(b"[%b]" % b",".join(raw), type=column))  # type: ignore[arg-type]
+                return list(msgspec.json.decode(b"[%b]" % b",".join(raw), type=column))
             return list(msgspec.convert(self.values(path), column))
         except (ValueError, RecursionError):
             return None

@@ -37,18 +37,21 @@ def plain(value: Any) -> Any:
 
 def from_cell(cell: str, convert: Callable[[Any], T]) -> T:
     """Convert a list or mapping that was written into a cell as JSON or by pandas; any other cell is text."""
-    if re.fullmatch(r"""\s*(\[\s*\]|\[\s*["'{\d-].*\]|\{\s*(["'\d].*)?\})\s*""", cell, re.DOTALL):
+    if re.fullmatch(
+        r"""\s*(\[\s*\]|\[\s*["'{\[\dn-].*\]|\(["'].*\)|\{\s*(["'\d].*)?\})\s*""", cell, re.DOTALL
+    ):
         for parse in (json.loads, _python_literal):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return convert(parse(cell))
+                if isinstance(parsed := parse(cell), list | tuple | dict):
+                    return convert(parsed)
     return convert(cell)
 
 
 def _python_literal(cell: str) -> Any:
-    """numpy prints an array of strings without commas, and Python alone would join them into one."""
+    """pandas writes a gap as nan. numpy prints strings without commas, which Python alone would join into one."""
     if re.fullmatch(rf"\[(?:\s*{_QUOTED})*+\]", cell):
-        cell = f"[{', '.join(re.findall(_QUOTED, cell))}]"
-    return ast.literal_eval(cell)
+        return [ast.literal_eval(item) for item in re.findall(_QUOTED, cell)]
+    return ast.literal_eval(re.sub(rf"({_QUOTED})|\bnan\b", lambda match: match[1] or "None", cell))
 
 
 def text(value: Any) -> str:
@@ -61,7 +64,7 @@ def texts(value: Any) -> list[str]:
     if isinstance(value, str):
         return [value]
     if isinstance(value, list | tuple):
-        items = [item for item in value if item is not None]
+        items = [item for item in value if plain(item) is not None]
         if all(isinstance(item, str) for item in items):
             return items
     raise ValueError("text or a list of texts")
@@ -93,7 +96,9 @@ def name(value: Any) -> str | None:
     if isinstance(value, str):
         if not value.isascii():  # one spelling, and none that cannot be written out again
             value = unicodedata.normalize("NFC", value.encode(errors="backslashreplace").decode())
-        return value.strip() or None
+        value = value.strip()
+        # One gap in a column of integers makes pandas write 1.0 for 1.
+        return value[:-2] if value.endswith(".0") and value[:-2].lstrip("-").isdigit() else value or None
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list | tuple | dict):
@@ -126,7 +131,7 @@ def log_probabilities(value: Any) -> tuple[float, int]:
 def context(value: Any) -> list[Turn]:
     try:
         return [Turn(turn) if isinstance(turn, str) else _turn(turn) for turn in _as_list(value)]
-    except (msgspec.ValidationError, TypeError, KeyError):
+    except (msgspec.ValidationError, AttributeError, TypeError, KeyError):
         raise ValueError("text, a list of texts, or a list of {speaker, text} turns") from None
 
 
@@ -135,6 +140,9 @@ def _as_list(value: Any) -> Sequence[Any]:
 
 
 def _turn(turn: Any) -> Turn:
-    if "text" not in turn:  # a chat message
-        turn = {"text": turn["content"], "speaker": turn.get("name") or turn.get("role")}
+    if isinstance(turn, list | tuple) and len(turn) == 2:
+        turn = {"speaker": turn[0], "text": turn[1]}
+    elif "text" not in turn:  # a chat message, in OpenAI's form or ShareGPT's
+        who = turn.get("name") or turn.get("role") or turn.get("from")
+        turn = {"speaker": who, "text": turn["content" if "content" in turn else "value"]}
     return msgspec.convert(turn, Turn, strict=False)

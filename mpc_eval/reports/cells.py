@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from mpc_eval.metrics.catalogue import catalogue
-from mpc_eval.result import Comparison, Estimate, Result, System
+from mpc_eval.result import FLOOR, Comparison, Estimate, Result, System
 
 TEST_TITLES = {"ttest": "paired t-test", "bootstrap": "paired bootstrap", "permutation": "permutation test"}
 
@@ -45,7 +45,7 @@ def tests(result: Result) -> list[str]:
 def skipped_lines(result: Result) -> Iterator[str]:
     """What could not be computed, with metrics that need the same thing on one line."""
     groups: dict[tuple[str, tuple[str, ...]], list[str]] = {}
-    real = [system for system in result.systems if not system.name.startswith("floor: ")]
+    real = [system for system in result.systems if not system.name.startswith(FLOOR)]
     for metric, need in {m: need for system in real for m, need in system.skipped.items()}.items():
         lacking = tuple(system.name for system in real if metric in system.skipped)
         groups.setdefault((need, () if len(lacking) == len(real) else lacking), []).append(metric)

@@ -32,15 +32,18 @@ def paper_tables(result: Result) -> Iterator[PaperTable]:
     tested: dict[tuple[str, str], list[Comparison]] = {}
     for comparison in result.comparisons:
         tested.setdefault(next(iter((comparison.slice or {"": ""}).items())), []).append(comparison)
-    caption = _caption(result)
-    rows = _rows(names, {system.name: system.metrics for system in systems}, tested.get(("", ""), []))
+    caption, apart = _caption(result), result.apart()
+    rows = _rows(names, apart, {system.name: system.metrics for system in systems}, tested.get(("", ""), []))
     yield PaperTable(["System", *header], rows, caption)
     for field in systems[0].slices:
         rows = []
         for value in dict.fromkeys(value for system in systems for value in system.slices[field]):
             parts = {s.name: s.slices[field][value] for s in systems if value in s.slices[field]}
             scored = _rows(
-                names, {name: part.metrics for name, part in parts.items()}, tested.get((field, value), [])
+                names,
+                apart,
+                {name: part.metrics for name, part in parts.items()},
+                tested.get((field, value), []),
             )
             sizes = (Cell(f"{part.rows:,}") for part in parts.values())
             rows += [[Cell(value), row[0], size, *row[1:]] for row, size in zip(scored, sizes, strict=True)]
@@ -57,7 +60,10 @@ def _direction(name: str) -> int:
 
 
 def _rows(
-    names: list[str], systems: Mapping[str, Mapping[str, Estimate]], comparisons: list[Comparison]
+    names: list[str],
+    apart: list[str],
+    systems: Mapping[str, Mapping[str, Estimate]],
+    comparisons: list[Comparison],
 ) -> list[list[Cell]]:
     rows = {system: [Cell(system)] for system in systems}
     for name in names:
@@ -68,9 +74,8 @@ def _rows(
         }
         scores = [float(text) for text in shown.values() if text != "-"]
         about = [comparison for comparison in comparisons if comparison.metric == name]
-        apart = any(c.difference is None and "-" not in (shown[c.baseline], shown[c.system]) for c in about)
         # Bold goes by the digits shown, so that what looks like a tie is one.
-        rank = _direction(name) if len(scores) > 1 and not apart else 0
+        rank = _direction(name) if len(scores) > 1 and name not in apart else 0
         best = max(scores, key=lambda score: rank * score) if rank else None
         for system, estimate in estimates.items():
             text = shown[system]
@@ -99,7 +104,6 @@ def _caption(result: Result) -> str:
             f" {BETTER} better and {WORSE} worse than {result.systems[0].name} by the {tests} over"
             f" {result.systems[0].unit}s, two-sided, at p < {result.alpha:g} after Holm's correction."
         )
-    counts = (c.metric for c in result.comparisons if (c.reason or "").startswith("token counts"))
-    if apart := ", ".join(dict.fromkeys(map(cells.title, counts))):
-        caption += f" Not comparable, since token counts differ: {apart}."
+    if apart := ", ".join(map(cells.title, result.apart())):
+        caption += f" Not comparable, since token counts or gold fields differ: {apart}."
     return caption

@@ -6,7 +6,7 @@ from itertools import groupby
 from mpc_eval.reports import cells
 from mpc_eval.reports.cells import interval, number, title
 from mpc_eval.reports.grid import grid, paragraph
-from mpc_eval.result import Comparison, Confusion, Estimate, Result, System
+from mpc_eval.result import FLOOR, Comparison, Confusion, Estimate, Result, System
 
 _MAX_MATRIX_LABELS = 16
 
@@ -151,7 +151,7 @@ def _notes(result: Result, width: int) -> Iterator[str]:
     if reasons := {title(name): estimate.reason for name, estimate in estimates if estimate.reason}:
         yield from ["Notes:", *_reasons(reasons, width)]
     for system in result.systems:
-        if system.vector_coverage and not system.name.startswith("floor: "):
+        if system.vector_coverage and not system.name.startswith(FLOOR):
             shares = ", ".join(f"{share:.1f}% in {side}" for side, share in system.vector_coverage.items())
             yield from paragraph(f"Tokens with a vector ({system.name}): {shares}", width)
     if skipped := list(cells.skipped_lines(result)):

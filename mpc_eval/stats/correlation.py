@@ -10,10 +10,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from mpc_eval.arrays import Floats, Ints, divide
-from mpc_eval.metrics.base import Metric, Statistics
+from mpc_eval.metrics.base import MIN_UNITS, Metric, Statistics
 from mpc_eval.result import Estimate
 from mpc_eval.stats.agreement import midranks, weight_below
-from mpc_eval.stats.intervals import MIN_UNITS, negligible
+from mpc_eval.stats.intervals import negligible
 from mpc_eval.stats.jackknife import jackknife
 from mpc_eval.stats.partition import Partition
 

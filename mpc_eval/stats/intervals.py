@@ -13,8 +13,6 @@ from mpc_eval.metrics.base import Metric
 from mpc_eval.result import Estimate
 from mpc_eval.stats.jackknife import Jackknife
 
-# With five real dialogues an interval for Distinct-2 covered 85%.
-MIN_UNITS = 10
 MIN_EVIDENCE = 5
 
 
@@ -39,7 +37,7 @@ def estimates(metric: Metric, found: Jackknife, unit: str) -> list[Estimate]:
             bounds = value * np.exp(margin / value)
     reasons = np.select(
         [
-            units < MIN_UNITS,
+            units < metric.fewest_units,
             negligible(error, value),
             (found.evidence < MIN_EVIDENCE) | ~np.isfinite(bounds).all(axis=0),
         ],

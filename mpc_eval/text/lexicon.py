@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Bools, Growing
+from mpc_eval.arrays import Array, Bools, Codes, Growing
 from mpc_eval.text.interning import END, KeyTable, Vocabulary, split_batch, split_texts
 from mpc_eval.text.ragged import Ragged
 from mpc_eval.text.tokenisers import Tokeniser
@@ -83,6 +83,13 @@ class Lexicon:
         keys = (values[:-1] << np.uint64(32) | values[1:])[~is_first[1:-1]]
         numbers, _ = self._pairs.setdefault(tokeniser, KeyTable()).intern(keys)
         return Ragged(numbers, tokens.offsets - np.cumsum(np.r_[0, tokens.lengths > 0]))
+
+
+def fingerprints(texts: Sequence[str | None]) -> Array:
+    """A hash of each of many texts that repeat, and 0 for None."""
+    distinct: Codes[str] = Codes()
+    codes = distinct.encode(texts)
+    return np.append(split_texts(distinct.values()).text_hashes(), np.uint64(0))[codes]
 
 
 def new_words(vocabulary: Vocabulary, batches_done: int) -> list[str]:

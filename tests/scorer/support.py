@@ -94,6 +94,15 @@ def one(prediction, reference, metrics=None, **options):
     return scores([{"prediction": prediction, "reference": reference}], metrics, **options)
 
 
+def system(source, **options):
+    return mpc_eval.score({"s": source}, **options).to_dict()["systems"][0]
+
+
+def saved(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return tmp_path / name
+
+
 def write(path, rows):
     Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path

@@ -89,3 +89,17 @@ def test_too_few_resamples_for_the_correction_are_pointed_out():
 def test_bad_options(options):
     with pytest.raises(InputError):
         mpc_eval.compare(A, B, **options)
+
+
+@pytest.mark.parametrize(("metric", "field"), [("act_accuracy", "act"), ("persona_f1", "persona")])
+def test_other_gold_labels_or_personas_are_not_comparable(metric, field):
+    a, b = ([row | {"persona": "w1"} for row in rows] for rows in (A, B))
+    (found,) = mpc_eval.compare(a, changed(b, 3, **{field: "w2"}), metrics=metric).comparisons
+    assert (found.verdict, found.p) == ("not comparable", None)
+    assert mpc_eval.compare(a, b[::-1], metrics=metric).comparisons[0].p is not None
+
+
+def test_scores_that_do_not_compare_have_no_best():
+    result = mpc_eval.score(A, changed(B, 0, n_tokens=99), metrics="ppl")
+    assert "token counts differ" in result.warnings[0]
+    assert "**" not in mpc_eval.render(result, "markdown")

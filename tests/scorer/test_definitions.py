@@ -92,6 +92,7 @@ def test_copying_counts_pairs_within_one_turn_in_every_form_of_context():
     contexts = [
         ["a b", "c d"],
         [{"speaker": "X", "text": "a b"}, {"role": "user", "content": "c d"}],
+        [["X", "a b"], {"from": "gpt", "value": "c d"}],
         "a b . c d",
     ]
     rows = [{"prediction": "a b c d x", "context": context} for context in contexts]

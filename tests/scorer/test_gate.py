@@ -149,3 +149,35 @@ def test_junit_and_markdown(cli):
     ]
     assert cases[0].get("classname") == "<a&b>\\x1b"
     assert "| **FAIL** | BLEU-1 | min |" in Path("s.md").read_text()
+
+
+def test_a_saved_baseline_still_sees_empty_replies_and_another_vocabulary():
+    saved, lenient = mpc_eval.score(OLD, floors=True).to_dict(), {"max_drop": {"ppl": 99}}
+    assert failures(OLD[::-1], saved, **lenient) == set()
+    assert failures([row | {"prediction": ""} for row in OLD], saved, **lenient) == {
+        ("empty_rate", "baseline")
+    }
+    assert failures([row | {"n_tokens": 2 * row["n_tokens"]} for row in OLD], saved, **lenient) == {
+        ("ppl", "comparable")
+    }
+    assert "no rule limits bleu1" in mpc_eval.gate(OLD, saved, **lenient).warnings[-1]
+
+
+def test_a_rule_does_not_pass_on_a_remnant_of_the_rows():
+    diverged = [row | {"nll": float("nan")} if row["id"] else row for row in OLD]
+    assert failures(diverged, max={"ppl": 999}) == {("ppl", "rows")}
+    assert failures(OLD[:9], references=OLD, min={"bleu1": 1}) == {("prediction", "rows")}
+
+
+@pytest.mark.parametrize("metrics", ["default", "all", "default,diagnostics"])
+def test_a_broad_group_demands_only_what_the_baseline_has(metrics):
+    assert mpc_eval.gate(OLD, OLD, metrics=metrics)
+
+
+def test_a_limit_on_an_ungated_metric_is_all_that_is_checked_for_it():
+    longer = [row | {"prediction": row["prediction"] + " !" * (1 + row["id"] % 3)} for row in OLD]
+    assert failures(OLD, longer, max={"length": 30}) == set()
+
+
+def test_a_failed_gate_is_false():
+    assert not mpc_eval.gate(OLD, min={"bleu1": 99})

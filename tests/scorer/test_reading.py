@@ -18,7 +18,7 @@ import pytest
 import mpc_eval
 from mpc_eval import InputError
 from mpc_eval.records import lines
-from tests.scorer.support import EXAMPLES, made_up, scores, write
+from tests.scorer.support import EXAMPLES, made_up, saved, scores, system, write
 
 TEXTS = [
     ("null", "NaN"),
@@ -40,15 +40,6 @@ def sheet(rows=ROWS, separator=",", **options):
     writer.writeheader()
     writer.writerows(rows)
     return out.getvalue()
-
-
-def system(source, **options):
-    return mpc_eval.score({"s": source}, **options).to_dict()["systems"][0]
-
-
-def saved(tmp_path, name, content):
-    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return tmp_path / name
 
 
 @pytest.mark.parametrize(
@@ -192,9 +183,7 @@ def test_a_long_table_splits_into_systems_but_not_by_a_system_prompt():
     ]
     assert mpc_eval.compare(long).comparisons == mpc_eval.compare({"a": a, "b": b}).comparisons
     assert list(system(long, by="model")["slices"]["model"]) == ["a", "b"]
-    assert system(
-        [row | {"system": f"You are speaker {row['id']}, and you like tea."} for row in a]
-    ) == system(a)
+    assert system([row | {"system": f"You are {row['speaker']}"} for row in a]) == system(a)
 
 
 @pytest.mark.parametrize(

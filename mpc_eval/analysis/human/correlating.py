@@ -126,7 +126,7 @@ def _field(records: Records, name: str) -> Floats:
 
 def _mean_rating(value: Any) -> float | None:
     """One rating, or a list or mapping of several raters'."""
-    given = values.from_cell(value) if isinstance(value, str) else value
+    given = values.from_cell(value, lambda parsed: parsed) if isinstance(value, str) else value
     given = list(given.values()) if isinstance(given, Mapping) else given
     try:
         numbers = [

@@ -17,7 +17,7 @@ from mpc_eval.reports import cells
 from mpc_eval.reports.html.payload import conversations, script_json, slices
 from mpc_eval.reports.paper import paper_tables
 from mpc_eval.reports.plots import difference_panels, heat_maps, short
-from mpc_eval.result import Comparison, Result
+from mpc_eval.result import FLOOR, Comparison, Result
 
 _MAX_NOTES = 100
 
@@ -69,7 +69,7 @@ def _asset(name: str) -> str:
 
 
 def _title(result: Result) -> str:
-    names = [short(s.name, 30) for s in result.systems if not s.name.startswith("floor: ")]
+    names = [short(s.name, 30) for s in result.systems if not s.name.startswith(FLOOR)]
     return " · ".join(names) if len(names) <= 4 else f"{names[0]} and {len(names) - 1:,} other systems"
 
 
