@@ -20,6 +20,7 @@ from mpc_eval.text.vectors import Vectors
 # Matching two texts costs the product of their lengths, so replies have the tighter limit.
 MAX_REPLY_TOKENS = 20_000
 MAX_OTHER_TOKENS = 1_000_000
+MAX_TEXTS_PER_ROW = 10_000
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -65,7 +66,10 @@ class Corpus:
     @cached_property
     def pairs(self) -> Ragged:
         """Each row's references."""
-        return Ragged(np.arange(len(self.records.references), dtype=np.int32), self.records.reference_offsets)
+        pairs = Ragged(
+            np.arange(len(self.records.references), dtype=np.int32), self.records.reference_offsets
+        )
+        return self._limited(pairs, "references", MAX_TEXTS_PER_ROW, lambda row: row, "texts")
 
     @cached_property
     def has_reference(self) -> Bools:
@@ -95,17 +99,20 @@ class Corpus:
         """For each distinct text in ``rows`` its tokens, then each row's texts, then each text's hash."""
         distinct: Codes[str] = Codes()
         listed = Ragged.of_lists(rows, distinct.encode)
+        self._limited(listed, name, MAX_TEXTS_PER_ROW, lambda row: row, "texts")
         texts = Texts(distinct.values())  # personas and turns repeat from row to row
         tokens = self.shared.lexicon.tokenise(texts, tokeniser)
         self._limited(tokens, name, MAX_OTHER_TOKENS, lambda text: listed.owners()[listed.values == text][0])
         return tokens, listed, texts.hashes()
 
-    def _limited(self, tokens: Ragged, name: str, limit: int, row_of: Callable[[int], int]) -> Ragged:
+    def _limited(
+        self, tokens: Ragged, name: str, limit: int, row_of: Callable[[int], int], unit: str = "tokens"
+    ) -> Ragged:
         if tokens.lengths.max(initial=0) > limit:
             text = int(np.argmax(tokens.lengths > limit))
             raise InputError(
-                f"{self.records.place(row_of(text))}, field {name!r}: {tokens.lengths[text]:,} tokens, "
-                f"above the limit of {limit:,}; shorten the text"
+                f"{self.records.place(row_of(text))}, field {name!r}: {tokens.lengths[text]:,} {unit}, "
+                f"above the limit of {limit:,}; shorten it"
             )
         return tokens
 

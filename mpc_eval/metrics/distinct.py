@@ -40,23 +40,17 @@ def _per_reply(tokeniser: Tokeniser, order: int, corpus: Corpus) -> Statistics:
 
 def metrics(profile: Profile) -> Iterator[Metric]:
     for order, unit in ((1, "tokens"), (2, "token pairs")):
-        yield Metric(
-            f"dist{order}",
-            f"Distinct-{order}",
-            f"Distinct {unit} over all {unit}, pooled over replies. It falls as the file grows.",
-            "prediction",
-            partial(_pooled, profile.tokeniser, order),
-            _share,
+        name, title, share = f"dist{order}", f"Distinct-{order}", f"Distinct {unit} over all {unit}"
+        metric = partial(Metric, needs="prediction", gated=False)
+        yield metric(
+            name,
+            title,
+            f"{share}, pooled over replies. It falls as the file grows.",
+            statistics=partial(_pooled, profile.tokeniser, order),
+            score=_share,
             default=True,
             fewest_units=20,
-            gated=False,
         )
-    for order, unit in ((1, "tokens"), (2, "token pairs")):
-        yield Metric(
-            f"dist{order}_per_reply",
-            f"Distinct-{order}/reply",
-            f"Distinct {unit} over all {unit} within each reply, as a mean over rows.",
-            "prediction",
-            partial(_per_reply, profile.tokeniser, order),
-            gated=False,
-        )
+        definition = f"{share} within each reply, as a mean over rows."
+        per_reply = partial(_per_reply, profile.tokeniser, order)
+        yield metric(f"{name}_per_reply", f"{title}/reply", definition, statistics=per_reply)

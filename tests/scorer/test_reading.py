@@ -282,6 +282,11 @@ GOOD = '{"prediction": "a", "reference": "a"}\n\n'
             GOOD + '{"prediction": "' + "a " * 20_001 + '"}',
             "line 3, field 'prediction': 20,001 tokens",
         ),
+        (
+            "a.jsonl",
+            GOOD + json.dumps({"reference": ["a"] * 10_001}),
+            "line 3, field 'references': 10,001 texts",
+        ),
         ("a.jsonl.gz", gzip.compress(GOOD.encode())[:-9], "cut off or damaged"),
         ("a.json", '[{"prediction": "a"},\n{"prediction"', "line 2: not valid JSON"),
         ("a.json", '{\n"data": []}', "expected one object on each line or an array"),
