@@ -23,9 +23,9 @@ def negligible(amount: Floats, scale: Floats) -> Bools:
 
 def estimates(metric: Metric, found: Jackknife, unit: str) -> list[Estimate]:
     """One for each group."""
-    value, error, units = found.value, found.error(), found.units()
+    value, error, units = found.value, found.error(), found.units
     with np.errstate(all="ignore"):
-        squares = found.deviations() ** 2
+        squares = found.deviations**2
         second, fourth = found.partition.by_group(squares) ** 2, found.partition.by_group(squares**2)
         freedom = np.clip(divide(2 * second, np.maximum(fourth - second / units, 0), np.inf), 1, units - 1)
         margin = stdtrit(freedom, 0.975) * error * np.array([[-1], [1]])
@@ -35,19 +35,12 @@ def estimates(metric: Metric, found: Jackknife, unit: str) -> list[Estimate]:
             bounds = metric.lowest + span * expit(logit(share) + margin / (span * share * (1 - share)))
         else:
             bounds = value * np.exp(margin / value)
-    reasons = np.select(
-        [
-            units < metric.fewest_units,
-            negligible(error, value),
-            (found.evidence < MIN_EVIDENCE) | ~np.isfinite(bounds).all(axis=0),
-        ],
-        [
-            f"too few {unit}s for an interval",
-            f"no interval: all {unit}s agree",
-            "too few matches for an interval",
-        ],
-        "",
+    reasons = np.full(len(value), "", object)
+    reasons[(found.evidence < MIN_EVIDENCE) | ~np.isfinite(bounds).all(axis=0)] = (
+        "too few matches for an interval"
     )
+    reasons[negligible(error, value)] = f"no interval: all {unit}s agree"
+    reasons[units < metric.fewest_units] = f"too few {unit}s for an interval"
     results = []
     columns = (value.tolist(), *bounds.tolist(), found.totals[0].astype(int).tolist(), reasons.tolist())
     for group, (score, low, high, rows, reason) in enumerate(zip(*columns, strict=True)):

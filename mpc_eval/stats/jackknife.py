@@ -1,6 +1,7 @@
 """A score, and how it moves when each unit is left out."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,18 +34,20 @@ class Jackknife:
         evidence = self.evidence + other.evidence
         return Jackknife(self.partition, value, self.totals, shift, self.active | other.active, evidence)
 
+    @cached_property
     def units(self) -> Floats:
         return self.partition.by_group(self.active)
 
+    @cached_property
     def deviations(self) -> Floats:
-        centre = divide(self.partition.by_group(self.shift), self.units())
+        centre = divide(self.partition.by_group(self.shift), self.units)
         return np.asarray((self.shift - self.partition.spread(centre)) * self.active)
 
     def error(self) -> Floats:
         """The standard error; NaN with fewer than two units."""
-        units = self.units()
+        units = self.units
         with np.errstate(over="ignore", invalid="ignore"):
-            variance = self.partition.by_group(self.deviations() ** 2) * divide(units - 1, units)
+            variance = self.partition.by_group(self.deviations**2) * divide(units - 1, units)
         return np.where((units > 1) & np.isfinite(variance), np.sqrt(abs(variance)), np.nan)
 
 

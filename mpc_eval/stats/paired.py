@@ -32,13 +32,13 @@ class Difference:
     @staticmethod
     def between(baseline: Jackknife, system: Jackknife) -> "Difference":
         found, scale = system.minus(baseline), abs(baseline.value) + abs(system.value)
-        error, units = found.error(), found.units()
+        error, units = found.error(), found.units
         error = np.where(negligible(error, scale), 0.0, error)
         value = np.where(
             np.isfinite(found.value), np.where(negligible(found.value, scale), 0, found.value), np.nan
         )
         thin = (units < _MIN_UNITS) | (found.evidence < MIN_EVIDENCE) | ~(error > 0)
-        return Difference(value, error, units, (value == 0) & ~(error > 0), thin, found.deviations())
+        return Difference(value, error, units, (value == 0) & ~(error > 0), thin, found.deviations)
 
     def t_test(self) -> tuple[Floats, Floats]:
         """The two-sided p, and the half-width of the 95% interval."""
