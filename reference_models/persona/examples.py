@@ -28,6 +28,8 @@ class PersonaSettings(Settings, frozen=True):
     embedding: Annotated[int, Meta(ge=1, le=8192)] = 300
     hidden: Annotated[int, Meta(ge=2, le=8192, multiple_of=2)] = 800
     dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.3
+    encoder_rate: Annotated[float, Meta(ge=1e-4, le=1)] = 1.0
+    """The share of the learning rate that the encoders and attention get."""
     context_turns: Count = CONTEXT_TURNS
     turn_words: Count = 50
     """Kept of each context turn, from its end."""

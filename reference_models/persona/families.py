@@ -14,7 +14,7 @@ from reference_models.corpora.conversation import Corpus, Target
 from reference_models.model import Model, Row
 from reference_models.persona import dialogue_gcn, personatkg, postks, search, seq2seq, sirnn
 from reference_models.persona.batches import Batch, Example, collate
-from reference_models.persona.decoder import Encoding
+from reference_models.persona.decoder import Encoding, Output
 from reference_models.persona.examples import (
     PersonaSettings,
     encode_examples,
@@ -23,6 +23,7 @@ from reference_models.persona.examples import (
     prediction_fields,
     reply_vocabulary,
 )
+from reference_models.persona.rates import slow_encoders
 from reference_models.persona.vocabulary import Vocabulary
 from reference_models.settings import Decoding
 
@@ -41,6 +42,7 @@ class PersonaModel(Model[Example, Batch]):
         self.network = self.network_type(
             seq2seq.Sizes(len(vocabulary), embedding, settings.hidden, settings.dropout, len(extra_words))
         )
+        slow_encoders(self.network, settings.encoder_rate)
 
     @classmethod
     def create(cls, settings: PersonaSettings, corpus: Corpus) -> Self:
@@ -52,7 +54,9 @@ class PersonaModel(Model[Example, Batch]):
         counts = np.bincount(np.fromiter(chain.from_iterable(replies), int), minlength=len(vocabulary)) + 1
         with torch.no_grad():
             # Starting as the unigram model spares the hundreds of updates that learning it would take.
-            model.network.output.bias.copy_(torch.from_numpy(np.log(counts / counts.sum())))
+            for layer in model.modules():
+                if isinstance(layer, Output):
+                    layer.bias.copy_(torch.from_numpy(np.log(counts / counts.sum())))
             if vectors:
                 matrix, known = map(torch.tensor, vectors.lookup([*vocabulary.words, *extra_words]))
                 if not known.any():

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from reference_models.persona.batches import Context, Gold, Ragged
-from reference_models.persona.decoder import Decoder, Encoding, Memory
+from reference_models.persona.decoder import Decoder, Encoding, Memory, Output
 from reference_models.persona.encoders import TextEncoder
 from reference_models.persona.selection import divergence, log_attention, mixture
 from reference_models.persona.seq2seq import Seq2Seq, Sizes
@@ -43,7 +43,7 @@ class PostKS(Seq2Seq):
         self.decoder = FusionDecoder(sizes.embedding, sizes.hidden)
         self.knowledge = TextEncoder(sizes.embedding, sizes.hidden)
         self.posterior = nn.Linear(2 * sizes.hidden, sizes.hidden)
-        self.bag_of_words = nn.Linear(sizes.hidden, sizes.vocabulary)
+        self.bag_of_words = Output(sizes.hidden, sizes.vocabulary)
 
     def encode(self, context: Context, gold: Gold | None) -> Encoding:
         encoding = super().encode(context, gold)

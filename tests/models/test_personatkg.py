@@ -248,3 +248,35 @@ def test_embeddings_start_from_the_vectors(tmp_path):
     model = tiny("personatkg", vectors=str(tmp_path / "v.txt"))
     words, table = model.vocabulary.words + model.extra_words, model.network.embedding.weight / 2
     assert [table[words.index(word)].tolist() for word in ("tea", "owl")] == [[1, 2, 3], [4, 5, 6]]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_encoder_rate_slows_the_encoders_and_changes_nothing_else(family):
+    moves, losses = [], []
+    for share in (1.0, 0.25):
+        model = tiny(family, encoder_rate=share).train()
+        network = model.network
+        watched = [
+            (network.utterances.word_level.words.gru, "weight_hh_l0"),
+            (network.decoder.cell, "weight_hh"),
+        ]
+        before = [getattr(*place).clone() for place in watched]
+        losses.append(sum(model(batch_of(model, SCENE)).values()))
+        losses[-1].backward()
+        torch.optim.Adam(model.parameters(), lr=0.1).step()
+        moves += [
+            (getattr(*place) - old).abs().max().item() for place, old in zip(watched, before, strict=True)
+        ]
+    assert_close(*losses)
+    assert moves == pytest.approx([0.1, 0.1, 0.025, 0.1], rel=1e-3)
+
+
+@pytest.mark.parametrize("way", [BiGRU.stepwise, BiGRU.fused])
+def test_slowed_weights_reach_both_ways_of_running_a_gru(way):
+    layer = tiny("seq2seq", encoder_rate=0.25).network.utterances.sentence_level
+    inputs, packing = torch.randn(3, 8), Packing(torch.tensor([3]))
+    optimizer = torch.optim.SGD(layer.parameters(), lr=1.0)
+    for _ in range(2):
+        sum(way(layer, inputs, packing)).sum().backward()
+        optimizer.step()
+    assert_close(layer.fused(inputs, packing), layer.stepwise(inputs, packing))
