@@ -163,7 +163,7 @@ def targets() -> None:
     os.environ["PEER_VECTORS"] = str(vectors().with_suffix(".npz"))
     rows = peers.read(workload("full", 16_000), 32 * 50)
     batches, stack = [rows[start : start + 32] for start in range(0, len(rows), 32)], peers.stack()
-    works = (partial(mpc_eval.score, vectors=vectors()), stack)
+    works = (partial(mpc_eval.score, vectors=mpc_eval.load_vectors(vectors())), stack)
     seconds = [sorted(call(partial(work, batch)) for batch in batches)[25] for work in works]
     _line("default, all fields, API, 32 rows", "the usual stack", *seconds, "1x")
     _significance()

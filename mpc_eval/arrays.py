@@ -18,7 +18,7 @@ def offsets_of(lengths: ArrayLike) -> Ints:
     """Where each run starts when runs of these lengths lie end to end, and where the last ends."""
     lengths = np.asarray(lengths, dtype=np.int64)
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    lengths.cumsum(out=offsets[1:])
     return offsets
 
 

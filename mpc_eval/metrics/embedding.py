@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from mpc_eval.arrays import Floats, Growing, Ints, offsets_of
+from mpc_eval.arrays import Floats, Growing, Ints
 from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.metrics.corpus import Corpus, Shared, per_block
 from mpc_eval.metrics.profiles import Profile
@@ -31,8 +31,7 @@ class _TokenVectors:
         assert shared.vectors is not None
         self._vectors, self._vocabulary = shared.vectors, shared.lexicon.vocabulary(tokeniser)
         # Zeros fill each row up to a whole number of the CPU's vector registers, and change no cosine.
-        self._padding = -shared.vectors.dimensions % 32
-        self.matrix = Growing(np.zeros((0, shared.vectors.dimensions + self._padding), np.float32))
+        self.matrix = Growing(np.zeros((0, -(-shared.vectors.dimensions // 32) * 32), np.float32))
         self._rows, self._offsets = Growing(np.zeros(0, np.int32)), Growing(np.zeros(1, np.int64))
         self._batches_done = 0
 
@@ -44,16 +43,18 @@ class _TokenVectors:
 
     def _add(self, words: list[str]) -> None:
         """GloVe has ``do`` and ``n't`` but not ``don't``, so a token that it lacks is tried in such pieces."""
-        known = self._vectors.lookup(words)[1].tolist()
-        pieces = [
-            [word] if found else _TREEBANK_PIECE.sub(r" \g<0> ", word).split()
-            for word, found in zip(words, known, strict=True)
+        matrix, known = self._vectors.lookup(words)
+        tried = [
+            [] if found else _TREEBANK_PIECE.sub(r" \g<0> ", word).split()
+            for word, found in zip(words, known.tolist(), strict=True)
         ]
-        matrix, found = self._vectors.lookup([piece for some in pieces for piece in some])
-        offsets = offsets_of(found)[offsets_of(list(map(len, pieces)))]
-        self._offsets.extend(offsets[1:] + len(self._rows.array))
-        self._rows.extend(np.arange(offsets[-1]) + len(self.matrix.array))
-        self.matrix.extend(np.pad(matrix[found], ((0, 0), (0, self._padding))))
+        more, found = self._vectors.lookup([piece for pieces in tried for piece in pieces])
+        owners = np.r_[np.flatnonzero(known), np.repeat(np.arange(len(words)), list(map(len, tried)))[found]]
+        self._offsets.extend(np.bincount(owners, minlength=len(words)).cumsum() + len(self._rows.array))
+        self._rows.extend(np.argsort(owners, kind="stable") + len(self.matrix.array))
+        padded = np.zeros((len(owners), self.matrix.array.shape[1]), np.float32)
+        np.concatenate([matrix[known], more[found]], out=padded[:, : matrix.shape[1]])
+        self.matrix.extend(padded)
 
 
 @per_block
