@@ -43,7 +43,7 @@ def convergence(systems: tuple[Path, ...], out: Path) -> None:
             panel.set(title=f"{title}, dev", xlabel="Updates")
             panel.set_xticks(list(checks))
             click.echo(f"alpha {alpha:g}, {metric}: " + ", ".join(f"{value:.1f}" for value in values))
-    panels[0].legend()
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
     figure.savefig(out, dpi=90)
 
 
