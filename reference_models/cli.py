@@ -36,7 +36,7 @@ def _say(message: str) -> None:
 
 
 def _missing_extra(module: str | None) -> InputError:
-    return InputError(f"this command needs {module}; install it with: pip install 'mpc-eval[models]'")
+    return InputError(f'this command needs {module}; in the mpc-eval checkout, run: pip install ".[models]"')
 
 
 def _load_models(plugins: tuple[Path, ...] = ()) -> None:

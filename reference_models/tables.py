@@ -52,7 +52,7 @@ def write_tables(
 ) -> Iterator[tuple[str, mpc_eval.Result]]:
     """Save each table as JSON and Markdown, and yield its title and result."""
     for name, table in recipe.tables.items():
-        options = _options(table, vectors) | {"by": table.by}
+        options: dict[str, Any] = _options(table, vectors) | {"by": table.by}
         for suffix, systems in _groups(recipe, table).items():
             files = {s.folder_name: predictions_path(out, s, table.decoding, split) for s in systems}
             if len(files) > 1 and suffix != "-seeds":

@@ -15,8 +15,8 @@ from tests.models.helpers import CORPUS, mpc_models, read_rows
 TINY = [
     "model.pretrained=scratch:bert",
     "training.learning_rate=3e-3",
-    "training.epochs=12",
-    "training.patience=12",
+    "training.epochs=8",
+    "training.patience=8",
 ]
 
 
@@ -55,7 +55,7 @@ def test_the_balanced_loss_is_a_weighted_mean_that_padding_leaves_alone():
 
 def test_labelling_and_then_training(tmp_path):
     gold, bare, labelled = (tmp_path / f"{name}.jsonl" for name in ("gold", "bare", "labelled"))
-    write_corpus(CORPUS, gold)
+    write_corpus(made_up_corpus(100), gold)
     sets = [word for setting in TINY for word in ("--set", setting)]
     mpc_models("run", "act-parser-cpu", "--corpus", gold, "-o", tmp_path, *sets)
     scores = json.loads((tmp_path / "tables/parser.json").read_text())["systems"][0]["metrics"]

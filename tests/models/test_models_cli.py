@@ -28,7 +28,7 @@ assert not {"torch", "transformers", "accelerate", "lxml"} & set(sys.modules)
 
 def test_without_the_extra_the_command_says_how_to_install_it(tmp_path, monkeypatch):
     monkeypatch.setattr(cli, "find_spec", lambda _: None)
-    assert "mpc-eval[models]" in mpc_models("run", "discourse-demo", "-o", tmp_path, code=2).stderr
+    assert 'pip install ".[models]"' in mpc_models("run", "discourse-demo", "-o", tmp_path, code=2).stderr
 
 
 def test_the_demo_plans_better_than_the_look_up_and_prints_compares_table(tmp_path):

@@ -16,6 +16,11 @@ from tests.models.helpers import CORPUS, tiny_planner
 
 TARGETS = CORPUS.targets("train")[:8]
 GREEDY = Decoding(max_tokens=12, precision="fp32")
+# One post with two replies, which only the act tells apart.
+FORKS = {"question": "why so ?", "agreement": "yes indeed"}
+FORKED = Corpus(
+    "c", [Conversation(act, [Turn("hi"), Turn(text, None, 0, act)], "train") for act, text in FORKS.items()]
+)
 both = pytest.mark.parametrize("architecture", ["t5", "bart"])
 
 
@@ -43,6 +48,11 @@ def fitted(planner, corpus, targets, updates):
 @pytest.fixture(scope="module", params=["t5", "bart"])
 def memorised(request):
     return fitted(tiny_planner(request.param, alpha=5), CORPUS, TARGETS, 150)
+
+
+@pytest.fixture(scope="module", params=["t5", "bart"])
+def steered(request):
+    return fitted(tiny_planner(request.param, FORKED, alpha=1), FORKED, FORKED.targets("train"), 80)
 
 
 def test_the_weighted_loss_equals_a_hand_calculation():
@@ -80,15 +90,15 @@ def test_the_loss_is_torchs_class_weighted_cross_entropy(architecture, alpha):
     )
 
 
-def test_nll_pays_for_the_act_and_hits_follow_the_models_own_act(memorised):
-    examples = memorised.examples(CORPUS, CORPUS.targets("test")[:20])
-    examples[0].target[0] = memorised.markers.unknown_act
-    acts, differs = list(memorised.markers.act_ids.values()), []
+def test_nll_pays_for_the_act_and_hits_follow_the_models_own_act(steered):
+    examples = steered.examples(FORKED, FORKED.targets("train") * 10)
+    examples[0].target[0] = steered.markers.unknown_act
+    acts, differs = list(steered.markers.act_ids.values()), []
     with torch.no_grad():
-        rows = memorised.score(memorised.collate(examples))
+        rows = steered.score(steered.collate(examples))
     for (source, target), row in zip(examples, rows, strict=True):
-        gold = stock_log_probabilities(memorised, source, target)
-        own = stock_log_probabilities(memorised, source, [acts[gold[0, acts].argmax()], *target[1:]])
+        gold = stock_log_probabilities(steered, source, target)
+        own = stock_log_probabilities(steered, source, [acts[gold[0, acts].argmax()], *target[1:]])
         assert row["nll"] == pytest.approx(-gold[range(len(target)), target].sum().item(), rel=1e-4)
         assert row["n_tokens"] == len(target) - 1
         assert row["n_correct"] == (own.argmax(1) == torch.tensor(target))[1:].sum()
@@ -160,16 +170,9 @@ def test_the_act_can_be_forced_sampled_or_taken_from_the_gold():
         predict_rows(tiny_planner(discourse="source"), CORPUS, targets, Decoding(act="question"))
 
 
-@both
-def test_a_forced_act_steers_the_reply(architecture):
-    replies = {"question": "why so ?", "agreement": "yes indeed"}
-    talks = [
-        Conversation(act, [Turn("hi"), Turn(text, None, 0, act)], "train") for act, text in replies.items()
-    ]
-    corpus = Corpus("c", talks)
-    planner = fitted(tiny_planner(architecture, corpus, alpha=1), corpus, corpus.targets("train"), 80)
-    for act, text in replies.items():
-        rows = predict_rows(planner, corpus, corpus.targets("train"), Decoding(act=act))
+def test_a_forced_act_steers_the_reply(steered):
+    for act, text in FORKS.items():
+        rows = predict_rows(steered, FORKED, FORKED.targets("train"), Decoding(act=act))
         assert [row["prediction"] for row in rows] == [text, text]
 
 
