@@ -26,7 +26,7 @@ def delimited_tables(blocks: Iterable[Lines], name: str, known: Callable[[str], 
     skipped, separator = _find_header(head, name, known)
     lines = islice(chain.from_iterable(map(io.StringIO, chain([head], texts))), skipped, None)
     reader = csv.reader(lines, delimiter=separator, strict=True, quoting=_quoting(head, separator))
-    rows: list[list[str]] = []
+    rows: list[tuple[str, ...]] = []
     numbers: list[int] = []
     size, number = 0, skipped + 1
     try:
@@ -36,7 +36,7 @@ def delimited_tables(blocks: Iterable[Lines], name: str, known: Callable[[str], 
             if "".join(row).strip() or len(header) == len(row) == 1:
                 if len(row) != len(header):
                     _check_width(row, header, f"{name}, line {number}")
-                rows.append(row)
+                rows.append(tuple(row))  # the garbage collector soon leaves tuples alone
                 numbers.append(number)
                 size += sum(map(len, row))
             number = skipped + reader.line_num + 1
@@ -103,7 +103,9 @@ def _check_width(row: list[str], header: list[str], place: str) -> None:
         )
 
 
-def _table(header: list[str], rows: list[list[str]], numbers: list[int], name: str, separator: str) -> Table:
+def _table(
+    header: list[str], rows: list[tuple[str, ...]], numbers: list[int], name: str, separator: str
+) -> Table:
     def column(title: str) -> list[str | None]:
         if header.count(title) > 1:
             raise InputError(f"{name}: the header has {excerpt(title)} more than once; rename one")

@@ -15,7 +15,7 @@ from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.stats.partition import Partition
 from mpc_eval.stats.swapped_types import SwappedTypes
 
-_BATCH_WEIGHTS = 1 << 23
+_BATCH_WEIGHTS, _MAX_WEIGHTS = 1 << 23, 1 << 27
 _TILE_WEIGHTS = 1 << 17
 
 
@@ -59,7 +59,7 @@ class _Columns:
 
 def _batches(resamples: int, units: int, advance: Callable[[float], None]) -> Iterator[int]:
     """Their size depends on the units alone, so that a seed gives a metric one p whatever else is tested."""
-    size = min(max(_BATCH_WEIGHTS // units, 64), 10_000)
+    size = min(max(_BATCH_WEIGHTS // units, 512), max(_MAX_WEIGHTS // units, 64), 10_000)
     for start in range(0, resamples, size):
         yield min(size, resamples - start)
         advance(units * min(size, resamples - start))
