@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from mpc_eval.errors import unknown as unknown
     from mpc_eval.files import atomic_write as atomic_write
     from mpc_eval.files import open_input as open_input
+    from mpc_eval.files import uncompressed as uncompressed
     from mpc_eval.progress import progress_bar as progress_bar
     from mpc_eval.reports.formats import render as render
     from mpc_eval.reports.reporting import report as report
@@ -54,6 +55,7 @@ _MODULES = {
     "render": "reports.formats",
     "report": "reports.reporting",
     "score": "analysis.scoring",
+    "uncompressed": "files",
     "unknown": "errors",
 }
 __all__ = list(_MODULES)

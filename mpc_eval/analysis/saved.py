@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -12,21 +12,29 @@ from mpc_eval.files import PathLike, open_input
 from mpc_eval.records.lines import line_blocks
 from mpc_eval.result import FORMAT_VERSION, Result
 
+T = TypeVar("T")
+
 
 class _Header(msgspec.Struct):
     format_version: int
+
+
+def decode_saved(path: PathLike, text: str, kind: type[T], newest: int, noun: str, remedy: str) -> T:
+    """The version is read first, since a later format may not fit ``kind`` at all."""
+    try:
+        if (version := msgspec.json.decode(text, type=_Header).format_version) > newest:
+            raise InputError(f"{path}: format version {version} is newer than this mpc-eval; upgrade it")
+        return msgspec.json.decode(text, type=kind)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{path}: not {noun} ({error}); {remedy}") from None
 
 
 def load_result(path: PathLike, encoding: str = "utf-8") -> Result:
     """Open what ``--format json`` wrote."""
     with open_input(path) as stream:
         text = "".join(block for _, block in line_blocks(stream, str(path), encoding, longest=1 << 30))
-    try:
-        if (version := msgspec.json.decode(text, type=_Header).format_version) > FORMAT_VERSION:
-            raise InputError(f"{path}: format version {version} is newer than this mpc-eval; upgrade it")
-        return msgspec.json.decode(text, type=Result)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{path}: not a saved result ({error}); write it again with --format json") from None
+    remedy = "write it again with --format json"
+    return decode_saved(path, text, Result, FORMAT_VERSION, "a saved result", remedy)
 
 
 def as_saved(source: Any) -> Result | None:

@@ -9,13 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from mpc_eval.arrays import Floats, Growing, Ints
+from mpc_eval.arrays import Floats, Growing, Ints, offsets_of
 from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.metrics.corpus import Corpus, Shared, per_block
 from mpc_eval.metrics.profiles import Profile
 from mpc_eval.text.lexicon import new_words
 from mpc_eval.text.paper_tokenisers import CLITICS, FUSED_WORDS
-from mpc_eval.text.ragged import Ragged
+from mpc_eval.text.ragged import GrowingRagged, Ragged
 from mpc_eval.text.similarity import similarities
 from mpc_eval.text.tokenisers import Tokeniser
 
@@ -32,14 +32,14 @@ class _TokenVectors:
         self._vectors, self._vocabulary = shared.vectors, shared.lexicon.vocabulary(tokeniser)
         # Zeros fill each row up to a whole number of the CPU's vector registers, and change no cosine.
         self.matrix = Growing(np.zeros((0, -(-shared.vectors.dimensions // 32) * 32), np.float32))
-        self._rows, self._offsets = Growing(np.zeros(0, np.int32)), Growing(np.zeros(1, np.int64))
+        self._rows = GrowingRagged()
         self._batches_done = 0
 
     def rows(self) -> Ragged:
         if words := new_words(self._vocabulary, self._batches_done):
             self._batches_done = len(self._vocabulary.additions)
             self._add(words)
-        return Ragged(self._rows.array, self._offsets.array)
+        return self._rows.view()
 
     def _add(self, words: list[str]) -> None:
         """GloVe has ``do`` and ``n't`` but not ``don't``, so a token that it lacks is tried in such pieces."""
@@ -50,8 +50,8 @@ class _TokenVectors:
         ]
         more, found = self._vectors.lookup([piece for pieces in tried for piece in pieces])
         owners = np.r_[np.flatnonzero(known), np.repeat(np.arange(len(words)), list(map(len, tried)))[found]]
-        self._offsets.extend(np.bincount(owners, minlength=len(words)).cumsum() + len(self._rows.array))
-        self._rows.extend(np.argsort(owners, kind="stable") + len(self.matrix.array))
+        rows = (np.argsort(owners, kind="stable") + len(self.matrix.array)).astype(np.int32)
+        self._rows.extend(Ragged(rows, offsets_of(np.bincount(owners, minlength=len(words)))))
         padded = np.zeros((len(owners), self.matrix.array.shape[1]), np.float32)
         np.concatenate([matrix[known], more[found]], out=padded[:, : matrix.shape[1]])
         self.matrix.extend(padded)

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
+import msgspec
+
 from mpc_eval.analysis.human.results import HumanResult
 from mpc_eval.errors import printable
 from mpc_eval.result import Result
@@ -12,8 +14,6 @@ from mpc_eval.spreadsheets import csv_text
 
 def as_json(result: Result | HumanResult) -> str:
     """ASCII, so that it survives any console and any redirection."""
-    import msgspec
-
     text = json.dumps(result.to_dict(), allow_nan=False)
     return (json.dumps(json.loads(text), indent=2) if "\\ud" in text else msgspec.json.format(text)) + "\n"
 

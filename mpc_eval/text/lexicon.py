@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Bools, Codes, Growing
+from mpc_eval.arrays import Array, Bools, Codes
 from mpc_eval.text.interning import END, KeyTable, Vocabulary, split_batch, split_texts
-from mpc_eval.text.ragged import Ragged
+from mpc_eval.text.ragged import GrowingRagged, Ragged
 from mpc_eval.text.tokenisers import Tokeniser
 
 # Text without spaces never repeats a chunk, so the memory of them is emptied at this many characters.
@@ -42,7 +42,7 @@ class _Splits:
     """One tokeniser's tokens for every chunk so far."""
 
     def __init__(self) -> None:
-        self.values, self.offsets = Growing(np.zeros(0, np.int32)), Growing(np.zeros(1, np.int64))
+        self.table = GrowingRagged()
         self.batches_done = 0
 
 
@@ -70,10 +70,9 @@ class Lexicon:
         splits = self._splits.setdefault(tokeniser, _Splits())
         if pending := "".join(self._chunks.additions[splits.batches_done :]):
             tokens = self.vocabulary(tokeniser).encode(split_batch(tokeniser.split(pending)))
-            splits.offsets.extend(tokens.offsets[1:] + len(splits.values.array))
-            splits.values.extend(tokens.values)
+            splits.table.extend(tokens)
             splits.batches_done = len(self._chunks.additions)
-        return texts.chunks[self._chunks].expand(Ragged(splits.values.array, splits.offsets.array))
+        return texts.chunks[self._chunks].expand(splits.table.view())
 
     def bigrams(self, tokens: Ragged, tokeniser: Tokeniser) -> Ragged:
         """A number for each pair of neighbours within a text."""

@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from mpc_eval.arrays import Bools, Ints, offsets_of
+from mpc_eval.arrays import Bools, Growing, Ints, offsets_of
 from mpc_eval.jit import kernel
 
 
@@ -56,6 +56,20 @@ class Ragged:
     def distinct(self) -> "Ragged":
         """Each sequence without its repeats."""
         return Ragged(*_distinct(self.values, self.offsets, int(self.values.max(initial=0)) + 1))
+
+
+class GrowingRagged:
+    """A table for ``Ragged.expand`` that gains sequences as a vocabulary gains words."""
+
+    def __init__(self) -> None:
+        self._values, self._offsets = Growing(np.zeros(0, np.int32)), Growing(np.zeros(1, np.int64))
+
+    def extend(self, more: Ragged) -> None:
+        self._offsets.extend(more.offsets[1:] + len(self._values.array))
+        self._values.extend(more.values)
+
+    def view(self) -> Ragged:
+        return Ragged(self._values.array, self._offsets.array)
 
 
 @kernel

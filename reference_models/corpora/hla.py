@@ -10,11 +10,10 @@ from pathlib import Path
 import click
 from msgspec import Struct
 
-from mpc_eval import InputError, open_input
+from mpc_eval import InputError, open_input, uncompressed
 from reference_models.corpora import statistics
 from reference_models.corpora.conversation import Conversation, Corpus, Split, Turn
 from reference_models.corpora.dropped import Dropped
-from reference_models.corpora.scenes import unpacked_name
 from reference_models.corpora.storage import decode_json, placed_lines
 from reference_models.corpora.transcripts import split_label, tidy, without_asides
 from reference_models.corpora.tropes import read_explanations
@@ -147,7 +146,7 @@ def read_hla(files: Iterable[tuple[Split, Path]], tropes: Path | None, dropped: 
     splits: dict[Split, list[Conversation]] = {}
     for split, path in files:
         lines = splits.setdefault(split, [])
-        is_json = unpacked_name(path).suffix.lower() == ".jsonl"
+        is_json = uncompressed(path).suffix.lower() == ".jsonl"
         with open_input(path) as stream:
             for place, line in placed_lines(chain.from_iterable(map(bytes.splitlines, stream)), path):
                 conversation = _conversation(

@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 
 from msgspec import Struct
 
-from mpc_eval import InputError, open_input
+from mpc_eval import InputError, open_input, uncompressed
 from reference_models.corpora import transcripts
 from reference_models.corpora.dropped import Dropped
 from reference_models.corpora.storage import decode_json, placed_lines
@@ -28,12 +28,8 @@ class _Scene(Struct):
     episode: str | int | None = None
 
 
-def unpacked_name(path: PurePath) -> PurePath:
-    return path.with_suffix("") if path.suffix.lower() in {".gz", ".bz2", ".xz"} else path
-
-
 def _kind(path: PurePath) -> str:
-    return unpacked_name(path).suffix.lower()
+    return uncompressed(path).suffix.lower()
 
 
 def read_scenes(paths: Iterable[Path], show: str | None, dropped: Dropped) -> Iterator[Scene]:
@@ -88,4 +84,4 @@ def _transcript(content: bytes, path: PurePath, show: str, dropped: Dropped) -> 
         raise InputError(f"{path}: over {_MAX_TRANSCRIPT_BYTES >> 20} MB; split it into seasons or episodes")
     split = transcripts.page_lines if _kind(path) in _PAGES else transcripts.text_lines
     lines = split(transcripts.decode_text(content, path), str(path))
-    return transcripts.parse_transcript(lines, show, str(path), unpacked_name(path).stem, dropped)
+    return transcripts.parse_transcript(lines, show, str(path), uncompressed(path).stem, dropped)

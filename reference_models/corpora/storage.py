@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from mpc_eval import InputError, atomic_write, open_input
+from mpc_eval import InputError, atomic_write, open_input, uncompressed
 from reference_models.corpora.conversation import Conversation, Corpus, Explanation
 
 FORMAT = "mpc-models corpus"
@@ -66,7 +66,7 @@ def _lines(corpus: Corpus) -> Iterator[bytes]:
 
 
 def write_corpus(corpus: Corpus, path: Path) -> None:
-    if path.suffix.lower() in {".gz", ".bz2", ".xz"}:
+    if uncompressed(path) != path:
         raise InputError(f"{path}: a corpus is written as plain JSONL; drop {path.suffix} from the name")
     check_conversations((corpus.name, conversation) for conversation in corpus.conversations)
     with atomic_write(path) as stream:

@@ -8,6 +8,7 @@ from unicodedata import normalize
 import msgspec
 from msgspec import Meta, Struct
 
+from mpc_eval.analysis.saved import decode_saved
 from mpc_eval.errors import InputError, excerpt, printable
 from mpc_eval.files import PathLike, open_input
 from mpc_eval.records import values
@@ -75,20 +76,11 @@ def encoded(key: SheetKey) -> bytes:
     return msgspec.json.format(msgspec.json.encode(key)) + b"\n"
 
 
-class _Header(Struct):
-    format_version: int
-
-
 def load_key(path: PathLike) -> SheetKey:
     with open_input(path) as stream:
         text = stream.read(_MAX_BYTES).decode("utf-8-sig", "replace")
     remedy = "name the .key.json file that `human sample` wrote"
-    try:
-        if (version := msgspec.json.decode(text, type=_Header).format_version) > FORMAT_VERSION:
-            raise InputError(f"{path}: format version {version} is newer than this mpc-eval; upgrade it")
-        key = msgspec.json.decode(text, type=SheetKey)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{path}: not the key of a sheet ({error}); {remedy}") from None
+    key = decode_saved(path, text, SheetKey, FORMAT_VERSION, "the key of a sheet", remedy)
     known = set(key.systems)
     for code, line in key.lines.items():
         named = [reply.system for reply in line.replies]
