@@ -23,7 +23,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _EXISTING = click.Path(exists=True, path_type=Path)
 _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
-_EXTRA = ("torch", "transformers", "accelerate", "lxml")
+_EXTRA = ("torch", "transformers", "accelerate", "lxml", "scipy")
 
 
 def _is_first_process() -> bool:

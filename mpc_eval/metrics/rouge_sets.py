@@ -21,12 +21,14 @@ def set_sizes(corpus: Corpus, tokeniser: Tokeniser, kind: str) -> tuple[Array, A
         (lexicon.bigrams(side, tokeniser) if kind == "2" else side).distinct() for side in words
     )
     if kind == "L":
-        shared = _union_lcs(
+        shared: Ints = np.zeros(len(references), np.int32)
+        _union_lcs(
             *(marked[0].values, marked[0].offsets, marked[1].values, marked[1].offsets, corpus.pairs.offsets),
             stop,
             np.zeros(len(lexicon.vocabulary(tokeniser)), np.int32),
             np.empty(int((corpus.for_each_reference(marked[0].lengths) * marked[1].lengths).max()), np.bool_),
             np.empty(marked[0].lengths.max() + 1, np.int32),
+            shared,
         )
     else:
         shared = overlap(replies, references, corpus.pairs).shared[0]
@@ -76,9 +78,9 @@ def _union_lcs(
     seen: Ints,
     upwards: Array,
     lengths: Ints,
-) -> Ints:
+    counts: Ints,
+) -> None:
     """The distinct words in the LCS of any reference sentence with any reply sentence."""
-    counts = np.zeros(len(gold_at) - 1, np.int32)
     for row in range(len(reply_at) - 1):
         for pair in range(pairs_at[row], pairs_at[row + 1]):
             x = gold_at[pair]
@@ -89,4 +91,3 @@ def _union_lcs(
                     counts[pair] += _mark_lcs(gold[x:x_end], reply[y:y_end], seen, pair + 1, upwards, lengths)
                     y = y_end + 1
                 x = x_end + 1
-    return counts

@@ -1,14 +1,15 @@
 """How far raters agree, and whether wins outnumber losses by more than chance."""
 
 import numpy as np
-from scipy.special import bdtr
 
 from mpc_eval.arrays import Array, Floats, Ints
 
 
 def sign_test(wins: int, losses: int) -> float:
     """The exact two-sided p. Ties say nothing of direction, so they do not enter."""
-    return min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5))) if wins != losses else 1.0
+    total, counts = wins + losses, np.arange(min(wins, losses))
+    log_ways = np.r_[0, np.log2((total - counts) / (counts + 1)).cumsum()]
+    return min(1.0, float(np.exp2(log_ways + 1 - total).sum()))
 
 
 def midranks(values: Array) -> Floats:

@@ -7,7 +7,6 @@ never taken below Fisher's own: where few replies have a score above zero, the j
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import stdtrit
 
 from mpc_eval.arrays import Floats, Ints, divide
 from mpc_eval.metrics.base import MIN_UNITS, Metric, Statistics
@@ -16,6 +15,7 @@ from mpc_eval.stats.agreement import midranks, weight_below
 from mpc_eval.stats.intervals import negligible
 from mpc_eval.stats.jackknife import jackknife
 from mpc_eval.stats.partition import Partition
+from mpc_eval.stats.student import critical_t
 
 
 def _pearson(totals: Floats) -> Floats:
@@ -49,6 +49,6 @@ def correlation(x: Floats, y: Floats, units: Ints, ranked: bool = False) -> Esti
     error = float(found.error()[0])
     if partition.n_cells < MIN_UNITS or not error > 1e-9 or abs(r) > 1 - 1e-9:
         return Estimate(r, None, None, rows, "too few contexts that differ for an interval")
-    margin = stdtrit(partition.n_cells - 1, 0.975) * max(error / (1 - r * r), (rows - 3) ** -0.5)
+    margin = critical_t(partition.n_cells - 1, 0.05) * max(error / (1 - r * r), (rows - 3) ** -0.5)
     low, high = np.tanh(np.arctanh(r) + np.array([-margin, margin])).tolist()
     return Estimate(r, low, high, rows)

@@ -6,12 +6,12 @@ large values; Satterthwaite's degrees of freedom, from the kurtosis, widen the i
 """
 
 import numpy as np
-from scipy.special import expit, logit, stdtrit
 
 from mpc_eval.arrays import Bools, Floats, divide
 from mpc_eval.metrics.base import Metric
 from mpc_eval.result import Estimate
 from mpc_eval.stats.jackknife import Jackknife
+from mpc_eval.stats.student import critical_t
 
 MIN_EVIDENCE = 5
 
@@ -28,11 +28,12 @@ def estimates(metric: Metric, found: Jackknife, unit: str) -> list[Estimate]:
         squares = found.deviations**2
         second, fourth = found.partition.by_group(squares) ** 2, found.partition.by_group(squares**2)
         freedom = np.clip(divide(2 * second, np.maximum(fourth - second / units, 0), np.inf), 1, units - 1)
-        margin = stdtrit(freedom, 0.975) * error * np.array([[-1], [1]])
+        margin = critical_t(freedom, 0.05) * error * np.array([[-1], [1]])
         if metric.bounded:
             span = 100 - metric.lowest
             share = (value - metric.lowest) / span
-            bounds = metric.lowest + span * expit(logit(share) + margin / (span * share * (1 - share)))
+            logits = np.log(share / (1 - share)) + margin / (span * share * (1 - share))
+            bounds = metric.lowest + span / (1 + np.exp(-logits))
         else:
             bounds = value * np.exp(margin / value)
     reasons = np.full(len(value), "", object)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from mpc_eval.arrays import Bools, Floats
 from mpc_eval.stats.intervals import MIN_EVIDENCE, negligible
 from mpc_eval.stats.jackknife import Jackknife
+from mpc_eval.stats.student import critical_t, two_sided_p
 
 _SMALLEST_P = 1e-300
 _POWER = 0.8
@@ -43,16 +43,16 @@ class Difference:
     def t_test(self) -> tuple[Floats, Floats]:
         """The two-sided p, and the half-width of the 95% interval."""
         with np.errstate(all="ignore"):
-            p = 2 * stdtr(self.units - 1, -abs(self.value) / self.error)
+            p = two_sided_p(self.units - 1, self.value / self.error)
             # The same change in every unit has no spread to test against. It is as rare as one sign in all.
             p = np.where(self.error == 0, 0.5 ** (self.units - 1), p)
-        margin = np.where(self.thin, np.nan, stdtrit(self.units - 1, 0.975) * self.error)
+        margin = np.where(self.thin, np.nan, critical_t(self.units - 1, 0.05) * self.error)
         return np.where(self.identical, 1.0, np.maximum(p, _SMALLEST_P)), margin
 
 
 def detectable(error: Floats, units: Floats, alpha: float) -> Floats:
     """The true difference that a t-test at level ``alpha`` finds four times in five."""
-    return np.asarray((stdtrit(units - 1, 1 - alpha / 2) + stdtrit(units - 1, _POWER)) * error)
+    return np.asarray((critical_t(units - 1, alpha) + critical_t(units - 1, 2 * (1 - _POWER))) * error)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -47,34 +47,42 @@ def split_texts(texts: Sequence[str]) -> Words:
 
 def split_batch(joined: str) -> Words:
     """``joined`` is texts that are each closed by ``END``."""
-    padded = joined.encode("utf-8", "surrogatepass") + bytes(8)
-    data = np.frombuffer(padded, np.uint8)[:-8]
+    padded = np.frombuffer(joined.encode("utf-8", "surrogatepass") + bytes(8), np.uint8)
+    data = padded[:-8]
     edges = np.empty(len(data) + 1, np.uint32)
     offsets = np.zeros(np.count_nonzero(data == _END) + 1, np.int64)
     _find_edges(data, edges, offsets)
     spans = edges[: 2 * offsets[-1]].reshape(-1, 2)
-    eight_bytes_at = np.ndarray(len(data), "<u8", padded, strides=1)
-    return Words(joined, data, spans, _hash_words(eight_bytes_at, spans), offsets)
+    hashes = np.empty(len(spans), np.uint64)
+    _hash_words(padded, spans, hashes)
+    return Words(joined, data, spans, hashes, offsets)
+
+
+def fold(hashes: Array, offsets: Ints) -> Array:
+    """One hash for each run of 64-bit numbers."""
+    folded = np.empty(len(offsets) - 1, np.uint64)
+    _fold(hashes, offsets, folded)
+    return folded
 
 
 class KeyTable:
     """Numbers 64-bit keys in order of first appearance."""
 
     def __init__(self) -> None:
-        self.size = 0
+        self._size = np.zeros(1, np.int64)
         self._slots = np.zeros((1 << 10, 2), np.uint64)  # the key, and its number plus one
+
+    def __len__(self) -> int:
+        return int(self._size[0])
 
     def intern(self, keys: Array) -> tuple[Ints, Ints]:
         """Each key's number, and the positions at which new keys first stand."""
         numbers, firsts = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64)
-        before, done = self.size, 0
-        while True:
-            done, self.size = _intern(
-                keys, done, self._slots, self.size, numbers, firsts[self.size - before :]
-            )
-            if done == len(keys):
-                return numbers, firsts[: self.size - before]
-            self._slots = _rehash(self._slots, np.zeros((4 * len(self._slots), 2), np.uint64))
+        before, done = len(self), 0
+        while (done := _intern(keys, done, self._slots, self._size, before, numbers, firsts)) < len(keys):
+            old, self._slots = self._slots, np.zeros((4 * len(self._slots), 2), np.uint64)
+            _rehash(old, self._slots)
+        return numbers, firsts[: len(self) - before]
 
 
 class Vocabulary:
@@ -84,13 +92,14 @@ class Vocabulary:
         """The words in order of their numbers, as one batch for each call that met new ones."""
 
     def __len__(self) -> int:
-        return self._table.size
+        return len(self._table)
 
     def encode(self, words: Words) -> Ragged:
         numbers, firsts = self._table.intern(words.hashes)
         if len(firsts):
-            spelt = _spell(words.data, words.spans[firsts])
-            self.additions.append(spelt.tobytes().decode("utf-8", "surrogatepass"))
+            spelt = np.empty(len(words.data), np.uint8)
+            size = _spell(words.data, words.spans, firsts, spelt)
+            self.additions.append(spelt[:size].tobytes().decode("utf-8", "surrogatepass"))
         return Ragged(numbers, words.offsets)
 
 
@@ -116,41 +125,45 @@ def _find_edges(data: Array, edges: Array, offsets: Ints) -> None:
 
 
 @kernel
-def _hash_words(eight_bytes_at: Array, spans: Array) -> Array:
-    hashes = np.empty(len(spans), np.uint64)
+def _eight_bytes(data: Array, position: np.uint64) -> np.uint64:
+    """Little-endian. The compiler makes one load of it."""
+    value = np.uint64(0)
+    for index in range(8):
+        value |= np.uint64(data[position + np.uint64(index)]) << np.uint64(8 * index)
+    return value
+
+
+@kernel
+def _hash_words(padded: Array, spans: Array, hashes: Array) -> None:
     for word in range(len(spans)):
         position, end = np.uint64(spans[word, 0]), np.uint64(spans[word, 1])
         state = _mix(_SEED, end - position)
         while end - position > np.uint64(8):
-            state = _mix(_mix(state, eight_bytes_at[position]), _SEED)
+            state = _mix(_mix(state, _eight_bytes(padded, position)), _SEED)
             position += np.uint64(8)
         beyond = np.uint64(64) - np.uint64(8) * (end - position)
-        hashes[word] = _mix(state, eight_bytes_at[position] << beyond >> beyond)
-    return hashes
+        hashes[word] = _mix(state, _eight_bytes(padded, position) << beyond >> beyond)
 
 
 @kernel
-def fold(hashes: Array, offsets: Ints) -> Array:
-    """One hash for each run of 64-bit numbers."""
-    folded = np.empty(len(offsets) - 1, np.uint64)
+def _fold(hashes: Array, offsets: Ints, folded: Array) -> None:
     for text in range(len(folded)):
         state = _SEED
         for position in range(offsets[text], offsets[text + 1]):
             state = _mix(state, hashes[position])
         folded[text] = _mix(state, _SEED)
-    return folded
 
 
 @kernel
-def _spell(data: Array, spans: Array) -> Array:
-    out, size = np.empty(len(data), np.uint8), 0
-    for word in range(len(spans)):
+def _spell(data: Array, spans: Array, words: Ints, out: Array) -> int:
+    size = 0
+    for word in words:
         for position in range(spans[word, 0], spans[word, 1]):
             out[size] = data[position]
             size += 1
         out[size] = _END
         size += 1
-    return out[:size]
+    return size
 
 
 @kernel
@@ -164,25 +177,25 @@ def _slot(slots: Array, key: np.uint64) -> np.uint64:
 
 
 @kernel
-def _intern(keys: Array, start: int, slots: Array, size: int, numbers: Ints, firsts: Ints) -> tuple[int, int]:
-    """Stops early when the table is half full."""
-    before = size
+def _intern(
+    keys: Array, start: int, slots: Array, size: Ints, before: int, numbers: Ints, firsts: Ints
+) -> int:
+    """How many keys are done. It stops early when the table is half full."""
     for position in range(start, len(keys)):
         slot = _slot(slots, keys[position])
         if not slots[slot, 1]:
-            if 2 * size >= len(slots):
-                return position, size
-            firsts[size - before] = position
-            size += 1
-            slots[slot, 0], slots[slot, 1] = keys[position], size
+            if 2 * size[0] >= len(slots):
+                return position
+            firsts[size[0] - before] = position
+            size[0] += 1
+            slots[slot, 0], slots[slot, 1] = keys[position], size[0]
         numbers[position] = np.int64(slots[slot, 1]) - 1
-    return len(keys), size
+    return len(keys)
 
 
 @kernel
-def _rehash(old: Array, new: Array) -> Array:
+def _rehash(old: Array, new: Array) -> None:
     for index in range(len(old)):
         if old[index, 1]:
             slot = _slot(new, old[index, 0])
             new[slot, 0], new[slot, 1] = old[index, 0], old[index, 1]
-    return new

@@ -45,7 +45,10 @@ class Ragged:
 
     def expand(self, table: "Ragged") -> "Ragged":
         """Replace each value v by the table's sequence v."""
-        return Ragged(*_expand(self.values, self.offsets, table.values, table.offsets))
+        out = np.empty(_expanded_size(self.values, table.offsets) + 2, np.int32)
+        bounds = np.zeros(len(self.offsets), np.int64)
+        _expand(self.values, self.offsets, table.values, table.offsets, out, bounds)
+        return Ragged(out[: bounds[-1]], bounds)
 
     def take(self, indices: Ints) -> "Ragged":
         return Ragged.each(indices).expand(self)
@@ -55,7 +58,9 @@ class Ragged:
 
     def distinct(self) -> "Ragged":
         """Each sequence without its repeats."""
-        return Ragged(*_distinct(self.values, self.offsets, int(self.values.max(initial=0)) + 1))
+        out, bounds = np.empty(len(self.values), np.int32), np.zeros(len(self.offsets), np.int64)
+        _distinct(self.values, self.offsets, np.zeros(self.values.max(initial=0) + 1, np.int32), out, bounds)
+        return Ragged(out[: bounds[-1]], bounds)
 
 
 class GrowingRagged:
@@ -73,13 +78,17 @@ class GrowingRagged:
 
 
 @kernel
-def _expand(values: Ints, offsets: Ints, table: Ints, starts: Ints) -> tuple[Ints, Ints]:
-    """Most sequences of a table hold one or two values. Copying two regardless spares a mispredicted branch."""
-    one, two = np.uint64(1), np.uint64(2)
-    size, bounds = np.uint64(0), np.zeros(len(offsets), np.int64)
+def _expanded_size(values: Ints, starts: Ints) -> int:
+    size = 0
     for value in values:
-        size += np.uint64(starts[np.uint32(value) + one] - starts[np.uint32(value)])
-    out, size, last = np.empty(size + two, np.int32), np.uint64(0), np.uint64(len(table) - 1)
+        size += starts[np.uint32(value) + np.uint64(1)] - starts[np.uint32(value)]
+    return size
+
+
+@kernel
+def _expand(values: Ints, offsets: Ints, table: Ints, starts: Ints, out: Ints, bounds: Ints) -> None:
+    """Most sequences of a table hold one or two values. Copying two regardless spares a mispredicted branch."""
+    one, two, size, last = np.uint64(1), np.uint64(2), np.uint64(0), np.uint64(len(table) - 1)
     for row in range(len(offsets) - 1 if len(table) else 0):
         for value in values[offsets[row] : offsets[row + 1]]:
             start, end = np.uint64(starts[np.uint32(value)]), np.uint64(starts[np.uint32(value) + one])
@@ -88,18 +97,14 @@ def _expand(values: Ints, offsets: Ints, table: Ints, starts: Ints) -> tuple[Int
                 out[size + index - start] = table[index]
             size += end - start
         bounds[row + 1] = size
-    return out[:size], bounds
 
 
 @kernel
-def _distinct(values: Ints, offsets: Ints, n_values: int) -> tuple[Ints, Ints]:
-    last_seen = np.zeros(n_values, np.int32)
-    out, bounds = np.empty(len(values), np.int32), np.empty(len(offsets), np.int64)
-    bounds[0] = size = 0
+def _distinct(values: Ints, offsets: Ints, last_seen: Ints, out: Ints, bounds: Ints) -> None:
+    size = 0
     for row in range(1, len(offsets)):
         for position in range(offsets[row - 1], offsets[row]):
             out[size] = values[position]
             size += last_seen[values[position]] != row
             last_seen[values[position]] = row
         bounds[row] = size
-    return out[:size], bounds

@@ -171,7 +171,7 @@ def test_help_and_scoring_import_nothing_heavy():
         "torch",
         "nltk",
         "pyarrow",
-        "scipy.stats",
+        "scipy",
         "matplotlib",
         "rich",
     }
