@@ -114,7 +114,7 @@ def exchanges(scans: Sequence[Scan], rows: Ints) -> list[Exchange]:
 def _names(field: str, records: Records) -> list[str | None]:
     if field.endswith("act"):
         return records.labels(field) or [None] * records.size
-    return records.read(field, values.name)
+    return records.names(field)
 
 
 _LABELS = ("act", "speaker", "addressee")
@@ -122,7 +122,7 @@ _SHARED: dict[str, Callable[[Records], Sequence[object]]] = {
     "context": lambda records: records.contexts,
     "references": lambda records: [records.references[a:b] for a, b in pairwise(records.reference_offsets)],
     "persona": lambda records: records.own_personas,
-    "reply_to": lambda records: records.read("reply_to", values.key),
+    "reply_to": lambda records: records.keys("reply_to"),
     **{field: partial(_names, field) for field in _LABELS},
 }
 

@@ -19,13 +19,14 @@ def _binned(counts: Sequence[int | None], tops: Sequence[int]) -> Column:
     return [None if count is None else names[bisect_left(tops, count)] for count in counts]
 
 
-def _people(corpus: Corpus, field: str) -> Column:
-    return corpus.records.read(field, values.name)
-
-
 def _party_size(corpus: Corpus) -> Column:
     sizes = []
-    rows = zip(corpus.records.contexts, _people(corpus, "speaker"), _people(corpus, "addressee"), strict=True)
+    rows = zip(
+        corpus.records.contexts,
+        corpus.records.names("speaker"),
+        corpus.records.names("addressee"),
+        strict=True,
+    )
     for context, speaker, addressee in rows:
         spoke = {turn.speaker for turn in context or ()} - {None, ""}
         present = {str(name).strip().casefold() for name in (*spoke, speaker, addressee) if name is not None}
@@ -61,9 +62,7 @@ def _reply_distance(corpus: Corpus) -> Column:
     records = corpus.records
     addressees = records.labels("addressee") or [None] * corpus.size
     distances = []
-    for context, *target in zip(
-        records.contexts, records.read("reply_to", values.key, int), addressees, strict=True
-    ):
+    for context, *target in zip(records.contexts, records.keys("reply_to"), addressees, strict=True):
         index = answered_turn(context or (), *target)  # type: ignore[arg-type]
         distances.append(None if index is None else len(context or ()) - index)
     return _binned(distances, (0, 1, 2, 3, 7))
@@ -81,7 +80,7 @@ def _act_correct(corpus: Corpus) -> Column:
 
 
 def _pair(corpus: Corpus) -> Column:
-    pairs = zip(_people(corpus, "speaker"), _people(corpus, "addressee"), strict=True)
+    pairs = zip(corpus.records.names("speaker"), corpus.records.names("addressee"), strict=True)
     return [speaker and addressee and f"{speaker} -> {addressee}" for speaker, addressee in pairs]
 
 

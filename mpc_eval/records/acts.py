@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import compress, count, repeat
 from operator import contains
 
@@ -15,6 +16,7 @@ _SPECIAL = re.compile(r"</s>|<pad>|<eos>|<\|\w{1,20}\|>")
 _TOKEN = re.compile(r"\s*<([^<>\n]{1,80})>\s*")
 
 
+@lru_cache(maxsize=1 << 14)
 def label(name: str | None) -> str | None:
     """Labels ignore case, angle brackets and Unicode's alternative spellings."""
     return name and (unicodedata.normalize("NFKC", name).strip().strip("<> ").casefold() or None)

@@ -34,7 +34,7 @@ class GoldFile:
         self._whole = Part(_concatenate(tables), columns)
         self.size = self._whole.table.size
         self._rows: dict[values.Key | None, int] = {}
-        for row, key in enumerate(self._whole.read("id", values.key, int) if "id" in columns else ()):
+        for row, key in enumerate(self._whole.keys("id") if "id" in columns else ()):
             if key is None or self._rows.setdefault(key, row) != row:
                 raise self._whole.fault(row, "id", "an id that no other row has")
 
@@ -47,7 +47,7 @@ class GoldFile:
                     f"{self.size:,} rows; without ids in both, the files must be equally long, empty lines included"
                 )
             return range(seen, seen + own.table.size)
-        ids = own.read("id", values.key, int)
+        ids = own.keys("id")
         try:
             return list(map(self._rows.__getitem__, ids))
         except KeyError as error:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cache
 
 from mpc_eval.errors import InputError, excerpt
-from mpc_eval.records import values
 from mpc_eval.records.acts import ActTokens
 from mpc_eval.records.fields import FieldMap, holds_references
 from mpc_eval.records.joins import GoldFile
@@ -115,7 +114,7 @@ class Reading:
 def _by_system(part: Part) -> Iterator[tuple[str | None, Part]]:
     groups: dict[str | None, list[int]] = {}
     if "system" in part.columns:
-        for row, system in enumerate(part.read("system", values.name)):
+        for row, system in enumerate(part.names("system")):
             groups.setdefault(system, []).append(row)
     if len(groups) < 2:
         yield next(iter(groups), None), part

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -21,6 +21,11 @@ _LARGEST_NUMBER = 1e100  # sums of these cannot overflow
 _NESTED = ("references", "reference", "context", "persona", "personas", "reference_logprobs")
 
 
+@lru_cache(maxsize=1 << 14)
+def _name(given: str | int | None) -> str | None:
+    return None if given is None else values.name(given)
+
+
 @dataclass(frozen=True)
 class Part:
     """One file's share of a block: its rows, and its column for each field."""
@@ -31,7 +36,7 @@ class Part:
     def read(self, field: str, convert: Callable[[Any], T | None], ready: Any = None) -> list[T | None]:
         """Values of the type ``ready`` need no converting, which spares a call per row in clean files."""
         column = self.columns[field]
-        nested = self.table.cells and field in _NESTED
+        nested = self.table.cells and field in _NESTED and values.any_written_out(self.table.values(column))
         if ready and not nested and (clean := self.table.typed(column, ready)) is not None:
             return clean
         if nested:
@@ -47,6 +52,14 @@ class Part:
         except ValueError as error:
             raise self.fault(len(converted), field, str(error)) from None
         return converted
+
+    def keys(self, field: str) -> list[values.Key | None]:
+        return values.plain_keys(self.table.values(self.columns[field])) or self.read(field, values.key, int)
+
+    def names(self, field: str) -> list[str | None]:
+        """Speakers, acts, systems, or values to slice by."""
+        texts = self.table.typed(self.columns[field], str | int)
+        return self.read(field, values.name) if texts is None else list(map(_name, texts))
 
     def fault(self, row: int, field: str, expected: str) -> InputError:
         column = self.columns[field]
@@ -78,6 +91,14 @@ class Records:
         part = self.part_with(field)
         return part.read(field, convert, ready) if part else [None] * self.size
 
+    def names(self, field: str) -> list[str | None]:
+        part = self.part_with(field)
+        return part.names(field) if part else [None] * self.size
+
+    def keys(self, field: str) -> list[values.Key | None]:
+        part = self.part_with(field)
+        return part.keys(field) if part else [None] * self.size
+
     def with_predictions(self, replies: list[str]) -> "Records":
         """The same test set, answered by another system."""
         own = self.parts[0]
@@ -96,16 +117,16 @@ class Records:
         """Any column as names, or None if this block has no such column."""
         for part in reversed(self.parts):
             if column := part.columns.get(name) or find_column(part.table, name):
-                return replace(part, columns={"": column}).read("", values.name)
+                return replace(part, columns={"": column}).names("")
         return None
 
     @cached_property
     def ids(self) -> list[values.Key | None]:
-        return self.read("id", values.key, int)
+        return self.keys("id")
 
     @cached_property
     def dialogue_ids(self) -> list[values.Key | None]:
-        return self.read("dialogue_id", values.key, int)
+        return self.keys("dialogue_id")
 
     @cached_property
     def given_predictions(self) -> list[str | None]:
@@ -155,10 +176,7 @@ class Records:
         return [self._labels(field) for field in ("act", "predicted_act")]
 
     def _labels(self, field: str) -> list[str | None] | None:
-        if not self.part_with(field):
-            return None
-        names = self.read(field, values.name, str)
-        return list(map({name: name and label(values.name(name)) for name in set(names)}.__getitem__, names))
+        return list(map(label, self.names(field))) if self.part_with(field) else None
 
     def labels(self, field: str) -> list[str | None] | None:
         """Acts, speakers or addressees, gold or predicted; None if the block has none."""
@@ -181,9 +199,9 @@ class Records:
         """Each row's personas by speaker, after the key that is the responder's, if any is."""
         rows = self.read("personas", values.personas, dict[str, values.Persona])
         listed = []
-        for speaker, everyone in zip(self.read("speaker", values.name, str), rows, strict=True):
+        for speaker, everyone in zip(self.names("speaker"), rows, strict=True):
             if everyone and speaker not in everyone:
-                speaker = next((name for name in everyone if label(name) == label(speaker)), None)
+                speaker = next((name for name in everyone if label(_name(name)) == label(speaker)), None)
             listed.append((speaker, everyone or {}))
         return listed
 

@@ -54,7 +54,7 @@ class Table:
         try:
             if raw := self.undecoded(path):
                 return list(msgspec.json.decode(b"[%b]" % b",".join(raw), type=column))
-            return list(msgspec.convert(self.values(path), column))
+            return list(msgspec.convert(self.values(path), column, strict=not (self.cells and kind is float)))
         except (ValueError, RecursionError):
             return None
 

@@ -17,6 +17,10 @@ import msgspec
 T = TypeVar("T")
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 
+_WRITTEN_OUT = re.compile(
+    r"""\s*(\[\s*\]|\[\s*["'{\[\dn-].*\]|\(["'].*\)|\{\s*(["'\d].*)?\})\s*""", re.DOTALL
+)
+
 Key = int | str
 Persona = str | list[str] | None
 
@@ -35,11 +39,14 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and math.isnan(value) else value
 
 
+def any_written_out(cells: Sequence[str | None]) -> bool:
+    """Whether any cell may hold a list or a mapping."""
+    return any(map(_WRITTEN_OUT.fullmatch, filter(None, cells)))
+
+
 def from_cell(cell: str, convert: Callable[[Any], T]) -> T:
     """Convert a list or mapping that was written into a cell as JSON or by pandas; any other cell is text."""
-    if re.fullmatch(
-        r"""\s*(\[\s*\]|\[\s*["'{\[\dn-].*\]|\(["'].*\)|\{\s*(["'\d].*)?\})\s*""", cell, re.DOTALL
-    ):
+    if _WRITTEN_OUT.fullmatch(cell):
         for parse in (json.loads, _python_literal):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 if isinstance(parsed := parse(cell), list | tuple | dict):
@@ -86,9 +93,21 @@ def personas(value: Any) -> dict[str, Persona]:
 
 def key(value: Any) -> Key | None:
     """An id, such that 1, 1.0 and "1" are equal while "01" stays another."""
+    if type(value) is str and value.isascii() and value.isdigit() and value[0] != "0" and len(value) < 100:
+        return int(value)
     label = name(value)
     digits = label and label.isascii() and label.removeprefix("-").isdigit() and len(label) < 100
     return int(label) if label and digits and str(int(label)) == label else label
+
+
+def plain_keys(texts: list[Any]) -> list[Any] | None:
+    """The same texts if ``key`` would leave each as it is, which is found without a call for each."""
+    try:
+        lines = "\n".join(["", *texts, ""])
+    except TypeError:
+        return None
+    keys = lines.split() if lines.isascii() and not re.search(r"\n[-.0-9]+\n", lines) else None
+    return keys if keys == texts else None
 
 
 def name(value: Any) -> str | None:

@@ -28,7 +28,11 @@ def estimates(metric: Metric, found: Jackknife, unit: str) -> list[Estimate]:
         squares = found.deviations**2
         second, fourth = found.partition.by_group(squares) ** 2, found.partition.by_group(squares**2)
         freedom = np.clip(divide(2 * second, np.maximum(fourth - second / units, 0), np.inf), 1, units - 1)
-        margin = critical_t(freedom, 0.05) * error * np.array([[-1], [1]])
+        margin = (
+            critical_t(np.where(units < metric.fewest_units, np.nan, freedom), 0.05)
+            * error
+            * np.array([[-1], [1]])
+        )
         if metric.bounded:
             span = 100 - metric.lowest
             share = (value - metric.lowest) / span

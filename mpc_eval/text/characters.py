@@ -9,7 +9,9 @@ import numpy as np
 from mpc_eval.arrays import Array, Bools
 
 _SCRIPTS_WITHOUT_SPACES = ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
-_FIRST_UNSPACED = 0x0E00
+_UNSPACED_SCRIPTS = "|".join(rf"\p{{scx={script}}}" for script in _SCRIPTS_WITHOUT_SPACES)
+# Letters before Thai, punctuation and symbols, and emoji: English text is spared the import of the scripts' tables.
+_SPACED = (range(0x0E00), range(0x2000, 0x2E80), range(0xFE00, 0xFE10), range(0x1F300, 0x20000))
 _SEEN, _WORD, _MARK, _UNSPACED = 1, 2, 4, 8
 _SPACE = 32
 
@@ -27,11 +29,8 @@ def unicode_pattern(pattern: str) -> Any:
 def _classify(character: str) -> int:
     major = unicodedata.category(character)[0]
     word = major in "LMN" and character not in "\ufe0e\ufe0f"  # those two only choose how an emoji is drawn
-    unspaced = ord(character) >= _FIRST_UNSPACED and bool(
-        unicode_pattern("|".join(rf"\p{{scx={script}}}" for script in _SCRIPTS_WITHOUT_SPACES)).match(
-            character
-        )
-    )
+    spaced = any(ord(character) in block for block in _SPACED)
+    unspaced = not spaced and bool(unicode_pattern(_UNSPACED_SCRIPTS).match(character))
     return _SEEN | _WORD * word | _MARK * (major == "M") | _UNSPACED * unspaced
 
 

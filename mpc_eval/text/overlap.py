@@ -4,14 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpc_eval.arrays import Ints
+from mpc_eval.arrays import Ints, offsets_of
 from mpc_eval.jit import kernel
+from mpc_eval.jit.threads import in_threads
 from mpc_eval.text.ragged import Ragged
 
 ORDERS = 5
 # A reply is matched in stripes. The last n-gram of one reaches ORDERS - 1 bits further, and all fit an int64.
 _STRIPE = 58
 _STRIPE_BITS = (1 << _STRIPE) - 1
+_STEPS_PER_THREAD = 50_000
 
 
 class Overlap(NamedTuple):
@@ -31,13 +33,20 @@ def overlap(replies: Ragged, targets: Ragged, pairs: Ragged) -> Overlap:
         np.zeros((ORDERS, len(pairs.values)), np.int32),
         np.zeros(len(pairs.values), np.int32),
     )
-    _overlap(
-        *(replies.values, replies.offsets, targets.values, targets.offsets, pairs.values, pairs.offsets),
-        np.zeros(n_tokens, np.int64),
-        np.zeros((3, targets.lengths.max(initial=0) + 1), np.int64),
-        np.zeros((replies.lengths.max(initial=0) // _STRIPE + 1, ORDERS), np.int64),
-        *result,
-    )
+    stripes = replies.lengths // _STRIPE + 1
+
+    def work(start: int, stop: int) -> None:
+        _overlap(
+            *(start, stop, replies.values, replies.offsets),
+            *(targets.values, targets.offsets, pairs.values, pairs.offsets),
+            np.zeros(n_tokens, np.int64),
+            np.zeros((4, targets.lengths.max(initial=0) + 1), np.int64),
+            np.zeros((stripes.max(initial=0), ORDERS), np.int64),
+            *result,
+        )
+
+    steps = stripes * np.diff(offsets_of(targets.lengths[pairs.values])[pairs.offsets])
+    in_threads(work, steps, _STEPS_PER_THREAD)
     return result
 
 
@@ -52,6 +61,8 @@ def _count_bits(bits: int) -> int:
 
 @kernel
 def _overlap(
+    first_row: int,
+    last_row: int,
     reply: Ints,
     reply_at: Ints,
     target: Ints,
@@ -69,9 +80,10 @@ def _overlap(
 
     Every target claims from the front, so the union of their claims is BLEU's clipping by the largest count.
     The LCS is the bit-vector recurrence of Crochemore et al. (2001), with a carry between stripes.
+    ``alive`` lists the target's n-grams that the stripe has at all, which soon are few.
     """
-    masks, carries, spent = scratch[0], scratch[1], scratch[2]
-    for row in range(len(reply_at) - 1):
+    masks, carries, spent, alive = scratch[0], scratch[1], scratch[2], scratch[3]
+    for row in range(first_row, last_row):
         end = reply_at[row + 1]
         stripes = (end - reply_at[row] + _STRIPE - 1) // _STRIPE
         for pair in range(pairs_at[row], pairs_at[row + 1]):
@@ -82,30 +94,34 @@ def _overlap(
                 stop = min(end, start + _STRIPE + ORDERS - 1)
                 for position in range(start, stop):
                     places[np.uint32(reply[position])] |= 1 << (position - start)
-                unmatched, later = _STRIPE_BITS, -1 if stripe else 0
+                unmatched, later, count = _STRIPE_BITS, -1 if stripe else 0, 0
                 for j in range(length):
                     masks[j] = places[np.uint32(target[np.uint64(first + j)])]
                     hits = unmatched & masks[j]
                     total = unmatched + hits + (carries[j] & later)
                     carries[j], spent[j] = total >> _STRIPE, spent[j] & later
                     unmatched = (total | (unmatched - hits)) & _STRIPE_BITS
+                    alive[np.uint64(count)] = j
+                    count += masks[j] != 0
+                masks[length] = 0
                 for position in range(start, stop):
                     places[np.uint32(reply[position])] = 0
                 lcs[pair] += _count_bits(unmatched ^ _STRIPE_BITS)
                 for order in range(ORDERS):
                     taken = longer = 0
-                    masks[length] = 0
-                    for j in range(length - order):
-                        # masks[j] marks where the target's n-gram at j starts in the reply.
-                        free = masks[j] & _STRIPE_BITS & ~taken & ((spent[j] >> order & 1) - 1)
+                    for index in range(count):
+                        # masks[at] marks where the reply has the n-gram that starts there in the target.
+                        at = np.uint64(alive[index])
+                        free = masks[at] & _STRIPE_BITS & ~taken & ((spent[at] >> order & 1) - 1)
                         taken |= free & -free
-                        spent[j] |= np.int64(free != 0) << order
-                        masks[j] &= masks[j + 1] >> 1
-                        longer |= masks[j]
+                        spent[at] |= np.int64(free != 0) << order
+                        masks[at] &= masks[at + np.uint64(1)] >> 1
+                        alive[np.uint64(longer)] = at
+                        longer += masks[at] != 0
                     shared[order, pair] += _count_bits(taken)
                     clipped[order, row] += _count_bits(taken & ~claimed[stripe, order])
                     claimed[stripe, order] |= taken
-                    if not longer:
+                    if not (count := longer):
                         break
         for stripe in range(stripes):
             for order in range(ORDERS):

@@ -1,15 +1,13 @@
 """The three embedding similarities of pairs of texts, in memory that does not grow with their number."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
 from mpc_eval.arrays import Floats, Ints
 from mpc_eval.jit import kernel
+from mpc_eval.jit.threads import in_threads
 from mpc_eval.text.ragged import Ragged
 
-_WORD_PAIRS_PER_THREAD = 200_000  # less work than this does not pay for a thread
+_WORD_PAIRS_PER_THREAD = 100_000
 
 
 def similarities(matrix: Floats, replies: Ragged, targets: Ragged, pairs_at: Ints) -> Floats:
@@ -31,13 +29,7 @@ def similarities(matrix: Floats, replies: Ragged, targets: Ragged, pairs_at: Int
             out,
         )
 
-    cost = np.cumsum((replies.lengths + 8) * (np.diff(targets.offsets[pairs_at]) + 8))
-    threads = min(os.cpu_count() or 1, 8, int(cost[-1]) // _WORD_PAIRS_PER_THREAD + 1)
-    cuts = [0, *np.searchsorted(cost, cost[-1] * np.arange(1, threads) / threads).tolist(), len(replies)]
-    with ThreadPoolExecutor(threads) as pool:
-        others = pool.map(work, cuts[1:-1], cuts[2:])
-        work(0, cuts[1])
-        list(others)
+    in_threads(work, (replies.lengths + 8) * (np.diff(targets.offsets[pairs_at]) + 8), _WORD_PAIRS_PER_THREAD)
     return np.clip(out, -1, 1)
 
 

@@ -1,6 +1,7 @@
 """BLEU and ROUGE of every profile, against the packages that define them."""
 
 import math
+import random
 import string
 import warnings
 from collections import Counter
@@ -173,3 +174,16 @@ def test_real_outputs_equal_the_packages(data):
     rows = real_outputs.daily_dialog(data)[:500]
     expected = by_the_packages(rows, lowercase=False)
     assert scores(rows, list(expected), profile="sacrebleu") == pytest.approx(expected, abs=1e-6)
+
+
+def test_long_replies_shared_among_threads_score_as_they_do_alone(monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 3)
+    chance = random.Random(0)
+
+    def text():
+        return " ".join(chance.choices("abcdefgh", k=chance.randint(0, 700)))
+
+    rows = [{"prediction": text(), "references": [text(), text()]} for _ in range(60)]
+    together = scores(rows, "bleu,rouge")
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    assert together == scores(rows, "bleu,rouge")

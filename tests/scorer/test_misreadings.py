@@ -2,9 +2,12 @@
 
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import mpc_eval
 from mpc_eval import InputError
+from mpc_eval.records import values
 from tests.scorer.support import saved, scores, system, write
 
 
@@ -105,3 +108,13 @@ def test_lists_of_replies_under_names_are_systems():
 )
 def test_likely_mistakes_are_pointed_out(rows, options, warning):
     assert warning in " ".join(mpc_eval.score(rows, **options).warnings)
+
+
+@given(
+    st.lists(
+        st.one_of(st.text("a01-. \n\x1fé", max_size=4), st.sampled_from(["a1", "1a", 1, None])), max_size=3
+    )
+)
+def test_the_short_cut_for_ids_changes_none(ids):
+    found = values.plain_keys(ids)
+    assert found is None or found == list(map(values.key, ids))

@@ -15,7 +15,6 @@ from mpc_eval.analysis.human.key import SheetKey, plain_heading
 from mpc_eval.arrays import Floats, divide
 from mpc_eval.errors import InputError, excerpt
 from mpc_eval.files import PathLike, open_input
-from mpc_eval.records import values
 from mpc_eval.records.delimited import delimited_tables
 from mpc_eval.records.records import Part
 from mpc_eval.records.sources import shards, unique_names
@@ -122,12 +121,12 @@ def _filled_lines(path: Path, key: SheetKey, encoding: str) -> Iterator[tuple[st
     rater = None
     for table in _tables(path, key, encoding):
         part = Part(table, _columns(path, table, ["item", *key.criteria]))
-        codes = part.read("item", values.name)
+        codes = part.names("item")
         # A row without a code is a rater's own, such as a line of totals.
         coded = [row for row, code in enumerate(codes) if code and "-" in code]
         _refuse_lost_codes(part, set(coded))
         part = Part(table.take(coded), part.columns)
-        raters = part.read("rater", values.name) if "rater" in part.columns else [None] * len(coded)
+        raters = part.names("rater") if "rater" in part.columns else [None] * len(coded)
         ratings = np.array([part.read(criterion, convert) for criterion in key.criteria], np.float64)
         for row, code in enumerate(str(codes[each]).lower() for each in coded):
             if code not in index:
