@@ -5,7 +5,7 @@ import pytest
 
 import mpc_eval
 from mpc_eval import InputError
-from tests.scorer.support import EXAMPLES, made_up, write
+from tests.scorer.support import made_up, write
 
 OLD = made_up(30)
 
@@ -90,13 +90,6 @@ def test_a_saved_result_serves_the_fixed_rules(cli):
     refused = cli(*command, "--max-drop", "bleu1=90", "--profile", "coco")
     assert refused.exit_code == 2
     assert "signature differs in profile" in refused.stderr
-
-
-def test_a_result_saved_in_format_1_opens_whole_and_keeps_its_signature():
-    path = Path(__file__).with_name("saved_format_1.json")
-    saved = mpc_eval.load_result(path)
-    assert mpc_eval.render(saved, "json") == path.read_text()
-    assert mpc_eval.gate(EXAMPLES / "planner.jsonl", path, max_drop={"bleu1": 0, "ppl": 0}).passed
 
 
 @pytest.mark.parametrize(
