@@ -20,7 +20,7 @@ from reference_models import batching, checkpoints, hardware
 from reference_models.corpora.storage import read_corpus
 from reference_models.prediction import model_outputs
 from reference_models.settings import Decoding, Training
-from reference_models.training import Stepper
+from reference_models.stepping import Stepper
 
 
 class Clock(transformers.TrainerCallback):

@@ -25,7 +25,7 @@ from reference_models.persona.families import PersonaModel, PersonaTKG
 from reference_models.persona.graph import adjacency
 from reference_models.persona.vocabulary import END, Vocabulary
 from reference_models.recipe import load_recipe
-from reference_models.training import Stepper
+from reference_models.stepping import Stepper
 
 
 class Literal(PersonaModel):

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mpc_eval.analysis.scoring import score as score
     from mpc_eval.cli.base import Command as Command
     from mpc_eval.cli.base import Group as Group
+    from mpc_eval.cli.options import together as together
     from mpc_eval.downloads import cache_dir as cache_dir
     from mpc_eval.downloads import download as download
     from mpc_eval.errors import InputError as InputError
@@ -24,8 +25,14 @@ if TYPE_CHECKING:
     from mpc_eval.errors import unknown as unknown
     from mpc_eval.files import atomic_write as atomic_write
     from mpc_eval.files import open_input as open_input
+    from mpc_eval.files import read_toml as read_toml
+    from mpc_eval.files import refuse_overwrite as refuse_overwrite
     from mpc_eval.files import uncompressed as uncompressed
+    from mpc_eval.metrics.catalogue import select_metrics as select_metrics
+    from mpc_eval.names import plain_label as plain_label
+    from mpc_eval.names import plain_name as plain_name
     from mpc_eval.progress import progress_bar as progress_bar
+    from mpc_eval.records.fields import is_reserved as is_reserved
     from mpc_eval.reports.formats import render as render
     from mpc_eval.reports.reporting import report as report
     from mpc_eval.result import Result as Result
@@ -47,14 +54,21 @@ _MODULES = {
     "human_correlate": "analysis.human.correlating",
     "human_sample": "analysis.human.sampling",
     "human_score": "analysis.human.scoring",
+    "is_reserved": "records.fields",
     "load_result": "analysis.saved",
     "load_vectors": "text.vectors",
     "open_input": "files",
+    "plain_label": "names",
+    "plain_name": "names",
     "printable": "errors",
     "progress_bar": "progress",
+    "read_toml": "files",
+    "refuse_overwrite": "files",
     "render": "reports.formats",
     "report": "reports.reporting",
     "score": "analysis.scoring",
+    "select_metrics": "metrics.catalogue",
+    "together": "cli.options",
     "uncompressed": "files",
     "unknown": "errors",
 }

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from mpc_eval.errors import InputError
 
@@ -33,6 +33,16 @@ def open_input(path: PathLike) -> Iterator[BinaryIO]:
         raise InputError(f"{path}: the compressed file is cut off or damaged ({error})") from error
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror or error}") from error
+
+
+def read_toml(path: PathLike) -> dict[str, Any]:
+    import tomllib
+
+    with open_input(path) as stream:
+        try:
+            return tomllib.loads(stream.read().decode("utf-8-sig"))
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}: not valid TOML in UTF-8: {error}") from None
 
 
 @contextmanager

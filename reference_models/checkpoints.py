@@ -30,7 +30,7 @@ class Progress(msgspec.Struct):
     update: int = 0
     examples: int = 0
     best: float | None = None
-    """Lower is better; a score is stored negated."""
+    """Lower is better, so a score that should be high is stored negated."""
     stale_validations: int = 0
     log_bytes: int = 0
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from torch import Tensor, nn
 
+from mpc_eval import is_reserved
 from reference_models.corpora.conversation import Corpus, Split, Target
 from reference_models.settings import Decoding, Settings
 
@@ -87,7 +88,12 @@ def corpus_fields(target: Target, window: int | None = None) -> Row:
     def within(position: int | None) -> int | None:
         return None if position is None or position < start else position - start
 
-    return conversation.meta | present(
+    # The scorer would take a key such as "model" for the name of a system, and "ref1" for a reference.
+    meta = {
+        f"meta_{key}" if is_reserved(key) or key in ("act_source", "party_size") else key: value
+        for key, value in conversation.meta.items()
+    }
+    return meta | present(
         id=target.id,
         dialogue_id=conversation.dialogue_id or conversation.id,
         reference=turn.text,

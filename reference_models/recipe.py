@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from mpc_eval import InputError, open_input, unknown
+from mpc_eval import InputError, read_toml, unknown
 from reference_models import registry
 from reference_models.settings import Decoding, Seed, Settings, Training, convert
 
@@ -82,14 +82,16 @@ class Recipe(Struct, frozen=True):
 
 def shipped_recipes() -> dict[str, str]:
     """Name to description."""
-    return {path.stem: _read(path).get("description", "") for path in sorted(SHIPPED.glob("*.toml"))}
+    return {path.stem: read_toml(path).get("description", "") for path in sorted(SHIPPED.glob("*.toml"))}
 
 
-def merge(base: Toml, over: Toml) -> Toml:
+def merge(base: Toml, over: Toml, inherited: bool = True) -> Toml:
     merged = dict(base)
+    if inherited and "epochs" in over:  # or the inherited number of updates would win over it unseen
+        merged.pop("updates", None)
     for key, value in over.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = merge(base[key], value) if both_tables else value
+        merged[key] = merge(base[key], value, inherited) if both_tables else value
     return merged
 
 
@@ -106,16 +108,8 @@ def parse_overrides(overrides: Iterable[str]) -> Toml:
             value = text.strip()
         for part in reversed(key.strip().split(".")):
             value = {part: value}
-        table = merge(table, value)
+        table = merge(table, value, inherited=False)
     return table
-
-
-def _read(path: Path) -> Toml:
-    with open_input(path) as stream:
-        try:
-            return tomllib.loads(stream.read().decode("utf-8-sig"))
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise InputError(f"{path}: expected TOML in UTF-8: {error}") from error
 
 
 def recipe_path(name: str, folder: Path = Path()) -> Path:
@@ -130,7 +124,7 @@ def _inherited(name: str, folder: Path, children: tuple[Path, ...] = ()) -> Toml
     path = recipe_path(name, folder)
     if path.resolve() in children:
         raise InputError(f"{path}: extends itself")
-    table = _read(path)
+    table = read_toml(path)
     if not (extends := convert(table, _RecipeFile, str(path)).extends):
         return table
     parent = _inherited(extends, path.parent, (*children, path.resolve()))

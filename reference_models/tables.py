@@ -40,9 +40,18 @@ def check_scoring(recipe: Recipe, vectors: str | None, with_tables: bool) -> Non
     """Score one made-up row, so that a wrong metric, profile or vectors file shows before training does."""
     texts = ["prediction", "reference", "persona", "context"]
     labels = [prefix + name for prefix in ("", "predicted_") for name in ("act", "speaker", "addressee")]
-    row = dict.fromkeys(texts + labels, "good tea") | {"nll": 1.0, "n_tokens": 2, "n_correct": 1}
-    for metrics in {system.training.dev_metrics for system in recipe.systems} - {()}:
-        mpc_eval.score([row], metrics=metrics)
+    row: dict[str, Any] = dict.fromkeys(texts + labels, "good tea") | {
+        "nll": 1.0,
+        "n_tokens": 2,
+        "n_correct": 1,
+    }
+    row["personas"] = {"good tea": "tea", "another": "cake"}
+    for training in {system.training for system in recipe.systems if system.training.dev_metrics}:
+        mpc_eval.score([row], metrics=training.dev_metrics)
+        if training.select in training.dev_metrics:
+            found = mpc_eval.score([row], metrics=training.select).systems[0].metrics
+            if len(found.keys() - {"persona_chance"}) > 1:
+                raise mpc_eval.InputError(f"training.select: {training.select} is a group; name one metric")
     for table in recipe.tables.values() if with_tables else ():
         mpc_eval.score([row], **_options(table, vectors))
 

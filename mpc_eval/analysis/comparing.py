@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from mpc_eval import choices
-from mpc_eval.analysis.options import Names, Options, check_choice, listed
+from mpc_eval.analysis.options import Options, check_choice
 from mpc_eval.analysis.pairing import pair
 from mpc_eval.analysis.run import Run
 from mpc_eval.analysis.scan import Scan
 from mpc_eval.analysis.significance import Testing, comparisons
 from mpc_eval.analysis.summary import summarise
 from mpc_eval.errors import InputError
+from mpc_eval.names import Names, listed
 from mpc_eval.result import Result
 
 MAX_RESAMPLES = 1_000_000

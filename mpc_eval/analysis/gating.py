@@ -6,7 +6,7 @@ from typing import Any
 
 from mpc_eval.analysis.checks import EMPTY, Gate
 from mpc_eval.analysis.comparing import checked_testing, compare_scans
-from mpc_eval.analysis.options import Options, listed
+from mpc_eval.analysis.options import Options
 from mpc_eval.analysis.pairing import pair
 from mpc_eval.analysis.rules import gather_rules
 from mpc_eval.analysis.run import Run
@@ -14,8 +14,8 @@ from mpc_eval.analysis.saved import as_saved
 from mpc_eval.analysis.summary import summarise
 from mpc_eval.errors import InputError
 from mpc_eval.files import PathLike
-from mpc_eval.metrics.catalogue import select
-from mpc_eval.metrics.profiles import PROFILES
+from mpc_eval.metrics.catalogue import select_metrics
+from mpc_eval.names import listed
 from mpc_eval.result import FLOOR, Check, Result
 
 # Groups that mean "whatever can be computed", and so name no metric in particular.
@@ -56,9 +56,9 @@ def gate(
 
     wanted = ["default"] if chosen.metrics is None else listed(chosen.metrics)
     particular = [name for name in wanted if name not in _BROAD]
-    named = list(select(PROFILES["standard"], particular)) if particular else []
+    named = list(select_metrics(particular)) if particular else []
     ruled = [name for limits in rules.values() for name in limits]
-    candidates = select(PROFILES["standard"], wanted) if baseline is not None else {}
+    candidates = select_metrics(wanted) if baseline is not None else {}
     watched = [name for name, metric in candidates.items() if metric.gated or name in named]
     names = list(dict.fromkeys([*watched, *named, *ruled]))
     run = Run([baseline, source] if paired else [source], replace(chosen, metrics=[*names, EMPTY]))

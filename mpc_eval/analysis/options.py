@@ -7,9 +7,8 @@ from typing import Any
 from mpc_eval import choices
 from mpc_eval.errors import unknown
 from mpc_eval.files import PathLike
+from mpc_eval.names import Names
 from mpc_eval.text.vectors import Vectors
-
-Names = str | Iterable[str] | None
 
 
 @dataclass(frozen=True)
@@ -40,9 +39,3 @@ class Options:
 def check_choice(kind: str, name: str, allowed: Iterable[str]) -> None:
     if name not in allowed:
         raise unknown(kind, name, allowed)
-
-
-def listed(names: Names) -> list[str]:
-    """``"a,b"`` and ``["a", "b"]`` are the same."""
-    pieces = ",".join([names] if isinstance(names, str) else names or ()).split(",")
-    return list(dict.fromkeys(filter(None, map(str.strip, pieces))))

@@ -1,13 +1,12 @@
 """A gate's fixed rules, from arguments and from TOML."""
 
 import math
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from mpc_eval.errors import InputError, excerpt, unknown
-from mpc_eval.files import PathLike, open_input
+from mpc_eval.files import PathLike, read_toml
 from mpc_eval.metrics.catalogue import metric_name
 
 KINDS = ("min", "max", "max_drop")
@@ -46,11 +45,7 @@ def project_config() -> Path | None:
 
 
 def _read(path: PathLike) -> dict[str, Any]:
-    with open_input(path) as stream:
-        try:
-            document = tomllib.loads(stream.read().decode("utf-8-sig"))
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path}: not valid TOML in UTF-8: {error}") from None
+    document = read_toml(path)
     if "tool" not in document and Path(path).name != "pyproject.toml":
         return document
     tools = document.get("tool", {})

@@ -9,20 +9,21 @@ from typing import Any
 
 from mpc_eval import __version__
 from mpc_eval.analysis.floors import floors
-from mpc_eval.analysis.options import Options, listed
+from mpc_eval.analysis.options import Options
 from mpc_eval.analysis.scan import Collector, Scan, Scanner
 from mpc_eval.arrays import Codes
 from mpc_eval.errors import InputError, excerpt
 from mpc_eval.files import PathLike
-from mpc_eval.metrics.catalogue import select
+from mpc_eval.metrics.catalogue import select_metrics
 from mpc_eval.metrics.corpus import Corpus, Shared
 from mpc_eval.metrics.labels import act_pairs
 from mpc_eval.metrics.profiles import choose_profile
 from mpc_eval.metrics.slices import DERIVED
+from mpc_eval.names import listed, unique_names
 from mpc_eval.progress import progress_bar
 from mpc_eval.records.joins import GoldFile
 from mpc_eval.records.reading import Reading
-from mpc_eval.records.sources import Source, as_sources, unique_names
+from mpc_eval.records.sources import Source, as_sources
 from mpc_eval.records.values import Key
 from mpc_eval.text.stopwords import load_stopwords
 from mpc_eval.text.vectors import load_vectors
@@ -37,9 +38,7 @@ class Run:
         if not self.sources:
             raise InputError("there is nothing to score; name a file")
         self.profile = choose_profile(options.profile, options.tokenize, options.stem, options.all_personas)
-        self.metrics = select(
-            self.profile, ["default"] if options.metrics is None else listed(options.metrics)
-        )
+        self.metrics = select_metrics("default" if options.metrics is None else options.metrics, self.profile)
         self.slices: dict[str, Codes[str]] = {field: Codes() for field in listed(options.by)}
         self.warnings = [self.profile.notice] if self.profile.notice else []
         self._gold_sources = (

@@ -1,6 +1,5 @@
 """From scans to the systems of a result, with what their reader should be warned of."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,6 +11,7 @@ from mpc_eval.errors import InputError
 from mpc_eval.metrics.embedding import SIDES
 from mpc_eval.metrics.labels import confusion
 from mpc_eval.metrics.usable import DROPPED
+from mpc_eval.names import natural_order
 from mpc_eval.result import FORMAT_VERSION, Estimate, Result, Slice, System
 from mpc_eval.stats.intervals import estimates
 from mpc_eval.stats.jackknife import jackknife
@@ -47,7 +47,7 @@ def slice_partition(run: Run, scan: Scan, field: str) -> tuple[Partition, list[s
     """The partition by a field, and each group's value. Groups are in natural order, with 2 before 10."""
     names = slice_names(run.slices[field])
     used = np.flatnonzero(np.bincount(scan.slices[field] % len(names))).tolist()
-    used.sort(key=lambda code: (code == len(names) - 1, _natural(names[code])))
+    used.sort(key=lambda code: (code == len(names) - 1, natural_order(names[code])))
     group_of_code = np.zeros(len(names), np.int64)
     group_of_code[used] = np.arange(len(used))
     partition = Partition.of(
@@ -62,14 +62,6 @@ def slice_names(codes: Codes[str]) -> list[str]:
     while missing in names:
         missing = f"({missing})"
     return [*names, missing]
-
-
-def _natural(name: str) -> tuple[float, str, str]:
-    number = float(name) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", name) else None
-    start = re.match("[0-9]+(?=[-+])", name)
-    if number is None:
-        number = float(start[0]) if start else np.inf
-    return number, re.sub("[0-9]+", lambda digits: digits[0].zfill(12), name.casefold()), name
 
 
 def _system(run: Run, scan: Scan) -> System:

@@ -1,13 +1,12 @@
 """Metrics by name."""
 
-import re
-from collections.abc import Iterable
 from functools import lru_cache
 
 from mpc_eval.errors import InputError, unknown
 from mpc_eval.metrics import bleu, diagnostics, distinct, embedding, labels, likelihood, persona, rouge
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.profiles import PROFILES, Profile
+from mpc_eval.names import Names, listed, plain_name
 
 FAMILIES = (likelihood, bleu, rouge, distinct, embedding, persona, labels, diagnostics)
 GROUPS = {
@@ -31,7 +30,7 @@ def catalogue(profile: Profile = PROFILES["standard"]) -> dict[str, Metric]:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_.-]", "", name).lower()
+    return plain_name(name.replace(".", ""))
 
 
 @lru_cache(maxsize=1)
@@ -46,13 +45,17 @@ def metric_name(spelling: str) -> str:
     return _spellings()[_plain(spelling)]
 
 
-def select(profile: Profile, wanted: Iterable[str]) -> dict[str, Metric]:
-    """The metrics for some names and groups, in the order asked for."""
+def select_metrics(wanted: Names, profile: Profile = PROFILES["standard"]) -> dict[str, Metric]:
+    """The metrics for some names and groups, by our names and in the order asked for."""
     known = catalogue(profile)
     groups = {group: names.split() for group, names in GROUPS.items()}
     groups |= {"all": list(known), "default": [name for name, metric in known.items() if metric.default]}
     groups |= {"distinct": groups["dist"], "embedding": groups["emb"]}
-    names = [name for spelling in wanted for name in groups.get(_plain(spelling)) or [metric_name(spelling)]]
+    names = [
+        name
+        for spelling in listed(wanted)
+        for name in groups.get(_plain(spelling)) or [metric_name(spelling)]
+    ]
     if not names:
         raise InputError("the list of metrics is empty; `mpc-eval metrics` shows the names")
     return {each: known[each] for name in names for each in (name, _COMPANIONS.get(name, name))}

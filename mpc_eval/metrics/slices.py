@@ -4,8 +4,9 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
 from mpc_eval.metrics.corpus import Corpus
+from mpc_eval.names import plain_label
 from mpc_eval.records import values
-from mpc_eval.records.acts import UNKNOWN_ACT, label
+from mpc_eval.records.acts import UNKNOWN_ACT
 from mpc_eval.text.tokenisers import STANDARD
 
 Column = Sequence[str | None]
@@ -54,7 +55,8 @@ def answered_turn(
         return reply_to
     turns = reversed(list(enumerate(context))) if addressee else ()
     return next(
-        (i for i, turn in turns if turn.speaker is not None and label(str(turn.speaker)) == addressee), None
+        (i for i, turn in turns if turn.speaker is not None and plain_label(str(turn.speaker)) == addressee),
+        None,
     )
 
 

@@ -1,11 +1,11 @@
-"""Labels, and the act token that a reply may start with."""
+"""The act token that a reply may start with."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
-from functools import lru_cache
 from itertools import compress, count, repeat
 from operator import contains
+
+from mpc_eval.names import plain_label
 
 UNKNOWN_ACT = "unk"
 CDSC_ACTS = (
@@ -14,12 +14,6 @@ CDSC_ACTS = (
 )
 _SPECIAL = re.compile(r"</s>|<pad>|<eos>|<\|\w{1,20}\|>")
 _TOKEN = re.compile(r"\s*<([^<>\n]{1,80})>\s*")
-
-
-@lru_cache(maxsize=1 << 14)
-def label(name: str | None) -> str | None:
-    """Labels ignore case, angle brackets and Unicode's alternative spellings."""
-    return name and (unicodedata.normalize("NFKC", name).strip().strip("<> ").casefold() or None)
 
 
 class ActTokens:
@@ -42,7 +36,7 @@ class ActTokens:
         for index in candidates:
             if not self.special_token and (special := _SPECIAL.search(texts[index])):
                 self.special_token = special[0]
-            if (match := _TOKEN.match(texts[index])) and (act := label(match[1])):
+            if (match := _TOKEN.match(texts[index])) and (act := plain_label(match[1])):
                 if act in self.labels:
                     acts[index], texts[index] = act, texts[index][match.end() :]
                 else:

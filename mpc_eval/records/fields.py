@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from mpc_eval.errors import InputError, excerpt, unknown
+from mpc_eval.names import plain_name
 from mpc_eval.records.table import Table
 
 FIELDS = (
@@ -33,21 +35,24 @@ _ALIASES = {
 }
 
 
-def _plain(name: str) -> str:
-    """One spelling for ``Dialogue ID``, ``dialogue-id`` and ``dialogueId``."""
-    return re.sub(r"[\s_-]+", "", name).lower()
-
-
-_TEXT_NAMES = {_plain(name) for name in (*FIELDS[:3], *_EITHER_SIDE, *_ALIASES["prediction"])}
-_KNOWN_NAMES = _TEXT_NAMES | {_plain(name) for names in (FIELDS, *_ALIASES.values()) for name in names}
+_NUMBERED_REFERENCE = re.compile(r"(?:ref|reference|target|gold)([0-9]+)")
+_TEXT_NAMES = {plain_name(name) for name in (*FIELDS[:3], *_EITHER_SIDE, *_ALIASES["prediction"])}
+_KNOWN_NAMES = _TEXT_NAMES | {plain_name(name) for names in (FIELDS, *_ALIASES.values()) for name in names}
 
 
 def names_a_text(name: str) -> bool:
-    return _plain(name) in _TEXT_NAMES
+    return plain_name(name) in _TEXT_NAMES
 
 
 def names_a_field(name: str) -> bool:
-    return _plain(name) in _KNOWN_NAMES
+    return plain_name(name) in _KNOWN_NAMES
+
+
+@lru_cache(maxsize=1 << 10)
+def is_reserved(name: str) -> bool:
+    """Whether a column of this name is read as a field even in a row that has our own names for its texts and ids."""
+    reserved = map(plain_name, (*FIELDS, *_ALIASES["system"]))
+    return plain_name(name) in reserved or bool(_NUMBERED_REFERENCE.fullmatch(plain_name(name)))
 
 
 def holds_references(field: str) -> bool:
@@ -59,7 +64,7 @@ def find_column(table: Table, wanted: str) -> str | None:
     """The table's own spelling of a name or dotted path."""
     if wanted in table.names or wanted.partition(".")[0] in table.names:
         return wanted
-    return min((name for name in table.names if _plain(name) == _plain(wanted)), default=None)
+    return min((name for name in table.names if plain_name(name) == plain_name(wanted)), default=None)
 
 
 class FieldMap:
@@ -78,7 +83,7 @@ class FieldMap:
         self._unfit: set[str] = set()
 
     def is_known(self, name: str) -> bool:
-        return bool(name) and _plain(name) in _KNOWN_NAMES | set(map(_plain, self.requested.values()))
+        return bool(name) and plain_name(name) in _KNOWN_NAMES | set(map(plain_name, self.requested.values()))
 
     def update(self, table: Table) -> None:
         if new := table.names - self.names:
@@ -96,8 +101,10 @@ class FieldMap:
     def _check_renamed(self, new: frozenset[str], table: Table) -> None:
         """Shards that name a text differently would otherwise lose it without a word."""
         for field in self.columns.keys() & {"prediction", "reference"} - self.requested.keys():
-            names = {*map(_plain, (field, *_ALIASES[field], *(_EITHER_SIDE if field == self.side else ())))}
-            others = sorted(name for name in new if _plain(name) in names)
+            names = {
+                *map(plain_name, (field, *_ALIASES[field], *(_EITHER_SIDE if field == self.side else ())))
+            }
+            others = sorted(name for name in new if plain_name(name) in names)
             if others and all(value is None for value in table.values(self.columns[field])):
                 raise InputError(
                     f"{table.place(0)}: the {field} is {excerpt(others[0])} here, but "
@@ -112,14 +119,14 @@ class FieldMap:
         }
         spellings: dict[str, list[str]] = {}
         for name in sorted(self.names - set(chosen.values()) - self._unfit):
-            spellings.setdefault(_plain(name), []).append(name)
+            spellings.setdefault(plain_name(name), []).append(name)
         settled = set(chosen) | {field for field, wanted in self.requested.items() if not wanted}
         if self.side == "prediction" and "prediction" not in self.names:
             settled |= self.requested.keys() & {"prediction"}
         if settled & {"reference", "references"}:
             settled |= {"reference", "references"}
         for field in FIELDS:
-            if field not in settled and (own := spellings.get(_plain(field))):
+            if field not in settled and (own := spellings.get(plain_name(field))):
                 chosen[field] = field if field in own else self._only(field, own)
         for field, aliases in _ALIASES.items():
             if field in settled or field in chosen or (field == "reference" and "references" in chosen):
@@ -127,11 +134,11 @@ class FieldMap:
             if field == "prediction" and self.side != field:
                 continue
             aliases += _EITHER_SIDE if field == self.side else ()
-            names = [name for alias in aliases for name in spellings.get(_plain(alias), [])]
+            names = [name for alias in aliases for name in spellings.get(plain_name(alias), [])]
             if names:
                 chosen[field] = names[0] if field == "context" else self._only(field, names)
         for spelling, names in spellings.items() if "reference" not in settled else ():
-            if numbered := re.fullmatch(r"(?:ref|reference|target|gold)([0-9]+)", spelling):
+            if numbered := _NUMBERED_REFERENCE.fullmatch(spelling):
                 chosen[f"reference {numbered[1]}"] = self._only("reference", names)
         return chosen
 
@@ -143,7 +150,7 @@ class FieldMap:
     def _ambiguous(self, field: str, names: list[str]) -> InputError:
         first, second = names[:2]
         options = [f"--field {field}={name}" for name in (first, second)]
-        if field == "prediction" and _plain(second) in _EITHER_SIDE:
+        if field == "prediction" and plain_name(second) in _EITHER_SIDE:
             options = [f"{options[0]} --field reference={second}", f"{options[1]} --field reference={first}"]
         return InputError(
             f"{self.label}: {' and '.join(map(excerpt, names))} could each be the {field}; "
@@ -156,21 +163,23 @@ class FieldMap:
             f"{excerpt(column)} as the {field}"
             for field, column in self.columns.items()
             if field not in self.found and field != "system"
-            if field in self.requested or _plain(column) != _plain(field)
+            if field in self.requested or plain_name(column) != plain_name(field)
         ]
         return [f"{self.label}: reading {', '.join(chosen)}"] if chosen else []
 
     def unused_replies(self) -> list[str]:
         """Columns that might be the gold reply, though nothing says so."""
-        return sorted(name for name in self.names - {*self.columns.values()} if _plain(name) in _EITHER_SIDE)
+        return sorted(
+            name for name in self.names - {*self.columns.values()} if plain_name(name) in _EITHER_SIDE
+        )
 
 
 def _is_unfit(name: str, table: Table) -> bool:
     """Class numbers and token ids are no reference, and a system prompt is no system's name."""
-    if _plain(name) in ("label", "labels", "target", "targets", "gold"):
+    if plain_name(name) in ("label", "labels", "target", "targets", "gold"):
         values = [value for value in table.column(name) if value is not None]
         return bool(values) and all(map(_is_numeric, values))
-    if _plain(name) in ("system", "model"):
+    if plain_name(name) in ("system", "model"):
         return any(map(_is_prompt, table.column(name)))
     return False
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from mpc_eval.arrays import Floats, Ints, offsets_of
 from mpc_eval.errors import InputError, excerpt
+from mpc_eval.names import plain_label
 from mpc_eval.records import values
-from mpc_eval.records.acts import ActTokens, label
+from mpc_eval.records.acts import ActTokens
 from mpc_eval.records.fields import MODEL_FIELDS, find_column, holds_references
 from mpc_eval.records.table import ONE_RECORD_A_LINE, Table
 
@@ -176,7 +177,7 @@ class Records:
         return [self._labels(field) for field in ("act", "predicted_act")]
 
     def _labels(self, field: str) -> list[str | None] | None:
-        return list(map(label, self.names(field))) if self.part_with(field) else None
+        return list(map(plain_label, self.names(field))) if self.part_with(field) else None
 
     def labels(self, field: str) -> list[str | None] | None:
         """Acts, speakers or addressees, gold or predicted; None if the block has none."""
@@ -201,7 +202,9 @@ class Records:
         listed = []
         for speaker, everyone in zip(self.names("speaker"), rows, strict=True):
             if everyone and speaker not in everyone:
-                speaker = next((name for name in everyone if label(_name(name)) == label(speaker)), None)
+                speaker = next(
+                    (name for name in everyone if plain_label(_name(name)) == plain_label(speaker)), None
+                )
             listed.append((speaker, everyone or {}))
         return listed
 

@@ -6,7 +6,6 @@ import re
 import shutil
 import sys
 import tempfile
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Any
 
 from mpc_eval.errors import InputError, excerpt
 from mpc_eval.files import open_input, uncompressed
+from mpc_eval.names import natural_order, unique_names
 from mpc_eval.records.fields import names_a_field, names_a_text
 from mpc_eval.records.memory import is_table, memory_tables
 from mpc_eval.records.readers import SUFFIXES, Reader
@@ -139,7 +139,7 @@ def shards(pattern: str | os.PathLike[str]) -> list[Path]:
         return [path]
     elif not (files := [Path(match) for match in glob.glob(str(path))]):  # noqa: PTH207
         raise InputError(f"{path}: no such file")
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
+    return sorted(files, key=lambda file: natural_order(str(file)))
 
 
 def _stem(path: Path) -> str:
@@ -163,15 +163,3 @@ def _tell_apart(sources: Sequence[Source]) -> None:
                 break
     for source, name in zip(sources, unique_names(source.name for source in sources), strict=True):
         source.name = name
-
-
-def unique_names(names: Iterable[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    unique: dict[str, None] = {}
-    for name in names:
-        candidate = name
-        while candidate in unique:
-            seen[name] += 1
-            candidate = f"{name}-{seen[name] + 1}"
-        unique[candidate] = None
-    return list(unique)

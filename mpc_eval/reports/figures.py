@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from mpc_eval.records.sources import unique_names
+from mpc_eval.names import unique_names
 from mpc_eval.reports.plots import HeatMap, Panel, difference_panels, heat_maps, short
 from mpc_eval.result import Result
 

@@ -13,7 +13,9 @@ import msgspec
 
 from mpc_eval import InputError, cache_dir, download, open_input
 from reference_models.corpora.conversation import Conversation, Corpus, Turn, act_label
-from reference_models.corpora.splits import assign_splits, report, splits_option
+from reference_models.corpora.dropped import report_counts
+from reference_models.corpora.options import EXISTING, splits_option
+from reference_models.corpora.splits import assign_splits
 from reference_models.corpora.storage import check_conversations, decode_json, placed_lines
 
 URL = (
@@ -146,7 +148,7 @@ def _conversation(place: str, thread: _Thread, notes: Counter[str]) -> Conversat
 
 
 @click.command()
-@click.argument("path", required=False, type=click.Path(exists=True, path_type=Path))
+@click.argument("path", required=False, type=EXISTING)
 @splits_option
 def command(path: Path | None, splits: Path | None) -> Corpus:
     """Reddit threads with discourse acts.
@@ -159,6 +161,5 @@ def command(path: Path | None, splits: Path | None) -> Corpus:
     conversations = check_conversations(
         (at, _conversation(at, thread, notes)) for at, thread in _threads(path)
     )
-    for what, count in notes.items():
-        report(count, what)
+    report_counts(notes)
     return Corpus("cdsc", assign_splits(conversations, splits))

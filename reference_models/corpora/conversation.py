@@ -6,8 +6,13 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from mpc_eval import plain_label
+
 Split = Literal["train", "dev", "test"]
 SPLITS: tuple[Split, ...] = ("train", "dev", "test")
+SPLIT_NAMES = {str(split): split for split in SPLITS} | dict.fromkeys(
+    ["val", "valid", "validation"], SPLITS[1]
+)
 
 
 class Turn(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -114,5 +119,4 @@ def hash_split(key: str, dev: float = 0.1, test: float = 0.15) -> Split:
 
 def act_label(text: str | None) -> str | None:
     """An act as the scorer reads it: case and angle brackets do not count, and ``unk`` is no label."""
-    label = (text or "").strip().strip("<>").lower()
-    return None if label in {"", "unk"} else label
+    return None if (label := plain_label(text)) == "unk" else label

@@ -1,11 +1,20 @@
 """The account of what a reader left out, and why."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 
+import click
 import msgspec
 
 from mpc_eval import atomic_write, printable
+
+
+def report_counts(counts: Mapping[str, int]) -> None:
+    """Say how often a reader dropped or changed something."""
+    for what, count in counts.items():
+        if count:
+            click.echo(f"{count:,} {what}", err=True)
 
 
 class Dropped:

@@ -10,24 +10,17 @@ from pathlib import Path
 import click
 from msgspec import Struct
 
-from mpc_eval import InputError, open_input, uncompressed
+from mpc_eval import InputError, open_input, plain_name, uncompressed
 from reference_models.corpora import statistics
-from reference_models.corpora.conversation import Conversation, Corpus, Split, Turn
+from reference_models.corpora.conversation import SPLIT_NAMES, Conversation, Corpus, Split, Turn
 from reference_models.corpora.dropped import Dropped
+from reference_models.corpora.options import EXISTING, EXISTING_FILE
 from reference_models.corpora.storage import decode_json, placed_lines
 from reference_models.corpora.transcripts import split_label, tidy, without_asides
 from reference_models.corpora.tropes import read_explanations
 
 TURN_SEPARATOR, PERSONA_SEPARATOR, TAG_SEPARATOR = "[u_sep]", "[p_sep]", "[resp_sep]"
 UNNAMED = "(responder)"
-_SPLIT_NAMES: dict[str, Split] = {
-    "train": "train",
-    "dev": "dev",
-    "val": "dev",
-    "valid": "dev",
-    "validation": "dev",
-    "test": "test",
-}
 # Two lines overlap if they share this much running text. "Hey." and "Hey." alone would join whole shows.
 _OVERLAP_CHARACTERS = 50
 _NAME_WORDS = 6
@@ -149,10 +142,11 @@ def read_hla(files: Iterable[tuple[Split, Path]], tropes: Path | None, dropped: 
         is_json = uncompressed(path).suffix.lower() == ".jsonl"
         with open_input(path) as stream:
             for place, line in placed_lines(chain.from_iterable(map(bytes.splitlines, stream)), path):
-                conversation = _conversation(
-                    f"{split}-{len(lines) + 1}", split, _columns(place, line, is_json)
-                )
-                if len(conversation.turns) < 2 or not conversation.turns[-1].text:
+                columns = _columns(place, line, is_json)
+                conversation = _conversation(f"{split}-{len(lines) + 1}", split, columns)
+                if plain_name(columns[1]) == "response" and plain_name("".join(columns[0])) == "context":
+                    dropped.add("header rows", place)
+                elif len(conversation.turns) < 2 or not conversation.turns[-1].text:
                     dropped.add("lines with an empty context or response", place)
                 else:
                     lines.append(conversation)
@@ -164,7 +158,7 @@ def read_hla(files: Iterable[tuple[Split, Path]], tropes: Path | None, dropped: 
 
 
 def _named_split(path: Path) -> Split | None:
-    found = {_SPLIT_NAMES[word] for word in re.findall("[a-z]+", path.name.lower()) if word in _SPLIT_NAMES}
+    found = {SPLIT_NAMES[word] for word in re.findall("[a-z]+", path.name.lower()) if word in SPLIT_NAMES}
     return found.pop() if len(found) == 1 else None
 
 
@@ -179,15 +173,14 @@ def _files(paths: Iterable[Path], dropped: Dropped) -> Iterator[tuple[Split, Pat
                 raise InputError(f"{file}: its name tells no split; give it as --train, --dev or --test")
 
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
-
 @click.command()
-@click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
-@click.option("--train", multiple=True, type=_FILE, help="A file of the training split, whatever its name.")
-@click.option("--dev", multiple=True, type=_FILE, help="Likewise for dev.")
-@click.option("--test", multiple=True, type=_FILE, help="Likewise for test.")
-@click.option("--tropes", type=_FILE, help="JSONL: name or key, laconic, main.")
+@click.argument("paths", nargs=-1, type=EXISTING)
+@click.option(
+    "--train", multiple=True, type=EXISTING_FILE, help="A file of the training split, whatever its name."
+)
+@click.option("--dev", multiple=True, type=EXISTING_FILE, help="Likewise for dev.")
+@click.option("--test", multiple=True, type=EXISTING_FILE, help="Likewise for test.")
+@click.option("--tropes", type=EXISTING_FILE, help="JSONL: name or key, laconic, main.")
 def command(
     paths: tuple[Path, ...],
     train: tuple[Path, ...],

@@ -7,17 +7,19 @@ import click
 import msgspec
 
 from mpc_eval import InputError, open_input
-from reference_models.corpora.conversation import SPLITS, Conversation, Corpus, Explanation, Turn, act_label
-from reference_models.corpora.splits import assign_splits, splits_option
+from reference_models.corpora.conversation import (
+    SPLIT_NAMES,
+    Conversation,
+    Corpus,
+    Explanation,
+    Turn,
+    act_label,
+)
+from reference_models.corpora.options import EXISTING_FILE, splits_option
+from reference_models.corpora.splits import assign_splits
 from reference_models.corpora.storage import check_conversations, decode_json, placed_lines
 
 Name = str | int | float | None
-_SPLIT_NAMES = {split: split for split in SPLITS} | dict.fromkeys(["val", "valid", "validation"], SPLITS[1])
-_RECORD_FIELDS = {
-    *("id", "dialogue_id", "context", "prediction", "reference", "references", "persona", "personas"),
-    *("nll", "mean_nll", "n_tokens", "n_correct", "reference_logprobs"),
-    *(prefix + label for prefix in ("", "predicted_") for label in ("act", "speaker", "addressee")),
-}
 
 
 # Unknown keys are refused, because a misspelt `reply_to` or `act` would otherwise train a worse model unseen.
@@ -77,27 +79,25 @@ def _turns(place: str, given: list[_Turn]) -> list[Turn]:
 def _conversation(place: str, line: bytes) -> Conversation:
     given = decode_json(line, _Conversation, place)
     split = (given.split or "").strip().lower()
-    if split and split not in _SPLIT_NAMES:
+    if split and split not in SPLIT_NAMES:
         raise InputError(f"{place}: split is {given.split!r}; give train, dev or test, or leave it out")
     meta = {
         key: value if isinstance(value, str) else msgspec.json.encode(value).decode()
         for key, value in (given.meta or {}).items()
         if value is not None
     }
-    if clash := sorted(set(meta) & _RECORD_FIELDS):
-        raise InputError(f"{place}: meta.{clash[0]} would be read as a field of the prediction; rename it")
     turns, personas = _turns(place, given.turns), given.personas or {}
     return Conversation(
-        str(given.id), turns, _SPLIT_NAMES.get(split), personas, meta, _name(given.dialogue_id)
+        str(given.id), turns, SPLIT_NAMES.get(split), personas, meta, _name(given.dialogue_id)
     )
 
 
 @click.command()
-@click.argument("path", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("path", type=EXISTING_FILE)
 @splits_option
 @click.option(
     "--explanations",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=EXISTING_FILE,
     help='JSON such as {"tag": {"sentence": "...", "document": "..."}}, for persona tags.',
 )
 def command(path: Path, splits: Path | None, explanations: Path | None) -> Corpus:

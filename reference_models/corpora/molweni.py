@@ -8,7 +8,7 @@ import msgspec
 
 from mpc_eval import InputError, open_input
 from reference_models.corpora.conversation import SPLITS, Conversation, Corpus, Split, Turn, act_label
-from reference_models.corpora.splits import report
+from reference_models.corpora.dropped import report_counts
 from reference_models.corpora.storage import check_conversations, decode_json
 
 
@@ -60,6 +60,5 @@ def command(folder: Path) -> Corpus:
             (f"{paths[0]}, dialogue {number}", _conversation(number, dialogue, split, notes))
             for number, dialogue in enumerate(dialogues, 1)
         ]
-    for what, count in notes.items():
-        report(count, what)
+    report_counts(notes)
     return Corpus("molweni", check_conversations(placed))

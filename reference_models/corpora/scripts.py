@@ -10,6 +10,7 @@ from mpc_eval import InputError
 from reference_models.corpora import hla_export, statistics, tropes
 from reference_models.corpora.conversation import Conversation, Corpus, Split, Turn, stable_fraction
 from reference_models.corpora.dropped import Dropped
+from reference_models.corpora.options import EXISTING, EXISTING_FILE
 from reference_models.corpora.scenes import read_scenes
 from reference_models.corpora.transcripts import Scene, tidy, without_asides
 from reference_models.corpora.tropes import Cast, normal
@@ -64,7 +65,7 @@ def build_conversations(scenes: Iterable[Scene], cast: Cast, dropped: Dropped) -
     return conversations
 
 
-def assign_splits(conversations: list[Conversation]) -> None:
+def _hold_out(conversations: list[Conversation]) -> None:
     """Hold out 2% of each show's episodes for test and 2% for dev; scenes stand in where there are none."""
     shows: dict[str, dict[str, list[Conversation]]] = defaultdict(lambda: defaultdict(list))
     for conversation in conversations:
@@ -107,21 +108,18 @@ def read_scripts(
     conversations = build_conversations(
         scenes, Cast(tropes.choose_tags(listed, known, max_tags), rows), dropped
     )
-    assign_splits(conversations)
+    _hold_out(conversations)
     used = {tag for conversation in conversations for tags in conversation.personas.values() for tag in tags}
     return Corpus("scripts", conversations, {tag: known[tag] for tag in sorted(used) if tag in known})
 
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
-
 @click.command()
-@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.argument("paths", nargs=-1, required=True, type=EXISTING)
 @click.option(
-    "--characters", multiple=True, required=True, type=_FILE, help="JSONL: show, character, tropes."
+    "--characters", multiple=True, required=True, type=EXISTING_FILE, help="JSONL: show, character, tropes."
 )
-@click.option("--tropes", "explanations", type=_FILE, help="JSONL: name or key, laconic, main.")
-@click.option("--speaker-map", type=_FILE, help="TSV or CSV: show, speaker, character.")
+@click.option("--tropes", "explanations", type=EXISTING_FILE, help="JSONL: name or key, laconic, main.")
+@click.option("--speaker-map", type=EXISTING_FILE, help="TSV or CSV: show, speaker, character.")
 @click.option("--show", help="The show of all PATHS, in place of their folder's name.")
 @click.option(
     "--max-tags", type=click.IntRange(1), default=MAX_TAGS, show_default=True, help="Per character."

@@ -50,8 +50,7 @@ def labelled_posts(corpus: Corpus, split: Split) -> list[Target]:
 def parsed_record(target: Target) -> Row:
     """A parser writes no reply, so the post stands as the prediction, and there is no reference."""
     row = corpus_fields(target)
-    row["prediction"] = row.pop("reference")
-    return row
+    return row | {"prediction": row["reference"], "reference": None}
 
 
 def role(target: Target) -> str:

@@ -194,7 +194,8 @@ class Planner(Model[Example, Batch]):
 
     def _plan(self, states: Tensor, batch: Batch, decoding: Decoding) -> Tensor:
         """The act token of each reply, (batch,)."""
-        markers, wanted = self.markers, act_label(decoding.act) or decoding.act
+        markers = self.markers
+        wanted = {act_label(act): act for act in markers.acts}.get(label := act_label(decoding.act), label)
         if wanted in markers.act_ids:
             return torch.full_like(batch.target[:, 0], markers.act(wanted))
         if wanted not in (ways := ["likeliest", "sample", "gold"]):

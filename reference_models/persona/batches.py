@@ -26,7 +26,7 @@ class Example(NamedTuple):
     key: int = 0  # seeds this example's sampling
 
 
-class Ragged(NamedTuple):
+class Padded(NamedTuple):
     """Rows of ids of unequal length. Padding is NOBODY."""
 
     ids: Tensor
@@ -54,17 +54,17 @@ class Ragged(NamedTuple):
 class Context(NamedTuple):
     """All that a model may see at test time. Each distinct text and persona is stored, and encoded, once."""
 
-    utterances: Ragged  # (distinct utterances, T) words
-    turns: Ragged  # (B, M) rows of utterances
+    utterances: Padded  # (distinct utterances, T) words
+    turns: Padded  # (B, M) rows of utterances
     speakers: Tensor  # (B, M)
-    items: Ragged  # (distinct items, T) words
-    personas: Ragged  # (distinct personas, J) rows of items
-    cast: Ragged  # (B, K) rows of personas
+    items: Padded  # (distinct items, T) words
+    personas: Padded  # (distinct personas, J) rows of items
+    cast: Padded  # (B, K) rows of personas
     addressees: Tensor  # (B, M)
 
 
 class Gold(NamedTuple):
-    reply: Ragged  # (B, T) words
+    reply: Padded  # (B, T) words
     addressee: Tensor  # (B,)
 
 
@@ -80,23 +80,23 @@ def collate(examples: Sequence[Example]) -> Batch:
     personas, cast = _distinct([example.personas for example in examples])
     items, persona_items = _distinct(personas)
     context = Context(
-        utterances=Ragged.of(utterances),
+        utterances=Padded.of(utterances),
         turns=turns,
-        speakers=Ragged.of([example.speakers for example in examples]).ids,
+        speakers=Padded.of([example.speakers for example in examples]).ids,
         # A spare item keeps the persona encoder in the graph of a batch in which nobody has a persona.
-        items=Ragged.of(items or [(0,)]),
+        items=Padded.of(items or [(0,)]),
         personas=persona_items,
         cast=cast,
-        addressees=Ragged.of([example.addressees[:-1] for example in examples]).ids,
+        addressees=Padded.of([example.addressees[:-1] for example in examples]).ids,
     )
     gold = Gold(
-        reply=Ragged.of([example.reply for example in examples]),
+        reply=Padded.of([example.reply for example in examples]),
         addressee=torch.tensor([example.addressees[-1] for example in examples]),
     )
     return Batch(context, gold, [e.names for e in examples], [e.key for e in examples])
 
 
-def _distinct(rows: Sequence[Sequence[Key]]) -> tuple[list[Key], Ragged]:
+def _distinct(rows: Sequence[Sequence[Key]]) -> tuple[list[Key], Padded]:
     places: dict[Key, int] = {}
     numbered = [[places.setdefault(value, len(places)) for value in row] for row in rows]
-    return list(places), Ragged.of(numbered)
+    return list(places), Padded.of(numbered)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from reference_models.persona.batches import Context, Ragged
+from reference_models.persona.batches import Context, Padded
 
 
 class Packing:
@@ -69,7 +69,7 @@ class TextEncoder(nn.Module):
         super().__init__()
         self.words = BiGRU(inputs, hidden)
 
-    def forward(self, texts: Ragged, embedding: nn.Module) -> Tensor:
+    def forward(self, texts: Padded, embedding: nn.Module) -> Tensor:
         packing = Packing(texts.lengths)
         ahead, back = self.words(embedding(texts.ids[packing.rows, packing.steps]), packing)
         return torch.cat([ahead.index_select(0, packing.last), back.index_select(0, packing.first)], -1)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from reference_models.persona.batches import Context, Gold, Ragged
+from reference_models.persona.batches import Context, Gold, Padded
 from reference_models.persona.decoder import Decoder, Encoding, Memory, Output
 from reference_models.persona.encoders import TextEncoder
 from reference_models.persona.selection import divergence, log_attention, mixture
@@ -47,7 +47,7 @@ class PostKS(Seq2Seq):
 
     def encode(self, context: Context, gold: Gold | None) -> Encoding:
         encoding = super().encode(context, gold)
-        own = Ragged(context.personas.ids[context.cast.ids[:, 0]])
+        own = Padded(context.personas.ids[context.cast.ids[:, 0]])
         items = own.pick(self.knowledge(context.items, self.embedding))  # (B, J, H)
         prior = log_attention(encoding.start, items, own.mask)
         if gold is None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
-from reference_models.persona.batches import Context, Gold, Ragged
+from reference_models.persona.batches import Context, Gold, Padded
 from reference_models.persona.decoder import Decoder, Encoding, Output
 from reference_models.persona.encoders import Packing, PersonaEncoder, UtteranceEncoder
 from reference_models.persona.vocabulary import END
@@ -36,14 +36,14 @@ class Seq2Seq(nn.Module):
         h_u = self.utterances(context, self.embedding)
         return Encoding(h_u, context.turns.mask, start=latest(h_u, context))
 
-    def judge(self, encoding: Encoding, reply: Ragged) -> tuple[Tensor, Tensor]:
+    def judge(self, encoding: Encoding, reply: Padded) -> tuple[Tensor, Tensor]:
         """Each gold reply's summed NLL and its number of top-1 hits."""
         states, words, rows = self.teacher_force(encoding, reply)
         nll, correct = self.output.judge(states, words)
         zeros = nll.new_zeros(len(reply.ids))
         return zeros.index_add(0, rows, nll), zeros.long().index_add(0, rows, correct.long())
 
-    def teacher_force(self, encoding: Encoding, reply: Ragged) -> tuple[Tensor, Tensor, Tensor]:
+    def teacher_force(self, encoding: Encoding, reply: Padded) -> tuple[Tensor, Tensor, Tensor]:
         """For every real word of the replies: the state that predicts it, the word, and its example."""
         packing = Packing(reply.lengths)
         places = (packing.rows, packing.steps)

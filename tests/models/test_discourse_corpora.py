@@ -8,10 +8,12 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
+import mpc_eval
 from mpc_eval import InputError
 from reference_models.corpora import cdsc
 from reference_models.corpora.conversation import SPLITS, Conversation, Corpus, Explanation, Turn, hash_split
 from reference_models.corpora.storage import read_corpus, write_corpus
+from reference_models.model import corpus_fields
 from tests.models.helpers import CORPUS, mpc_models, write_rows
 
 POSTS = [
@@ -193,9 +195,23 @@ def test_a_fault_in_own_conversations_is_placed(refusal, tmp_path, turn, message
     assert message in said
 
 
-def test_metadata_cannot_pose_as_a_gold_label(refusal, tmp_path):
-    row = {"id": "a", "turns": [{"text": "hi"}, {"text": "ho"}], "meta": {"act": "II"}}
-    assert "meta.act" in refusal("jsonl", write_rows(tmp_path / "own.jsonl", [row]))
+@pytest.mark.parametrize(
+    "key", ["model", "System", "act", "NLL", "ref1", "references", "party_size", "reply_to"]
+)
+def test_metadata_cannot_pose_as_a_field_of_the_record(tmp_path, key):
+    def scored(*metas):
+        turns = [{"text": "hi"}, {"text": "ho"}]
+        rows = [{"id": n, "split": "test", "turns": turns, "meta": meta} for n, meta in enumerate(metas)]
+        own, corpus = write_rows(tmp_path / "own.jsonl", rows), tmp_path / "corpus.jsonl"
+        mpc_models("prepare", "jsonl", own, "-o", corpus, "--overwrite")
+        return [
+            corpus_fields(target) | {"prediction": "tea"} for target in read_corpus(corpus).targets("test")
+        ]
+
+    rows = scored({key: "tea", "label": "x"}, {key: "cake", "label": "y"})
+    assert mpc_eval.score(rows, metrics="all") == mpc_eval.score(scored({}, {}), metrics="all")
+    slices = mpc_eval.score(rows, by=[f"meta_{key}", "label"]).systems[0].slices
+    assert [list(values) for values in slices.values()] == [["cake", "tea"], ["x", "y"]]
 
 
 def test_hashed_splits_have_their_shares():

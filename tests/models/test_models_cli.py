@@ -3,7 +3,8 @@ import subprocess
 import sys
 
 import mpc_eval
-from reference_models import cli, registry
+from reference_models import registry
+from reference_models.cli import base
 from reference_models.corpora.storage import write_corpus
 from tests.models.helpers import CORPUS, mpc_models, read_rows
 
@@ -27,7 +28,7 @@ assert not {"torch", "transformers", "accelerate", "lxml"} & set(sys.modules)
 
 
 def test_without_the_extra_the_command_says_how_to_install_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(cli, "find_spec", lambda _: None)
+    monkeypatch.setattr(base, "find_spec", lambda _: None)
     assert 'pip install ".[models]"' in mpc_models("run", "discourse-demo", "-o", tmp_path, code=2).stderr
 
 
@@ -69,6 +70,9 @@ def test_mistakes_are_found_before_anything_trains(tmp_path):
     run = ["run", "discourse-demo", "-o", tmp_path, *QUICK]
     assert "rouge9" in mpc_models(*run, "--set", "tables.acts.metrics=['rouge9']", code=2).stderr
     assert "rouge9" in mpc_models(*run, "--set", "training.dev_metrics=['rouge9']", code=2).stderr
+    for metric, message in [("rouge", "one metric"), ("emb_average", "vectors")]:
+        choice = ["--set", f"training.dev_metrics=['ppl', '{metric}']", "--set", f"training.select={metric}"]
+        assert message in mpc_models(*run, *choice, code=2).stderr
     assert "absent" in mpc_models(*run, "--vectors", tmp_path / "absent.txt", code=2).stderr
     assert "--corpus" in mpc_models("train", "discourse-cpu", "-o", tmp_path, code=2).stderr
     assert not list(tmp_path.iterdir())
@@ -86,7 +90,7 @@ def test_predict_forces_an_act_and_protects_its_inputs(tmp_path):
     assert [(row["id"], row["predicted_act"]) for row in read_rows(out)] == [
         (target.id, "question") for target in CORPUS.targets("test")
     ]
-    assert "reads that file" in mpc_models(*predict, corpus, "--overwrite", code=2).stderr
+    assert "already uses that file" in mpc_models(*predict, corpus, "--overwrite", code=2).stderr
     assert "already trained" in mpc_models(*predict, out, "--set", "model.alpha=2", code=2).stderr
     assert "holds no model" in mpc_models("predict", tmp_path, "--corpus", corpus, "-o", out, code=2).stderr
 

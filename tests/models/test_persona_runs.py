@@ -13,7 +13,7 @@ from reference_models.corpora.persona_demo import demo_corpus
 from reference_models.prediction import predict_rows
 from reference_models.recipe import load_recipe
 from reference_models.settings import Decoding
-from reference_models.training import Stepper
+from reference_models.stepping import Stepper
 from tests.models.helpers import Killed, kill_at, mpc_models, read_rows
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

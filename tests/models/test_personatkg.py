@@ -11,7 +11,7 @@ from benchmarks.persona_speed import literal_loss
 from reference_models.corpora.conversation import Conversation, Corpus, Explanation, Turn
 from reference_models.corpora.statistics import graph_size
 from reference_models.persona import search
-from reference_models.persona.batches import Ragged
+from reference_models.persona.batches import Padded
 from reference_models.persona.decoder import Output
 from reference_models.persona.encoders import BiGRU, Packing
 from reference_models.persona.examples import persona_items
@@ -168,7 +168,7 @@ def test_a_wide_beam_finds_the_best_reply_and_a_narrow_one_the_greedy():
         encoding = network.encode(batch_of(model, scene).context, None)
 
         def per_word(reply, encoding=encoding):
-            log_p = network.output(network.teacher_force(encoding, Ragged.of([reply]))[0])
+            log_p = network.output(network.teacher_force(encoding, Padded.of([reply]))[0])
             log_p[0, END] = -torch.inf  # no reply is empty
             return log_p.log_softmax(-1)[range(len(reply)), reply].mean()
 

@@ -11,7 +11,7 @@ from reference_models.discourse import scratch
 from reference_models.discourse.planner import Planner, PlannerSettings
 from reference_models.prediction import model_outputs, predict_rows
 from reference_models.settings import Decoding, Training
-from reference_models.training import Stepper
+from reference_models.stepping import Stepper
 from tests.models.helpers import CORPUS, tiny_planner
 
 TARGETS = CORPUS.targets("train")[:8]

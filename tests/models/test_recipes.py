@@ -1,7 +1,9 @@
 import pytest
 
+import mpc_eval
 from mpc_eval import InputError
 from reference_models.recipe import load_recipe, shipped_recipes
+from reference_models.tables import check_scoring
 
 
 @pytest.mark.parametrize("name", shipped_recipes())
@@ -87,3 +89,20 @@ def test_broken_recipe_files_are_named(tmp_path):
             load_recipe(path)
     with pytest.raises(InputError, match="Did you mean 'discourse-demo'"):
         load_recipe("discourse-dem")
+
+
+def test_epochs_set_later_replace_updates_set_earlier(tmp_path):
+    def length(name, *overrides):
+        training = load_recipe(name, overrides).systems[0].training
+        return training.epochs, training.updates
+
+    (tmp_path / "mine.toml").write_text('extends = "discourse-demo"\ntraining.epochs = 3')
+    assert length(tmp_path / "mine.toml") == length("discourse-demo", "training.epochs=3") == (3, None)
+    assert length("discourse-demo", "training.updates=5", "training.epochs=3") == (3, 5)
+
+
+def test_a_table_may_ask_for_any_one_metric():
+    for metric in mpc_eval.select_metrics("all").keys() - mpc_eval.select_metrics("emb").keys():
+        check_scoring(load_recipe("discourse-demo", [f"tables.acts.metrics=['{metric}']"]), None, True)
+    with pytest.raises(InputError, match="--vectors"):
+        check_scoring(load_recipe("discourse-demo", ["tables.acts.metrics=['emb']"]), None, True)

@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
 from mpc_eval import InputError
-from reference_models import batching, checkpoints, hardware
+from reference_models import batching, checkpoints, hardware, training
 from reference_models.corpora.conversation import Corpus
 from reference_models.corpora.discourse_demo import made_up_corpus
 from reference_models.settings import Training
-from reference_models.training import Stepper, learning_rate, train
+from reference_models.stepping import Stepper, learning_rate
+from reference_models.training import train
 from tests.models.helpers import CORPUS, Killed, kill_at, read_rows, tiny_planner, tiny_system
 
 # Several epochs, two validations and a checkpoint after every update.
@@ -112,6 +113,22 @@ def test_a_score_can_select_the_weights(tmp_path):
     assert [set(row["dev"]) for row in checks] == [{"loss", "act", "text", "act_accuracy", "ppl"}] * 3
     best = max(checks, key=lambda row: row["dev"]["act_accuracy"])
     assert checkpoints.read_header(tmp_path / checkpoints.MODEL).progress.update == best["update"]
+
+
+@pytest.mark.parametrize(
+    ("metric", "best"), [("mean_nll", min), ("PPL", min), ("repetition", min), ("ROUGE-L", max), ("acc", max)]
+)
+def test_the_weights_kept_are_the_best_in_the_metrics_own_direction(tmp_path, monkeypatch, metric, best):
+    def rows(model, corpus, targets, decoding, scored):
+        step = next(steps)
+        row = {"prediction": "a " * (3 + step), "reference": "a a a a a a"}
+        return [row | ({"nll": 1.0 + step, "n_tokens": 4, "n_correct": step} if scored else {})]
+
+    steps = iter([1, 2, 0, 1])
+    monkeypatch.setattr(training, "predict_rows", rows)
+    choice = [f"training.dev_metrics=['{metric}']", f"training.select={metric}"]
+    train(tiny_system(*choice, "training.updates=4", "training.validate_every=1"), CORPUS, tmp_path)
+    assert checkpoints.read_header(tmp_path / checkpoints.MODEL).progress.update == {max: 2, min: 3}[best]
 
 
 def test_a_missing_split_or_a_diverging_loss_is_named(tmp_path, monkeypatch):

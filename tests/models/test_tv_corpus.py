@@ -262,6 +262,12 @@ def test_a_release_saved_by_a_spreadsheet_gives_the_same_lines(tmp_path):
         release(tmp_path, ["Yes.", "A: Tea?[u_sep]A: Now?", "", ""])
 
 
+def test_a_header_row_of_the_release_is_no_example(tmp_path):
+    line = ("ADA: Tea?", "Yes.", "BRAM OldSalt", "OldSalt")
+    header = ("Context", "Response", "Personas", "Responder persona")
+    assert release(tmp_path, header, line) == release(tmp_path, line)
+
+
 def test_a_bad_release_line_and_a_file_without_a_split_are_named(tmp_path):
     with pytest.raises(InputError, match=r"demo\.test, line 2: has 2 of the 4"):
         release(tmp_path, ["A: a", "b", "", ""], ["A: a", "b"])

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from mpc_eval.analysis.saved import decode_saved
 from mpc_eval.errors import InputError, excerpt, printable
 from mpc_eval.files import PathLike, open_input
+from mpc_eval.names import plain_name
 from mpc_eval.records import values
 
 FORMAT_VERSION = 1
@@ -60,7 +61,7 @@ class SheetKey(Struct):
 
 def plain_heading(heading: str) -> str:
     """One spelling, whatever a rater did to its case, its spaces or the hint in brackets."""
-    return re.sub(r"[\s_-]+", "", re.sub(r"\([^()]*\)\s*$", "", normalize("NFKC", heading))).casefold()
+    return plain_name(re.sub(r"\([^()]*\)\s*$", "", normalize("NFKC", heading)))
 
 
 def stored_id(row_id: values.Key | None) -> values.Key | None:

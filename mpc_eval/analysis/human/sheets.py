@@ -15,9 +15,10 @@ from mpc_eval.analysis.human.key import SheetKey, plain_heading
 from mpc_eval.arrays import Floats, divide
 from mpc_eval.errors import InputError, excerpt
 from mpc_eval.files import PathLike, open_input
+from mpc_eval.names import unique_names
 from mpc_eval.records.delimited import delimited_tables
 from mpc_eval.records.records import Part
-from mpc_eval.records.sources import shards, unique_names
+from mpc_eval.records.sources import shards
 from mpc_eval.records.table import Table
 
 MAX_CHARACTERS = 200_000_000

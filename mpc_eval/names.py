@@ -1,0 +1,47 @@
+"""Names as people type them: their spellings, their order, and telling equal ones apart."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+
+Names = str | Iterable[str] | None
+
+
+def listed(names: Names) -> list[str]:
+    """``"a,b"`` and ``["a", "b"]`` are the same."""
+    pieces = ",".join([names] if isinstance(names, str) else names or ()).split(",")
+    return list(dict.fromkeys(filter(None, map(str.strip, pieces))))
+
+
+def plain_name(name: str) -> str:
+    """One spelling for ``Dialogue ID``, ``dialogue-id`` and ``dialogueId``."""
+    return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+@lru_cache(maxsize=1 << 14)
+def plain_label(label: str | None) -> str | None:
+    """Acts and speakers ignore case, angle brackets and Unicode's alternative spellings. A blank one is None."""
+    return unicodedata.normalize("NFKC", label or "").strip().strip("<> ").casefold() or None
+
+
+@lru_cache(maxsize=1 << 14)
+def natural_order(name: str) -> tuple[float, str, str]:
+    """A key that sorts numbers and ranges first, by value, and ``part2`` before ``part10``."""
+    number = re.match(r"-?[0-9]+(\.[0-9]+)?\Z|[0-9]+(?=[-+])", name)
+    padded = re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name.casefold())
+    return float(number[0]) if number else math.inf, padded, name
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    unique: dict[str, None] = {}
+    for name in names:
+        candidate = name
+        while candidate in unique:
+            seen[name] += 1
+            candidate = f"{name}-{seen[name] + 1}"
+        unique[candidate] = None
+    return list(unique)

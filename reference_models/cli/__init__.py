@@ -1,0 +1,18 @@
+"""The ``mpc-models`` command. torch loads only inside the commands that need it."""
+
+import click
+
+import mpc_eval
+from reference_models.cli.experiments import recipes, run, train
+from reference_models.cli.inference import label, predict
+from reference_models.cli.prepare import prepare
+
+
+@click.group(
+    cls=mpc_eval.Group,
+    commands=[prepare, recipes, train, run, predict, label],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(mpc_eval.__version__)
+def main() -> None:
+    """Train and run the reference models, from corpus to scored table."""

@@ -1,0 +1,55 @@
+"""What the commands share."""
+
+import os
+import runpy
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+import mpc_eval
+from mpc_eval import InputError
+from reference_models.corpora.options import EXISTING
+
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+EXTRA = ("torch", "transformers", "accelerate", "lxml", "scipy")
+
+
+def is_first_process() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+def say(message: str) -> None:
+    if is_first_process():
+        click.echo(mpc_eval.printable(message), err=True)
+
+
+def missing_extra(module: str | None) -> InputError:
+    return InputError(f'this command needs {module}; in the mpc-eval checkout, run: pip install ".[models]"')
+
+
+def load_models(plugins: tuple[Path, ...] = ()) -> None:
+    for module in EXTRA[:3]:
+        if find_spec(module) is None:
+            raise missing_extra(module)
+    for plugin in plugins:
+        runpy.run_path(str(plugin))
+
+
+def refuse_existing(out: Path, overwrite: bool) -> None:
+    if out.exists() and not overwrite:
+        raise InputError(f"{out}: exists; choose another name or pass --overwrite")
+
+
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace what was made with other settings."
+)
+split_option = click.option(
+    "--split", type=click.Choice(["train", "dev", "test"]), default="test", show_default=True
+)
+set_option = click.option(
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting."
+)
+plugin_option = click.option(
+    "--plugin", "plugins", multiple=True, type=EXISTING, help="Run this Python file, to register a model."
+)

@@ -1,0 +1,93 @@
+"""``recipes``, ``train`` and ``run``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import mpc_eval
+from mpc_eval import InputError
+from reference_models.cli import base
+from reference_models.cli.prepare import read, reader
+from reference_models.corpora.options import EXISTING
+from reference_models.registry import READERS
+
+if TYPE_CHECKING:
+    from reference_models.corpora.conversation import Corpus, Split
+    from reference_models.recipe import Recipe
+
+
+_recipe_options = mpc_eval.together(
+    click.argument("recipe_name", metavar="RECIPE"),
+    click.option("--corpus", "corpus_path", type=EXISTING, help="From `prepare`; demos need none."),
+    click.option(
+        "-o", "--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="Folder of runs."
+    ),
+    click.option("--system", "systems", multiple=True, help="Only this system; repeat for several."),
+    click.option("--seed", "seeds", multiple=True, type=click.IntRange(0), help="Repeat for several seeds."),
+    base.set_option,
+    base.plugin_option,
+    base.overwrite_option,
+)
+
+
+@click.command()
+@click.argument("name", required=False)
+def recipes(name: str | None) -> None:
+    """List the shipped recipes, or print the one named."""
+    from reference_models.recipe import recipe_path, shipped_recipes
+
+    if name:
+        with mpc_eval.open_input(recipe_path(name)) as stream:
+            click.echo(stream.read(), nl=False)
+        return
+    for shipped, description in shipped_recipes().items():
+        click.echo(f"{shipped:<24} {description}")
+
+
+def _load(
+    recipe_name: str, corpus_path: Path | None, plugins: tuple[Path, ...], **choices: Any
+) -> "tuple[Recipe, Corpus]":
+    base.load_models(plugins)
+    from reference_models.corpora.storage import read_corpus
+    from reference_models.recipe import load_recipe
+
+    recipe = load_recipe(recipe_name, **choices)
+    if corpus_path:
+        return recipe, read_corpus(corpus_path)
+    if not recipe.prepare or recipe.prepare[0] not in READERS:
+        raise InputError(f"recipe {recipe_name} needs --corpus: a file made by `mpc-models prepare`")
+    name, *arguments = recipe.prepare
+    return recipe, read(name, reader(name).make_context(name, arguments).params)
+
+
+@click.command()
+@_recipe_options
+def train(out: Path, overwrite: bool, **choices: Any) -> None:
+    """Train a recipe's systems, or go on where they stopped."""
+    recipe, corpus = _load(**choices)
+    from reference_models.experiment import run_systems
+    from reference_models.tables import check_scoring
+
+    check_scoring(recipe, None, with_tables=False)
+    run_systems(recipe, corpus, out, None, overwrite, base.say)
+
+
+@click.command()
+@_recipe_options
+@base.split_option
+@click.option("--vectors", help="Word vectors for the embedding metrics, as in mpc-eval.")
+@click.option("--format", "form", type=click.Choice(["table", "markdown", "latex"]), default="table")
+def run(out: Path, overwrite: bool, split: "Split", vectors: str | None, form: str, **choices: Any) -> None:
+    """Train, predict and compare a recipe's systems, skipping what is finished."""
+    recipe, corpus = _load(**choices)
+    from reference_models.experiment import run_systems
+    from reference_models.tables import check_scoring, write_tables
+
+    vectors = vectors or recipe.vectors
+    check_scoring(recipe, vectors, with_tables=True)
+    run_systems(recipe, corpus, out, split, overwrite, base.say)
+    if base.is_first_process():
+        for title, result in write_tables(recipe, out, split, vectors):
+            base.say(f"{title}:")
+            click.echo(mpc_eval.render(result, form))
