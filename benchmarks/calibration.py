@@ -12,8 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks import real_outputs
-from mpc_eval.analysis.comparing import checked_testing, compare_scans
-from mpc_eval.analysis.options import Options
+from mpc_eval.analysis.comparing import compare_scans
+from mpc_eval.analysis.options import Options, Testing
 from mpc_eval.analysis.run import Run
 from mpc_eval.choices import TESTS
 
@@ -84,7 +84,7 @@ def calibrate(
     """
     random, found, scores = np.random.default_rng(size), defaultdict(list), defaultdict(list)
     for trial in range(trials):
-        result = compare_scans(pool.run, pool.draw(random, size), checked_testing(TESTS, resamples, trial))
+        result = compare_scans(pool.run, pool.draw(random, size), Testing(TESTS, resamples, trial))
         for comparison in result.comparisons:
             if comparison.p is not None:
                 found[comparison.metric, comparison.test].append(comparison.p <= 0.05)
@@ -95,7 +95,7 @@ def calibrate(
         for name, estimate in result.systems[0].metrics.items():
             scores[name].append(estimate)
     truth = compare_scans(
-        pool.run, pool.draw(random, 20_000 if pool.clusters else 200_000), checked_testing()
+        pool.run, pool.draw(random, 20_000 if pool.clusters else 200_000), Testing()
     ).scores()
     for name, estimates in scores.items():
         true = np.mean([e.value for e in estimates]) if name.startswith("dist") else truth[name]

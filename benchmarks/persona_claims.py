@@ -10,6 +10,8 @@ import argparse
 from pathlib import Path
 
 import mpc_eval
+from mpc_eval.reports.cells import p_value
+from mpc_eval.stats.paired import holm
 
 CLAIMS = [  # the claim, the system said to be better, and the other
     ("Personas help", "per-seq2seq", "seq2seq"),
@@ -42,18 +44,15 @@ def main() -> None:
     print("Gaps from the first seed:", ", ".join(f"{name} {gap:.2f}" for name, gap in gaps.items()), "\n")
 
     results = [compare(system, baseline) for _, system, baseline in CLAIMS]
-    adjusted, highest = {}, 0.0
-    for rank, place in enumerate(sorted(range(len(results)), key=lambda place: results[place]["p"])):
-        adjusted[place] = highest = min(1.0, max(highest, (len(results) - rank) * results[place]["p"]))
+    adjusted = holm([result["p"] for result in results])
     print("| Claim | Systems | Difference | Holm p | In seed gaps | Here |\n|---|---|--:|--:|--:|---|")
-    for place, ((claim, system, baseline), result) in enumerate(zip(CLAIMS, results, strict=True)):
-        difference, p = result["difference"], adjusted[place]
+    for (claim, system, baseline), result, p in zip(CLAIMS, results, adjusted, strict=True):
+        difference = result["difference"]
         size = abs(difference) / max(gaps.values())
         better = (difference < 0) == (arguments.metric == "ppl")
         verdict = "undecided" if p >= 0.05 or size <= 1 else "holds" if better else "reversed"
-        shown = "<0.001" if p < 0.001 else f"{p:.3f}"
         print(
-            f"| {claim} | {system} minus {baseline} | {difference:+.2f} | {shown} | {size:.1f} | {verdict} |"
+            f"| {claim} | {system} minus {baseline} | {difference:+.2f} | {p_value(p)} | {size:.1f} | {verdict} |"
         )
 
 

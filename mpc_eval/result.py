@@ -5,9 +5,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from mpc_eval.errors import unknown
+
 FORMAT_VERSION = 1
 FLOOR = "floor: "
 """How the name of a system starts that ``floors`` added."""
+NOT_COMPARABLE = "not comparable"
+WHOLE = ("", "")
+"""The field and value of a comparison that is of no slice."""
 
 
 class Estimate(Struct, omit_defaults=True, gc=False):
@@ -65,6 +70,10 @@ class System(Struct):
     vector_coverage: dict[str, float] = {}
     """The percentage of tokens that have a vector, in predictions and in references."""
 
+    @property
+    def floor(self) -> bool:
+        return self.name.startswith(FLOOR)
+
 
 class Comparison(Struct, omit_defaults=True):
     baseline: str
@@ -87,7 +96,11 @@ class Comparison(Struct, omit_defaults=True):
 
     @property
     def decided(self) -> bool:
-        return self.verdict not in ("undecided", "not comparable")
+        return self.verdict not in ("undecided", NOT_COMPARABLE)
+
+    @property
+    def where(self) -> tuple[str, str]:
+        return next(iter(self.slice.items())) if self.slice else WHOLE
 
 
 class Check(Struct):
@@ -130,7 +143,10 @@ class Result(Struct, omit_defaults=True):
 
     def scores(self, system: str | None = None) -> dict[str, float]:
         """The defined values of one system, by default the first, without intervals."""
-        chosen = {each.name: each for each in self.systems}[system] if system else self.systems[0]
+        systems = {each.name: each for each in self.systems}
+        if system and system not in systems:
+            raise unknown("system", system, systems)
+        chosen = systems[system] if system else self.systems[0]
         return {
             name: estimate.value for name, estimate in chosen.metrics.items() if estimate.value is not None
         }

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from mpc_eval.analysis.checks import EMPTY, Gate
-from mpc_eval.analysis.comparing import checked_testing, compare_scans
-from mpc_eval.analysis.options import Options
+from mpc_eval.analysis.comparing import compare_scans
+from mpc_eval.analysis.options import Options, Testing
 from mpc_eval.analysis.pairing import pair
 from mpc_eval.analysis.rules import gather_rules
 from mpc_eval.analysis.run import Run
@@ -16,7 +16,7 @@ from mpc_eval.errors import InputError
 from mpc_eval.files import PathLike
 from mpc_eval.metrics.catalogue import select_metrics
 from mpc_eval.names import listed
-from mpc_eval.result import FLOOR, Check, Result
+from mpc_eval.result import Check, Result
 
 # Groups that mean "whatever can be computed", and so name no metric in particular.
 _BROAD = ("default", "all", "diagnostics")
@@ -40,7 +40,7 @@ def gate(
     metric, and is all that a saved result allows. ``config`` is a TOML file of the same rules.
     """
     rules = gather_rules(config, {"min": min, "max": max, "max_drop": max_drop})
-    chosen, saved, testing = Options(**options), as_saved(baseline), checked_testing(alpha=alpha)
+    chosen, saved, testing = Options(**options), as_saved(baseline), Testing(alpha=alpha)
     if chosen.by or chosen.floors:
         raise InputError("a gate checks whole systems; use compare for slices and floors")
     paired = baseline is not None and saved is None
@@ -63,9 +63,7 @@ def gate(
     names = list(dict.fromkeys([*watched, *named, *ruled]))
     run = Run([baseline, source] if paired else [source], replace(chosen, metrics=[*names, EMPTY]))
     scans = run.scan()
-    earlier = (
-        [system for system in saved.systems if not system.name.startswith(FLOOR)] if saved is not None else []
-    )
+    earlier = [system for system in saved.systems if not system.floor] if saved is not None else []
     if len(scans) != 1 + paired or len(earlier) != (saved is not None):
         found = ", ".join([*(system.name for system in earlier), *(scan.name for scan in scans)])
         raise InputError(f"a gate takes one system and one baseline, not {found}")

@@ -9,13 +9,12 @@ import numpy as np
 
 from mpc_eval.analysis.run import Run
 from mpc_eval.analysis.scan import Scan
-from mpc_eval.analysis.summary import slice_names
+from mpc_eval.analysis.slicing import slice_names
 from mpc_eval.errors import InputError
 from mpc_eval.files import PathLike, atomic_write, refuse_overwrite, uncompressed
 from mpc_eval.records import values
 from mpc_eval.records.table import BLOCK_ROWS
 from mpc_eval.spreadsheets import csv_text
-from mpc_eval.stats.jackknife import row_scores
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
@@ -57,8 +56,6 @@ def _blocks(run: Run, scan: Scan, metrics: list[str]) -> Iterator[list[tuple[Any
         columns = [[values.name(scan.name)] * len(rows), (rows + 1).tolist(), block.ids or nothing]
         columns += [names[field][codes].tolist() for field, codes in block.slices.items()]
         for name in metrics:
-            scores = (
-                row_scores(run.metrics[name], block.statistics[name]) if name in block.statistics else None
-            )
-            columns.append(nothing if scores is None else np.where(np.isnan(scores), None, scores).tolist())  # type: ignore[call-overload]
+            scores = block.row_scores(run.metrics[name])
+            columns.append(np.where(np.isnan(scores), None, scores).tolist())  # type: ignore[call-overload]
         yield list(zip(*columns, strict=True))

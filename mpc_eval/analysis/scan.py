@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Codes, Ints, run_sums
-from mpc_eval.metrics.base import Statistics
+from mpc_eval.arrays import Array, Codes, Floats, Ints, run_sums
+from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.metrics.corpus import Corpus
 from mpc_eval.metrics.slices import slice_values
 from mpc_eval.records.reading import Reading
 from mpc_eval.records.values import Key
+from mpc_eval.stats.jackknife import row_scores
 
 Collector = Callable[[Corpus], Statistics | None]
 
@@ -53,6 +54,12 @@ class Scan:
             empty=self.empty[rows],
             positions=rows if self.positions is None else self.positions[rows],
         )
+
+    def row_scores(self, metric: Metric, rows: Ints | None = None) -> Floats:
+        """Each row's score taken alone, NaN where it has none."""
+        if (found := self.statistics.get(metric.name)) is None:
+            return np.full(self.rows if rows is None else len(rows), np.nan)
+        return row_scores(metric, found if rows is None else found.take(rows))
 
     def basis(self, name: str) -> Array:
         return self.statistics[name].values[0] if name in self.statistics else np.zeros(self.rows, np.uint32)

@@ -8,28 +8,18 @@ from math import isfinite
 
 import numpy as np
 
+from mpc_eval.analysis.options import Testing
 from mpc_eval.analysis.run import Run
 from mpc_eval.analysis.scan import Scan
-from mpc_eval.analysis.summary import slice_partition
+from mpc_eval.analysis.slicing import slice_partition
 from mpc_eval.arrays import Floats, Ints
 from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.progress import progress_bar
-from mpc_eval.result import Comparison
+from mpc_eval.result import NOT_COMPARABLE, Comparison
 from mpc_eval.stats import resampling
 from mpc_eval.stats.jackknife import Jackknife, jackknife
 from mpc_eval.stats.paired import Difference, detectable, holm
 from mpc_eval.stats.partition import Partition
-
-NOT_COMPARABLE = "not comparable"
-
-
-@dataclass(frozen=True)
-class Testing:
-    tests: list[str]
-    resamples: int
-    seed: int
-    alpha: float
-    all_pairs: bool
 
 
 @dataclass
@@ -56,7 +46,7 @@ def comparisons(run: Run, scans: Sequence[Scan], testing: Testing) -> list[Compa
     whole = Partition.of(scans[0].rows, scans[0].units(run.options.unit))
     sliced = {field: slice_partition(run, scans[0], field) for field in run.slices}
     cells = whole.n_cells + sum(partition.n_cells for partition, _ in sliced.values())
-    work = cells * testing.resamples * len(set(testing.tests) - {"ttest"})
+    work = cells * testing.resamples * len(set(testing.names) - {"ttest"})
     with progress_bar("Resampling", work) as advance:
         overall = list(_answers(run, pairs, whole, [None], testing, advance))
         within = [
@@ -65,7 +55,7 @@ def comparisons(run: Run, scans: Sequence[Scan], testing: Testing) -> list[Compa
             for answer in _answers(run, pairs, partition, [{field: name} for name in names], testing, advance)
         ]
     for table in (overall, within):
-        for test in testing.tests:
+        for test in testing.names:
             _correct(
                 run, [a for a in table if a.comparison.test == test and a.comparison.p is not None], testing
             )
@@ -120,7 +110,7 @@ def _answers(
     outcomes = _outcomes(questions, partition, testing, advance)
     for group, where in enumerate(slices):
         for index, question in enumerate(questions):
-            for test in testing.tests:
+            for test in testing.names:
                 yield _answer(question, test, group, where, outcomes[test][index, :, group].tolist())
 
 
@@ -134,8 +124,8 @@ def _outcomes(
     """
     undefined = np.full((2, partition.n_groups), np.nan)
     t_tests = np.array([q.difference.t_test() if q.difference else undefined for q in questions])
-    outcomes = {test: t_tests.copy() for test in testing.tests}
-    if testing.tests == ["ttest"]:
+    outcomes = {test: t_tests.copy() for test in testing.names}
+    if testing.names == ["ttest"]:
         return outcomes
     for group, (rows, cells, part) in enumerate(_groups(partition)):
         contrasts = _contrasts(questions, group, rows, cells)
@@ -229,9 +219,8 @@ def _correct(run: Run, family: Sequence[_Answer], testing: Testing) -> None:
             result.verdict = words[result.difference * metric.direction > 0]
         elif isfinite(size):
             result.detectable = size
-    if (test := family[0].comparison.test) != "ttest" and len(family) / (
-        testing.resamples + 1
-    ) >= testing.alpha:
+    test = family[0].comparison.test
+    if test != "ttest" and len(family) / (testing.resamples + 1) >= testing.alpha:
         run.warnings.append(
             f"with {testing.resamples:,} resamples no {test} p can survive correction over {len(family):,} "
             f"comparisons; raise --resamples above {len(family) / testing.alpha:,.0f}"

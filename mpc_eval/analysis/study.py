@@ -7,11 +7,12 @@ import numpy as np
 
 from mpc_eval.analysis.comparing import compare_scans
 from mpc_eval.analysis.exchanges import Exchange, exchanges, positions, reread
+from mpc_eval.analysis.options import Testing
 from mpc_eval.analysis.pairing import pair
 from mpc_eval.analysis.run import Run
 from mpc_eval.analysis.scan import Scan
-from mpc_eval.analysis.significance import Testing
-from mpc_eval.analysis.summary import SLICED_DISTINCT, slice_names, summarise
+from mpc_eval.analysis.slicing import slice_names
+from mpc_eval.analysis.summary import SLICED_DISTINCT, summarise
 from mpc_eval.arrays import Codes, Floats, Ints
 from mpc_eval.errors import InputError
 from mpc_eval.metrics.base import Metric
@@ -21,7 +22,6 @@ from mpc_eval.metrics.slices import slice_values
 from mpc_eval.records.reading import MAX_SYSTEMS
 from mpc_eval.records.values import Key
 from mpc_eval.result import Result
-from mpc_eval.stats.jackknife import row_scores
 
 MAX_DRAWN = 24
 """Systems beyond these are in the table of scores only."""
@@ -91,23 +91,14 @@ def _with_usual_slices(run: Run, scans: list[Scan]) -> list[Scan]:
     return [replace(scan, slices={field: columns[field] for field in run.slices}) for scan in scans]
 
 
-def _scores(metric: Metric, scans: Sequence[Scan], rows: Ints) -> Floats:
-    """[system, row]."""
-    scores = np.full((len(scans), len(rows)), np.nan)
-    for own, scan in zip(scores, scans, strict=True):
-        if metric.name in scan.statistics:
-            own[:] = row_scores(metric, scan.statistics[metric.name].take(rows))
-    return scores
-
-
 def _sample(run: Run, scans: Sequence[Scan], names: Sequence[str], seed: int) -> list[Sampled]:
     first = scans[0]
     spread = np.zeros(first.rows)
     if names and len(scans) > 1:
-        leading = _scores(run.metrics[names[0]], scans, np.arange(first.rows))
+        leading = np.array([scan.row_scores(run.metrics[names[0]]) for scan in scans])
         spread = np.nan_to_num(np.fmax.reduce(leading) - np.fmin.reduce(leading))
     rows, extreme = _choose(spread, min(_MAX_SAMPLE, _MAX_REPLIES // len(scans)), seed)
-    scores = np.array([_scores(run.metrics[name], scans, rows) for name in names])
+    scores = np.array([scan.row_scores(run.metrics[name], rows) for name in names for scan in scans])
     scores = scores.reshape(len(names), len(scans), len(rows))
     values = {field: slice_names(codes) for field, codes in run.slices.items()}
     places = positions(first)

@@ -6,18 +6,16 @@ import numpy as np
 
 from mpc_eval.analysis.run import ACT_PAIRS, Run
 from mpc_eval.analysis.scan import Scan
-from mpc_eval.arrays import Codes
+from mpc_eval.analysis.slicing import slice_partition
 from mpc_eval.errors import InputError
 from mpc_eval.metrics.embedding import SIDES
 from mpc_eval.metrics.labels import confusion
 from mpc_eval.metrics.usable import DROPPED
-from mpc_eval.names import natural_order
 from mpc_eval.result import FORMAT_VERSION, Estimate, Result, Slice, System
 from mpc_eval.stats.intervals import estimates
 from mpc_eval.stats.jackknife import jackknife
 from mpc_eval.stats.partition import Partition
 
-MISSING = "(missing)"
 SLICED_DISTINCT = "Distinct falls as a slice grows, so slices of unequal size do not compare on it"
 _LOW_COVERAGE = 80
 
@@ -41,27 +39,6 @@ def summarise(run: Run, scans: Sequence[Scan]) -> Result:
     if run.slices and run.metrics.keys() & {"dist1", "dist2"}:
         warnings.append(SLICED_DISTINCT)
     return result
-
-
-def slice_partition(run: Run, scan: Scan, field: str) -> tuple[Partition, list[str]]:
-    """The partition by a field, and each group's value. Groups are in natural order, with 2 before 10."""
-    names = slice_names(run.slices[field])
-    used = np.flatnonzero(np.bincount(scan.slices[field] % len(names))).tolist()
-    used.sort(key=lambda code: (code == len(names) - 1, natural_order(names[code])))
-    group_of_code = np.zeros(len(names), np.int64)
-    group_of_code[used] = np.arange(len(used))
-    partition = Partition.of(
-        scan.rows, scan.units(run.options.unit), group_of_code[scan.slices[field]], len(used)
-    )
-    return partition, [names[code] for code in used]
-
-
-def slice_names(codes: Codes[str]) -> list[str]:
-    """Indexed by code, -1 included."""
-    names, missing = codes.values(), MISSING
-    while missing in names:
-        missing = f"({missing})"
-    return [*names, missing]
 
 
 def _system(run: Run, scan: Scan) -> System:

@@ -26,9 +26,8 @@ class Command(click.Command):
         except KeyboardInterrupt:
             ctx.exit(130)
         except BrokenPipeError:
-            os.dup2(
-                os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-            )  # or Python would flush again at exit
+            # Or Python would flush again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(141)
         return result
 

@@ -25,10 +25,11 @@ def score(files: tuple[str, ...], format: str | None, output: Path | None, **opt
       mpc-eval score hyp.txt --references ref.txt --vectors glove
       mpc-eval score preds.jsonl --by speaker --format markdown
     """
-    from mpc_eval.cli.output import protect_inputs, show
+    from mpc_eval.cli.output import output_format, protect_inputs, show
 
     sources = shared.systems(files)
     protect_inputs([output, options["per_row"]], sources, options)
+    format = output_format(format, output)
     show(mpc_eval.score(*sources, **options), format, output)
 
 
@@ -46,10 +47,11 @@ def compare(files: tuple[str, ...], format: str | None, output: Path | None, **o
       mpc-eval compare old.jsonl new.jsonl --ttest
       mpc-eval compare base=a.jsonl ours=b.jsonl --permutation --format latex
     """
-    from mpc_eval.cli.output import protect_inputs, show
+    from mpc_eval.cli.output import output_format, protect_inputs, show
 
     sources, tests = shared.systems(files), shared.take_tests(options)
     protect_inputs([output], sources, options)
+    format = output_format(format, output)
     show(mpc_eval.compare(*sources, tests=tests, **options), format, output)
 
 
@@ -95,10 +97,11 @@ def gate(
       mpc-eval gate new.jsonl --min bleu1=10 --max ppl=40
     """
     from mpc_eval.analysis.rules import project_config
-    from mpc_eval.cli.output import protect_inputs, show, write
+    from mpc_eval.cli.output import output_format, protect_inputs, show, write
 
     options["config"] = options["config"] or project_config()
     protect_inputs([output, junit, summary], filter(None, (file, options["baseline"])), options)
+    format = output_format(format, output)
     result = mpc_eval.gate(file, **options)
     for path, kind in ((junit, "junit"), (summary, "markdown")):
         if path:

@@ -64,9 +64,10 @@ def score(sheets: tuple[str, ...], format: str | None, output: Path | None, **op
       mpc-eval human score ann.csv bo.csv cy.csv --key sheet.key.json
     """
     from mpc_eval.analysis.human.sheets import sheet_paths
-    from mpc_eval.cli.output import protect_inputs, show
+    from mpc_eval.cli.output import output_format, protect_inputs, show
 
     protect_inputs([output], [*sheet_paths(sheets), options["key"]], {})
+    format = output_format(format, output)
     show(mpc_eval.human_score(*sheets, **options), format, output)
 
 
@@ -88,9 +89,10 @@ def correlate(files: tuple[str, ...], format: str | None, output: Path | None, *
       mpc-eval human correlate old.jsonl new.jsonl --sheet filled/ --key sheet.key.json
     """
     from mpc_eval.analysis.human.sheets import sheet_paths
-    from mpc_eval.cli.output import protect_inputs, show
+    from mpc_eval.cli.output import output_format, protect_inputs, show
 
     sources = shared.systems(files)
     rated = [*sheet_paths(options["sheets"]), *filter(None, [options["key"]])]
     protect_inputs([output], [*sources, *rated], options)
+    format = output_format(format, output)
     show(mpc_eval.human_correlate(*sources, **options), format, output)

@@ -46,10 +46,14 @@ def write(text: str, path: Path | None) -> None:
             stream.write(data)
 
 
-def show(result: Result | HumanResult, format: str | None, path: Path | None) -> None:
-    if path and not format and path.suffix.lower() in (".jsonl", ".tsv", ".html", ".xml", ".xlsx", ".pdf"):
+def output_format(format: str | None, path: Path | None) -> str:
+    suffix = path.suffix.lower() if path else ""
+    if not format and suffix in (".jsonl", ".tsv", ".html", ".xml", ".xlsx", ".pdf"):
         raise InputError(f"{path}: results are written as .txt, {', '.join(_SUFFIXES)}; or name a --format")
-    format = format or _SUFFIXES.get(path.suffix.lower() if path else "", "table")
+    return format or _SUFFIXES.get(suffix, "table")
+
+
+def show(result: Result | HumanResult, format: str, path: Path | None) -> None:
     warn(result.warnings)
     if format not in ("table", "json") and isinstance(result, Result) and not result.checks:
         warn(f"not computed: {lines}" for lines in ["; ".join(skipped_lines(result))] if lines)

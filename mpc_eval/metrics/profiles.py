@@ -60,8 +60,7 @@ def choose_profile(name: str, tokenize: str, stem: bool, all_personas: bool) -> 
         raise unknown("profile", name, PROFILES)
     profile = replace(PROFILES[name], all_personas=all_personas)
     if tokenize == "none":
-        rouge = (
-            SENTENCES if profile.rouge == "sets" else WHITE_SPACE
-        )  # it cuts at full stops and nowhere else
+        # The `rouge` package cuts at full stops whatever it is given.
+        rouge = SENTENCES if profile.rouge == "sets" else WHITE_SPACE
         profile = replace(profile, tokeniser=WHITE_SPACE, rouge_tokeniser=rouge, vector_tokeniser=WHITE_SPACE)
     return replace(profile, rouge_tokeniser=stemmed(profile.rouge_tokeniser)) if stem else profile

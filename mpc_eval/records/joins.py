@@ -9,8 +9,8 @@ from itertools import accumulate, chain
 from mpc_eval.errors import InputError, excerpt
 from mpc_eval.records import values
 from mpc_eval.records.fields import MODEL_FIELDS, FieldMap
+from mpc_eval.records.part import Part
 from mpc_eval.records.readers import Reader
-from mpc_eval.records.records import Part
 from mpc_eval.records.sources import Source
 from mpc_eval.records.table import Table
 

@@ -9,8 +9,9 @@ from mpc_eval.errors import InputError, excerpt
 from mpc_eval.records.acts import ActTokens
 from mpc_eval.records.fields import FieldMap, holds_references
 from mpc_eval.records.joins import GoldFile
+from mpc_eval.records.part import Part
 from mpc_eval.records.readers import Reader
-from mpc_eval.records.records import Part, Records
+from mpc_eval.records.records import Records
 from mpc_eval.records.sources import Source
 
 MAX_SYSTEMS = 1_000

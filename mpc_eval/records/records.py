@@ -1,79 +1,24 @@
 """A block of records. Each field is checked and converted when a metric first asks for it."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
 
 from mpc_eval.arrays import Floats, Ints, offsets_of
-from mpc_eval.errors import InputError, excerpt
 from mpc_eval.names import plain_label
 from mpc_eval.records import values
 from mpc_eval.records.acts import ActTokens
 from mpc_eval.records.fields import MODEL_FIELDS, find_column, holds_references
-from mpc_eval.records.table import ONE_RECORD_A_LINE, Table
+from mpc_eval.records.part import Part, repeated_name
+from mpc_eval.records.table import Table
 
 T = TypeVar("T")
 
 _LARGEST_NUMBER = 1e100  # sums of these cannot overflow
-_NESTED = ("references", "reference", "context", "persona", "personas", "reference_logprobs")
-
-
-@lru_cache(maxsize=1 << 14)
-def _name(given: str | int | None) -> str | None:
-    return None if given is None else values.name(given)
-
-
-@dataclass(frozen=True)
-class Part:
-    """One file's share of a block: its rows, and its column for each field."""
-
-    table: Table
-    columns: Mapping[str, str]
-
-    def read(self, field: str, convert: Callable[[Any], T | None], ready: Any = None) -> list[T | None]:
-        """Values of the type ``ready`` need no converting, which spares a call per row in clean files."""
-        column = self.columns[field]
-        nested = self.table.cells and field in _NESTED and values.any_written_out(self.table.values(column))
-        if ready and not nested and (clean := self.table.typed(column, ready)) is not None:
-            return clean
-        if nested:
-            convert = partial(values.from_cell, convert=convert)
-        converted: list[T | None] = []
-        try:
-            for value in self.table.values(column):
-                if type(value) is not str:
-                    value = values.plain(value)
-                elif convert is values.number and self.table.decimal_comma:
-                    value = value.replace(",", ".")
-                converted.append(None if value is None else convert(value))
-        except ValueError as error:
-            raise self.fault(len(converted), field, str(error)) from None
-        return converted
-
-    def keys(self, field: str) -> list[values.Key | None]:
-        return values.plain_keys(self.table.values(self.columns[field])) or self.read(field, values.key, int)
-
-    def names(self, field: str) -> list[str | None]:
-        """Speakers, acts, systems, or values to slice by."""
-        texts = self.table.typed(self.columns[field], str | int)
-        return self.read(field, values.name) if texts is None else list(map(_name, texts))
-
-    def fault(self, row: int, field: str, expected: str) -> InputError:
-        column = self.columns[field]
-        found = self.table.values(column)[row]
-        hint = f"; to ignore it, pass --field {field}=" if field in ("context", "persona", "personas") else ""
-        if field == "prediction" and (isinstance(found, list) or (isinstance(found, dict) and "0" in found)):
-            hint = (
-                f"; a line must hold one record ({ONE_RECORD_A_LINE}), or pass --field prediction={column}.0"
-            )
-        elif isinstance(found, dict):
-            hint = f"; point into it with --field {field}={column}.KEY"
-        place = f"{self.table.place(row)}, field {excerpt(column)}"
-        return InputError(f"{place}: expected {expected}, found {excerpt(found)}{hint}")
 
 
 class Records:
@@ -203,7 +148,8 @@ class Records:
         for speaker, everyone in zip(self.names("speaker"), rows, strict=True):
             if everyone and speaker not in everyone:
                 speaker = next(
-                    (name for name in everyone if plain_label(_name(name)) == plain_label(speaker)), None
+                    (name for name in everyone if plain_label(repeated_name(name)) == plain_label(speaker)),
+                    None,
                 )
             listed.append((speaker, everyone or {}))
         return listed

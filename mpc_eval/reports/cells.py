@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from mpc_eval.metrics.catalogue import catalogue
-from mpc_eval.result import FLOOR, Comparison, Estimate, Result, System
+from mpc_eval.result import Comparison, Estimate, Result, System
 
 TEST_TITLES = {"ttest": "paired t-test", "bootstrap": "paired bootstrap", "permutation": "permutation test"}
+
+Verdicts = dict[tuple[tuple[str, str], str, str], str]
+"""By slice, system and metric."""
 
 
 def title(metric: str) -> str:
@@ -42,10 +45,29 @@ def tests(result: Result) -> list[str]:
     return list(dict.fromkeys(comparison.test for comparison in result.comparisons))
 
 
+def verdicts(result: Result) -> Verdicts:
+    """Of each system against the first, where a test could be made. Several tests must agree."""
+    found: Verdicts = {}
+    for c in result.comparisons:
+        if c.p is not None and c.baseline == result.systems[0].name:
+            place = (c.where, c.system, c.metric)
+            found[place] = c.verdict if found.get(place, c.verdict) == c.verdict else "undecided"
+    return found
+
+
+def by_reason(reasons: Iterable[tuple[str, str | None]]) -> list[str]:
+    """From metrics and why each lacks a figure, one line for each reason."""
+    groups: dict[str, dict[str, None]] = {}
+    for metric, reason in reasons:
+        if reason:
+            groups.setdefault(reason, {})[title(metric)] = None
+    return [f"{', '.join(titles)}: {reason}" for reason, titles in groups.items()]
+
+
 def skipped_lines(result: Result) -> Iterator[str]:
     """What could not be computed, with metrics that need the same thing on one line."""
     groups: dict[tuple[str, tuple[str, ...]], list[str]] = {}
-    real = [system for system in result.systems if not system.name.startswith(FLOOR)]
+    real = [system for system in result.systems if not system.floor]
     for metric, need in {m: need for system in real for m, need in system.skipped.items()}.items():
         lacking = tuple(system.name for system in real if metric in system.skipped)
         groups.setdefault((need, () if len(lacking) == len(real) else lacking), []).append(metric)

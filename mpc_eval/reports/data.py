@@ -77,7 +77,7 @@ def _comparisons(result: Result) -> Iterator[Sequence[object]]:
     yield [*names, "baseline_value", "system_value", "slice_field", "slice_value", "signature"]
     systems = {system.name: system for system in result.systems}
     for comparison in result.comparisons:
-        field, value = next(iter((comparison.slice or {"": ""}).items()))
+        field, value = comparison.where
         sides = (systems[comparison.baseline], systems[comparison.system])
         found = [
             (side.slices[field][value] if field else side).metrics.get(comparison.metric) for side in sides

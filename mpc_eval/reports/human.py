@@ -88,10 +88,7 @@ def _correlation_tables(result: Correlations) -> Iterator[PaperTable]:
             else "each reply's score with its mean rating"
         )
         caption = f"{criterion}: correlation of {sides}, with 95% intervals."
-        for reason in dict.fromkeys(filter(None, (c.pearson.reason for c in own))):
-            caption += (
-                f" {', '.join(cells.title(c.metric) for c in own if c.pearson.reason == reason)}: {reason}."
-            )
+        caption += "".join(f" {line}." for line in cells.by_reason((c.metric, c.pearson.reason) for c in own))
         yield _table(["Metric", "Pearson", "Spearman", "n"], rows, caption, 1)
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from mpc_eval.metrics.catalogue import catalogue
 from mpc_eval.reports import cells
-from mpc_eval.result import Comparison, Estimate, Result
+from mpc_eval.result import WHOLE, Estimate, Result
 
 BETTER, WORSE = "*", "†"
+_MARKS = {"better": BETTER, "higher": BETTER, "worse": WORSE, "lower": WORSE}
 
 
 @dataclass(frozen=True)
@@ -29,21 +30,15 @@ class PaperTable:
 def paper_tables(result: Result) -> Iterator[PaperTable]:
     names, systems = cells.metric_names(result.systems), result.systems
     header = [cells.title(name) + (" ↓" if _direction(name) < 0 else "") for name in names]
-    tested: dict[tuple[str, str], list[Comparison]] = {}
-    for comparison in result.comparisons:
-        tested.setdefault(next(iter((comparison.slice or {"": ""}).items())), []).append(comparison)
-    caption, apart = _caption(result), result.apart()
-    rows = _rows(names, apart, {system.name: system.metrics for system in systems}, tested.get(("", ""), []))
+    caption, apart, verdicts = _caption(result), result.apart(), cells.verdicts(result)
+    rows = _rows(names, apart, {system.name: system.metrics for system in systems}, verdicts, WHOLE)
     yield PaperTable(["System", *header], rows, caption)
     for field in systems[0].slices:
         rows = []
         for value in dict.fromkeys(value for system in systems for value in system.slices[field]):
             parts = {s.name: s.slices[field][value] for s in systems if value in s.slices[field]}
             scored = _rows(
-                names,
-                apart,
-                {name: part.metrics for name, part in parts.items()},
-                tested.get((field, value), []),
+                names, apart, {name: part.metrics for name, part in parts.items()}, verdicts, (field, value)
             )
             sizes = (Cell(f"{part.rows:,}") for part in parts.values())
             rows += [[Cell(value), row[0], size, *row[1:]] for row, size in zip(scored, sizes, strict=True)]
@@ -63,7 +58,8 @@ def _rows(
     names: list[str],
     apart: list[str],
     systems: Mapping[str, Mapping[str, Estimate]],
-    comparisons: list[Comparison],
+    verdicts: cells.Verdicts,
+    where: tuple[str, str],
 ) -> list[list[Cell]]:
     rows = {system: [Cell(system)] for system in systems}
     for name in names:
@@ -73,7 +69,6 @@ def _rows(
             for system, estimate in estimates.items()
         }
         scores = [float(text) for text in shown.values() if text != "-"]
-        about = [comparison for comparison in comparisons if comparison.metric == name]
         # Bold goes by the digits shown, so that what looks like a tie is one.
         rank = _direction(name) if len(scores) > 1 and name not in apart else 0
         best = max(scores, key=lambda score: rank * score) if rank else None
@@ -82,13 +77,7 @@ def _rows(
             bold = text != "-" and float(text) == best
             if len(systems) == 1 and estimate:
                 text = f"{text} {cells.interval(estimate)}".rstrip()
-            own = (c for c in about if c.system == system and c.baseline == next(iter(systems)))
-            verdicts = {comparison.verdict for comparison in own if comparison.p is not None}
-            mark = (
-                BETTER
-                if verdicts in ({"better"}, {"higher"})
-                else WORSE * (verdicts in ({"worse"}, {"lower"}))
-            )
+            mark = _MARKS.get(verdicts.get((where, system, name), ""), "")
             rows[system].append(Cell(text, bold, mark))
     return list(rows.values())
 

@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from mpc_eval import choices
-from mpc_eval.analysis.comparing import checked_testing
-from mpc_eval.analysis.options import Options, check_choice
+from mpc_eval.analysis.options import Options, Testing, check_choice
 from mpc_eval.analysis.run import Run
 from mpc_eval.analysis.study import study
 from mpc_eval.errors import InputError
@@ -21,11 +20,6 @@ def report(
     title: str | None = None,
     figures: PathLike | None = None,
     figure_formats: Names = None,
-    tests: Names = "ttest",
-    resamples: int = 10_000,
-    seed: int = 0,
-    alpha: float = 0.05,
-    all_pairs: bool = False,
     common_rows: bool = False,
     **options: Any,
 ) -> Result:
@@ -35,7 +29,7 @@ def report(
     (by default SVG, PDF and PNG). ``seed`` also draws the sample of conversations. The other arguments are
     those of ``compare``; one system is enough.
     """
-    testing = checked_testing(tests, resamples, seed, alpha, all_pairs)
+    testing = Testing.taken_from(options)
     formats = [name.lower() for name in listed(figure_formats)]
     for name in formats:
         check_choice("figure format", name, choices.FIGURE_FORMATS)

@@ -1,12 +1,12 @@
 """The table for a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from mpc_eval.reports import cells
 from mpc_eval.reports.cells import interval, number, title
 from mpc_eval.reports.grid import grid, paragraph
-from mpc_eval.result import FLOOR, Comparison, Confusion, Estimate, Result, System
+from mpc_eval.result import Comparison, Confusion, Estimate, Result, System
 
 _MAX_MATRIX_LABELS = 16
 
@@ -128,10 +128,9 @@ def _comparisons(result: Result, width: int) -> Iterator[str]:
             for c in table
         ]
         yield from [*paragraph(f"{system} minus {baseline}{where}: {cells.TEST_TITLES[test]}", width), ""]
-        yield from grid(["metric", "diff", "95% interval", "p", "Holm p", "verdict"], rows, width, (0, 5))[
-            :-1
-        ]
-        yield from _reasons({title(c.metric): c.reason for c in table if c.reason}, width)
+        header = ["metric", "diff", "95% interval", "p", "Holm p", "verdict"]
+        yield from grid(header, rows, width, (0, 5))[:-1]
+        yield from _indented(cells.by_reason((c.metric, c.reason) for c in table), width)
         yield ""
     unit = result.systems[0].unit
     text = f"Tests pair {unit}s, and a verdict needs Holm p < {result.alpha:g}."
@@ -140,22 +139,22 @@ def _comparisons(result: Result, width: int) -> Iterator[str]:
     yield from paragraph(text, width)
 
 
-def _reasons(reasons: dict[str, str], width: int) -> Iterator[str]:
-    for reason in dict.fromkeys(reasons.values()):
-        names = [name for name, each in reasons.items() if each == reason]
-        yield from paragraph(f"{', '.join(names)}: {reason}", width, "  ")
+def _indented(lines: Iterable[str], width: int) -> list[str]:
+    return [piece for line in lines for piece in paragraph(line, width, "  ")]
 
 
 def _notes(result: Result, width: int) -> Iterator[str]:
-    estimates = [(name, estimate) for system in result.systems for name, estimate in system.metrics.items()]
-    if reasons := {title(name): estimate.reason for name, estimate in estimates if estimate.reason}:
-        yield from ["Notes:", *_reasons(reasons, width)]
+    reasons = (
+        (name, estimate.reason) for system in result.systems for name, estimate in system.metrics.items()
+    )
+    if notes := _indented(cells.by_reason(reasons), width):
+        yield from ["Notes:", *notes]
     for system in result.systems:
-        if system.vector_coverage and not system.name.startswith(FLOOR):
+        if system.vector_coverage and not system.floor:
             shares = ", ".join(f"{share:.1f}% in {side}" for side, share in system.vector_coverage.items())
             yield from paragraph(f"Tokens with a vector ({system.name}): {shares}", width)
-    if skipped := list(cells.skipped_lines(result)):
-        yield from ["Not computed:", *(line for each in skipped for line in paragraph(each, width, "  "))]
+    if skipped := _indented(cells.skipped_lines(result), width):
+        yield from ["Not computed:", *skipped]
     signature = paragraph("Signature: " + result.signature.replace("|", "| "), width)
     yield from (line.replace("| ", "|") for line in signature)
 

@@ -33,9 +33,8 @@ class SwappedTypes:
         ngrams, uses = np.divmod(ordered[np.diff(ordered, prepend=-1) > 0], span)
         counts = np.bincount(ngrams)
         fixed = counts >= _ALWAYS
-        fixed[ngrams[1:][(np.diff(ngrams) == 0) & (np.diff(uses // 2) == 0)]] = (
-            True  # both outputs of one unit
-        )
+        in_both_outputs = (np.diff(ngrams) == 0) & (np.diff(uses // 2) == 0)
+        fixed[ngrams[1:][in_both_outputs]] = True
         return SwappedTypes(int(fixed.sum()), uses[~fixed[ngrams]], offsets_of(counts[~fixed & (counts > 0)]))
 
     def counts(self, coins: Array) -> Ints:

@@ -1,6 +1,6 @@
 """The planner: a stock encoder-decoder whose target is ``<act> reply``."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import torch
@@ -160,7 +160,10 @@ class Planner(Model[Example, Batch]):
     def _act_logits(self, states: Tensor, batch: Batch) -> Tensor:
         """(batch, acts). The first step reads no target token."""
         first = batch._replace(target=batch.target[:, :1], target_mask=batch.target_mask[:, :1])
-        return self._logits(states, first)[:, self.markers.first : self.markers.unknown_act]
+        return self._acts_of(self._logits(states, first))
+
+    def _acts_of(self, logits: Tensor) -> Tensor:
+        return logits[:, self.markers.first : self.markers.unknown_act]
 
     def score(self, batch: Batch) -> list[Row]:
         """The act's plain loss counts in ``nll``, not in ``n_tokens``; hits follow the model's own act."""
@@ -173,24 +176,22 @@ class Planner(Model[Example, Batch]):
             losses = cross_entropy(logits, gold, reduction="none").split(lengths)
             hits = list((logits.argmax(1) == gold).split(lengths))
             if self.plans:
-                own = piece.target.clone()
-                firsts = torch.stack([row[0] for row in logits.split(lengths)])
-                own[:, 0] = self.markers.first + firsts[
-                    :, self.markers.first : self.markers.unknown_act
-                ].argmax(1)
-                wrong = (own[:, 0] != piece.target[:, 0]).nonzero()[:, 0].tolist()
-                if wrong:
-                    again = Batch(*(tensor[wrong] for tensor in piece._replace(target=own)))
-                    right = self._logits(part[wrong], again).argmax(1) == again.target[again.target_mask]
-                    for row, row_hits in zip(
-                        wrong, right.split([lengths[row] for row in wrong]), strict=True
-                    ):
-                        hits[row] = row_hits
+                planned = self._acts_of(torch.stack([row[0] for row in logits.split(lengths)])).argmax(1)
+                for row, own_hits in self._hits_after(self.markers.first + planned, part, piece):
+                    hits[row] = own_hits
             rows += [
                 {"nll": loss.sum().item(), "n_tokens": len(hit) - skip, "n_correct": int(hit[skip:].sum())}
                 for loss, hit in zip(losses, hits, strict=True)
             ]
         return rows
+
+    def _hits_after(self, acts: Tensor, states: Tensor, batch: Batch) -> Iterator[tuple[int, Tensor]]:
+        """For each row whose gold act is not the one given, which of its tokens are top-1 hits after that one."""
+        if wrong := (acts != batch.target[:, 0]).nonzero()[:, 0].tolist():
+            again = Batch(*(tensor[wrong] for tensor in batch))
+            again.target[:, 0] = acts[wrong]
+            hits = self._logits(states[wrong], again).argmax(1) == again.target[again.target_mask]
+            yield from zip(wrong, hits.split(again.target_mask.sum(1).tolist()), strict=True)
 
     def _plan(self, states: Tensor, batch: Batch, decoding: Decoding) -> Tensor:
         """The act token of each reply, (batch,)."""

@@ -16,14 +16,12 @@ from mpc_eval.analysis.scan import Scan
 from mpc_eval.arrays import Codes, Floats, Ints, offsets_of
 from mpc_eval.errors import InputError, excerpt, printable
 from mpc_eval.files import PathLike
-from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.catalogue import POOLED
 from mpc_eval.names import Names, listed
 from mpc_eval.records import values
 from mpc_eval.records.fields import find_column
 from mpc_eval.records.records import Records
 from mpc_eval.stats.correlation import correlation
-from mpc_eval.stats.jackknife import row_scores
 
 _LARGEST_RATING = 1e15
 
@@ -59,7 +57,10 @@ def human_correlate(
         run.metrics = {name: metric for name, metric in run.metrics.items() if name not in POOLED}
     scans = [scan for scan in run.scan() if not scan.floor]
     rated = _from_sheets(run, scans, sheets, load_key(key)) if sheets and key else _from_fields(scans, fields)
-    scores = {name: _scores(metric, scans) for name, metric in run.metrics.items()}
+    scores = {
+        name: np.concatenate([scan.row_scores(metric) for scan in scans])
+        for name, metric in run.metrics.items()
+    }
     scores = {name: column for name, column in scores.items() if not np.isnan(column).all()}
     if not scores:
         needs = "; ".join(f"{name} needs {metric.needs}" for name, metric in run.metrics.items())
@@ -79,11 +80,6 @@ def human_correlate(
     return Correlations(
         FORMAT_VERSION, run.warnings, run.signature(*scans), rated.baselines is not None, found
     )
-
-
-def _scores(metric: Metric, scans: Sequence[Scan]) -> Floats:
-    found = [(scan.rows, scan.statistics.get(metric.name)) for scan in scans]
-    return np.concatenate([row_scores(metric, own) if own else np.full(rows, np.nan) for rows, own in found])
 
 
 def _contexts(scans: Sequence[Scan], unit: str) -> Ints:

@@ -6,11 +6,10 @@ from math import isfinite
 import numpy as np
 
 from mpc_eval import choices
-from mpc_eval.analysis.comparing import checked_testing
 from mpc_eval.analysis.human.key import SheetKey, load_key
 from mpc_eval.analysis.human.results import FORMAT_VERSION, Agreement, Judgements, MeanDifference, Preference
 from mpc_eval.analysis.human.sheets import Ratings, read_sheets
-from mpc_eval.analysis.options import check_choice
+from mpc_eval.analysis.options import Testing, check_choice
 from mpc_eval.arrays import Floats
 from mpc_eval.errors import InputError
 from mpc_eval.files import PathLike
@@ -32,7 +31,7 @@ def human_score(
 
     ``level`` is that of Krippendorff's alpha: by default nominal for win/tie/lose and interval for a scale.
     """
-    checked_testing(alpha=alpha)
+    alpha = Testing(alpha=alpha).alpha
     if not sheets:
         raise InputError("there is nothing to score; name the filled sheets")
     loaded = load_key(key)

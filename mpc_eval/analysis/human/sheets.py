@@ -17,7 +17,7 @@ from mpc_eval.errors import InputError, excerpt
 from mpc_eval.files import PathLike, open_input
 from mpc_eval.names import unique_names
 from mpc_eval.records.delimited import delimited_tables
-from mpc_eval.records.records import Part
+from mpc_eval.records.part import Part
 from mpc_eval.records.sources import shards
 from mpc_eval.records.table import Table
 

@@ -17,7 +17,7 @@ from mpc_eval.reports import cells
 from mpc_eval.reports.html.payload import conversations, script_json, slices
 from mpc_eval.reports.paper import paper_tables
 from mpc_eval.reports.plots import difference_panels, heat_maps, short
-from mpc_eval.result import FLOOR, Comparison, Result
+from mpc_eval.result import WHOLE, Result
 
 _MAX_NOTES = 100
 
@@ -69,36 +69,25 @@ def _asset(name: str) -> str:
 
 
 def _title(result: Result) -> str:
-    names = [short(s.name, 30) for s in result.systems if not s.name.startswith(FLOOR)]
+    names = [short(s.name, 30) for s in result.systems if not s.floor]
     return " · ".join(names) if len(names) <= 4 else f"{names[0]} and {len(names) - 1:,} other systems"
 
 
 def _verdicts(result: Result) -> Iterator[tuple[str, dict[str, list[str]]]]:
-    """For each system, its metrics by verdict against the first. Several tests must agree, as in the table."""
-    found: dict[str, dict[str, list[Comparison]]] = {s.name: {} for s in result.systems[1:MAX_DRAWN]}
-    for c in result.comparisons:
-        if c.slice is None and c.p is not None and c.baseline == result.systems[0].name and c.system in found:
-            found[c.system].setdefault(c.metric, []).append(c)
-    for system, metrics in found.items():
-        groups: dict[str, list[str]] = {
-            word: [] for word in ("better", "worse", "higher", "lower", "undecided")
+    """For each system, its metrics by verdict against the first."""
+    found, metrics = cells.verdicts(result), cells.metric_names(result.systems)
+    for system in result.systems[1:MAX_DRAWN]:
+        groups = {
+            word: [cells.title(name) for name in metrics if found.get((WHOLE, system.name, name)) == word]
+            for word in ("better", "worse", "higher", "lower", "undecided")
         }
-        for metric, tests in metrics.items():
-            agreed = len({test.verdict for test in tests}) == 1
-            groups[tests[0].verdict if agreed else "undecided"].append(cells.title(metric))
-        yield system, {word: titles for word, titles in groups.items() if titles}
+        yield system.name, {word: titles for word, titles in groups.items() if titles}
 
 
 def _reasons(result: Result) -> Iterator[str]:
     """Why a score has no interval, or a difference no test."""
-    groups: dict[tuple[str, str], dict[str, None]] = {}
-    for system in result.systems:
-        for name, estimate in system.metrics.items():
-            if estimate.reason:
-                groups.setdefault((system.name, estimate.reason), {})[cells.title(name)] = None
+    reasons = {s.name: [(name, each.reason) for name, each in s.metrics.items()] for s in result.systems}
     for c in result.comparisons:
-        if c.reason and c.slice is None:
-            groups.setdefault((f"{c.system} against {c.baseline}", c.reason), {})[cells.title(c.metric)] = (
-                None
-            )
-    return (f"{whose}, {', '.join(titles)}: {reason}" for (whose, reason), titles in groups.items())
+        if c.slice is None:
+            reasons.setdefault(f"{c.system} against {c.baseline}", []).append((c.metric, c.reason))
+    return (f"{whose}, {line}" for whose, own in reasons.items() for line in cells.by_reason(own))

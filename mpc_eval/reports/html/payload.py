@@ -12,6 +12,7 @@ from mpc_eval.analysis.exchanges import clip, parent
 from mpc_eval.analysis.study import MAX_DRAWN, Sampled, Study
 from mpc_eval.analysis.summary import SLICED_DISTINCT
 from mpc_eval.records.values import Key, Turn
+from mpc_eval.reports import cells
 from mpc_eval.reports.plots import short
 from mpc_eval.result import Estimate
 
@@ -44,11 +45,7 @@ def slices(study: Study, metrics: Sequence[str]) -> dict[str, Any]:
     """Each field's largest slices, with a point [value, low, high, verdict?] for each metric and system."""
     systems, first = study.result.systems[:MAX_DRAWN], study.result.systems[0]
     room = _MAX_SLICE_POINTS // (len(systems) * len(metrics) * max(1, len(first.slices)))
-    verdicts: dict[tuple[str, ...], str | None] = {}
-    for c in study.result.comparisons:
-        if c.slice and c.baseline == first.name and c.p is not None:
-            where = (*next(iter(c.slice.items())), c.metric, c.system)
-            verdicts[where] = c.verdict if c.decided and verdicts.get(where, c.verdict) else None
+    verdicts = {place: word for place, word in cells.verdicts(study.result).items() if word != "undecided"}
     fields = []
     for field, parts in first.slices.items():
         ranked = sorted(parts.items(), key=lambda item: -item[1].rows)
@@ -59,7 +56,9 @@ def slices(study: Study, metrics: Sequence[str]) -> dict[str, Any]:
                 "rows": part.rows,
                 "points": [
                     [
-                        _point(s.slices[field][value].metrics.get(m), verdicts.get((field, value, m, s.name)))
+                        _point(
+                            s.slices[field][value].metrics.get(m), verdicts.get(((field, value), s.name, m))
+                        )
                         for s in systems
                     ]
                     for m in metrics
