@@ -40,12 +40,8 @@ def check_scoring(recipe: Recipe, vectors: str | None, with_tables: bool) -> Non
     """Score one made-up row, so that a wrong metric, profile or vectors file shows before training does."""
     texts = ["prediction", "reference", "persona", "context"]
     labels = [prefix + name for prefix in ("", "predicted_") for name in ("act", "speaker", "addressee")]
-    row: dict[str, Any] = dict.fromkeys(texts + labels, "good tea") | {
-        "nll": 1.0,
-        "n_tokens": 2,
-        "n_correct": 1,
-    }
-    row["personas"] = {"good tea": "tea", "another": "cake"}
+    row: dict[str, Any] = dict.fromkeys(texts + labels, "good tea")
+    row |= {"nll": 1.0, "n_tokens": 2, "n_correct": 1, "personas": {"good tea": "tea", "another": "cake"}}
     for training in {system.training for system in recipe.systems if system.training.dev_metrics}:
         mpc_eval.score([row], metrics=training.dev_metrics)
         if training.select in training.dev_metrics:
