@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from types import FunctionType
 from typing import Any
+from unittest.mock import patch
 
 import llvmlite.binding as llvm
 import numba
@@ -34,6 +35,9 @@ def _jitted(function: Callable[..., Any]) -> Any:
     return numba.njit(**_OPTIONS)(copy)
 
 
+@patch.object(
+    numba.config, "DISABLE_JIT", 0
+)  # which is set for coverage runs, and meant for the user's own code
 def compile_kernel(function: Callable[..., Any], signature: Signature) -> Any:
     """A C function that takes each array as its address and its shape."""
     types: list[Any] = []

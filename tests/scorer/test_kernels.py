@@ -33,6 +33,7 @@ def run(tmp_path):
     """What a script prints: its sum, and whether it compiled."""
     homes = dict.fromkeys(["XDG_CACHE_HOME", "HOME"], str(tmp_path / "home"))
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPYCACHEPREFIX"} | homes
+    environment["NUMBA_DISABLE_JIT"] = "1"  # which must change nothing
 
     def run(script=SCRIPT):
         command = [sys.executable, saved(tmp_path, "script.py", script)]
