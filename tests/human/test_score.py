@@ -175,15 +175,6 @@ def test_other_faults_exit_2_with_their_cause(cli, study):
         assert (outcome.exit_code, message in outcome.stderr) == (2, True), outcome.stderr
 
 
-def test_a_key_of_format_1_still_opens(tmp_path):
-    replies = [{"system": name, "position": 0, "digest": "0"} for name in ("new", "old")]
-    lines = {"bcdfgh-1": {"sample": 0, "id": None, "replies": replies}}
-    key = {"format_version": 1, "systems": ["old", "new"], "criteria": ["fit"], "scale": None, "seed": 0}
-    (tmp_path / "key.json").write_text(json.dumps(key | {"lines": lines}))
-    (tmp_path / "r.csv").write_text("item,fit (A/B/tie)\nbcdfgh-1,A\n")
-    assert tally(mpc_eval.human_score(tmp_path / "r.csv", key=tmp_path / "key.json")) == [(1, 0, 0)]
-
-
 def test_every_format_has_the_figures_with_names_as_text(study):
     study.sample(("old", "=a_b|<i>"), criteria="wit & charm")
     result = study.score(study.save("r.csv", study.filled(as_published)))

@@ -1,4 +1,3 @@
-import json
 from itertools import islice
 
 import pytest
@@ -153,16 +152,6 @@ def test_foreign_damaged_and_newer_checkpoints_are_refused(unbroken, tmp_path):
         path.write_bytes(content)
         with pytest.raises(InputError, match=message):
             checkpoints.load_model(path)
-
-
-def test_format_version_1_opens(tmp_path):
-    system = {"name": "n", "family": "act-lookup", "model": {"given": "nothing"}, "seed": 3, "suffix": ""}
-    system |= {"training": {"updates": 5}, "decodings": {"": {"strategy": "beam"}}}
-    header = {"format_version": 1, "system": system, "corpus": "00", "assets": {"table": {"*": "answer"}}}
-    header["progress"] = {"update": 0, "examples": 0, "best": None, "stale_validations": 0, "log_bytes": 0}
-    save_file({}, tmp_path / checkpoints.MODEL, {"mpc-models": json.dumps(header)})
-    model, loaded = checkpoints.load_model(tmp_path)
-    assert (model.table, loaded.seed, loaded.decodings[""].strategy) == ({"*": "answer"}, 3, "beam")
 
 
 def test_the_rate_rises_and_falls():

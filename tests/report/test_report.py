@@ -1,6 +1,5 @@
 """What the report holds, how large it gets, and its figures."""
 
-import json
 import random
 from pathlib import Path
 from xml.etree import ElementTree
@@ -10,13 +9,9 @@ from matplotlib.image import imread
 
 import mpc_eval
 from mpc_eval.reports.plots import MAX_LABELS, heat_maps
+from tests.scorer.support import write
 
 LIMIT = 15_000_000
-
-
-def write(path, rows):
-    Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
 
 
 def test_the_result_is_that_of_compare(examples, tmp_path):

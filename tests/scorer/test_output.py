@@ -166,6 +166,7 @@ def test_help_and_scoring_import_nothing_heavy():
         )
         return {line.rpartition("|")[2].strip() for line in log.stderr.decode().splitlines()}
 
+    imported("score", SYSTEMS[0])  # a first run compiles
     assert not imported("--help") & {"numpy", "msgspec", "rich"}
     assert not imported("score", SYSTEMS[0]) & {
         "torch",
@@ -190,3 +191,15 @@ def test_shell_completion_offers_the_choices(cli):
 def test_every_metric_is_listed_and_documented(cli):
     listing, manual = cli("metrics").stdout, (EXAMPLES.parent / "docs/metrics.md").read_text()
     assert [name for name in catalogue() if f"{name} (" not in listing or f"`{name}`" not in manual] == []
+
+
+def test_a_name_that_no_format_fits_is_refused_before_anything_is_written(cli):
+    assert "--format" in cli("score", SYSTEMS[0], "--per-row", "rows.csv", "-o", "scores.xlsx").stderr
+    assert not list(Path().iterdir())
+
+
+def test_the_notes_give_each_systems_reason_for_a_missing_interval():
+    systems = {"none": ["a"] * 12, "one": [""] + ["a"] * 11}
+    notes = mpc_eval.render(mpc_eval.score(systems, metrics="empty_rate"))
+    assert "all rows agree" in notes
+    assert "too few matches" in notes
