@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from mpc_eval.files import read_toml as read_toml
     from mpc_eval.files import refuse_overwrite as refuse_overwrite
     from mpc_eval.files import uncompressed as uncompressed
+    from mpc_eval.metrics.catalogue import metric_name as metric_name
     from mpc_eval.metrics.catalogue import select_metrics as select_metrics
     from mpc_eval.names import plain_label as plain_label
     from mpc_eval.names import plain_name as plain_name
@@ -57,6 +58,7 @@ _MODULES = {
     "is_reserved": "records.fields",
     "load_result": "analysis.saved",
     "load_vectors": "text.vectors",
+    "metric_name": "metrics.catalogue",
     "open_input": "files",
     "plain_label": "names",
     "plain_name": "names",

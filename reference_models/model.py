@@ -77,6 +77,17 @@ class Model(nn.Module, ABC, Generic[Example, Batch]):
         return corpus_fields(target)
 
 
+def _metadata(meta: Mapping[str, str]) -> Row:
+    """The scorer would take a key such as ``model`` for the name of a system, and ``ref1`` for a reference."""
+    row = {}
+    for key, value in meta.items():
+        name = key
+        while is_reserved(name) or name in ("act_source", "party_size") or (name != key and name in meta):
+            name = f"meta_{name}"
+        row[name] = value
+    return row
+
+
 def corpus_fields(target: Target, window: int | None = None) -> Row:
     """The gold side of a prediction, with the last ``window`` turns as its context."""
     conversation, turn, context = target.conversation, target.turn, target.context(window)
@@ -88,12 +99,7 @@ def corpus_fields(target: Target, window: int | None = None) -> Row:
     def within(position: int | None) -> int | None:
         return None if position is None or position < start else position - start
 
-    # The scorer would take a key such as "model" for the name of a system, and "ref1" for a reference.
-    meta = {
-        f"meta_{key}" if is_reserved(key) or key in ("act_source", "party_size") else key: value
-        for key, value in conversation.meta.items()
-    }
-    return meta | present(
+    return _metadata(conversation.meta) | present(
         id=target.id,
         dialogue_id=conversation.dialogue_id or conversation.id,
         reference=turn.text,

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta
 
+import mpc_eval
 from mpc_eval import InputError, unknown
 
 Count = Annotated[int, Meta(ge=1)]
@@ -47,10 +48,14 @@ class Training(Settings, frozen=True):
     checkpoint_seconds: NonNegative = 300.0
 
     def __post_init__(self) -> None:
-        if self.select not in (choices := ["loss", "last", *self.dev_metrics]):
-            raise ValueError(
-                f"select is {self.select!r}; choose from {', '.join(choices)}, or add a dev metric"
-            )
+        metrics = mpc_eval.select_metrics(self.dev_metrics) if self.dev_metrics else {}
+        if self.selects_by_metric and not (metrics and mpc_eval.metric_name(self.select) in metrics):
+            choices = ", ".join(["loss", "last", *metrics])
+            raise ValueError(f"select is {self.select!r}; choose from {choices}, or add a dev metric")
+
+    @property
+    def selects_by_metric(self) -> bool:
+        return self.select not in ("loss", "last")
 
 
 class Decoding(Settings, frozen=True):

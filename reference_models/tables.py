@@ -43,11 +43,8 @@ def check_scoring(recipe: Recipe, vectors: str | None, with_tables: bool) -> Non
     row: dict[str, Any] = dict.fromkeys(texts + labels, "good tea")
     row |= {"nll": 1.0, "n_tokens": 2, "n_correct": 1, "personas": {"good tea": "tea", "another": "cake"}}
     for training in {system.training for system in recipe.systems if system.training.dev_metrics}:
-        mpc_eval.score([row], metrics=training.dev_metrics)
-        if training.select in training.dev_metrics:
-            found = mpc_eval.score([row], metrics=training.select).systems[0].metrics
-            if len(found.keys() - {"persona_chance"}) > 1:
-                raise mpc_eval.InputError(f"training.select: {training.select} is a group; name one metric")
+        needed = training.select if training.selects_by_metric else training.dev_metrics
+        mpc_eval.score({"training.dev_metrics, which get no vectors": [row]}, metrics=needed)
     for table in recipe.tables.values() if with_tables else ():
         mpc_eval.score([row], **_options(table, vectors))
 

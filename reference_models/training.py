@@ -28,7 +28,7 @@ def _identity(system: System, corpus: str) -> dict[str, Any]:
     """Everything that decides the weights."""
     identity = {"corpus": corpus, "family": system.family, "seed": system.seed}
     tables = {"model": system.model, "training": system.training}
-    if system.training.select in system.training.dev_metrics:
+    if system.training.selects_by_metric:
         tables["decoding"] = system.decodings[MAIN_DECODING]
     for table, settings in tables.items():
         identity |= {f"{table}.{key}": value for key, value in msgspec.structs.asdict(settings).items()}
@@ -92,9 +92,8 @@ def _dev_scores(
     metrics = mpc_eval.select_metrics(system.training.dev_metrics)
     scored = any("n_tokens" in metric.needs for metric in metrics.values())
     rows = predict_rows(model, corpus, targets, system.decodings[MAIN_DECODING], scored)
-    return {
-        name: found.value for name, found in mpc_eval.score(rows, metrics=metrics).systems[0].metrics.items()
-    }
+    found = mpc_eval.score({f"{system.name}, training.dev_metrics": rows}, metrics=metrics).scores()
+    return {name: found.get(name) for name in metrics}
 
 
 def _badness(select: str, update: int, dev: Mapping[str, float | None]) -> float:

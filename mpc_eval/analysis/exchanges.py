@@ -13,7 +13,6 @@ from mpc_eval.analysis.scan import Scan
 from mpc_eval.arrays import Ints
 from mpc_eval.errors import InputError
 from mpc_eval.metrics.slices import answered_turn
-from mpc_eval.names import plain_label
 from mpc_eval.records import values
 from mpc_eval.records.reading import Reading
 from mpc_eval.records.records import Records
@@ -43,7 +42,7 @@ class Exchange(Struct):
     @property
     def answers(self) -> int | None:
         """The index of the turn that the reply answers."""
-        return answered_turn(self.context, self.reply_to, plain_label(self.addressee))
+        return answered_turn(self.context, self.reply_to, values.person(self.addressee))
 
 
 def positions(scan: Scan) -> Ints:

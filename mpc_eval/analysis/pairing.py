@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
+from mpc_eval.analysis.exchanges import reread
 from mpc_eval.analysis.run import Run
 from mpc_eval.analysis.scan import Scan
 from mpc_eval.arrays import Bools, Ints
 from mpc_eval.errors import InputError, excerpt
 from mpc_eval.records.values import Key
+from mpc_eval.text.tokenisers import normalise
 
 _SHOWN = 3
 _COMMON = "`compare --common-rows` scores only the rows that they share"
@@ -28,7 +31,10 @@ def pair(run: Run, scans: Sequence[Scan], common_rows: bool) -> list[Scan]:
     for scan, index in zip(scans[1:], rows[1:], strict=True):
         differs = agree & (scan.references[index] != first.references)
         if differs.any() and not common_rows:
-            remedy = _COMMON if scan.references.any() and first.references.any() else "one of them has none"
+            remedy = "one of them has none"
+            if scan.references.any() and first.references.any():
+                row = int(differs.argmax())
+                remedy = _contrast(_references(first, row), _references(scan, index[row]))
             raise _refusal(first, scan, "have different references", differs, remedy)
         agree &= ~differs
     if not agree.any():
@@ -51,6 +57,21 @@ def pair(run: Run, scans: Sequence[Scan], common_rows: bool) -> list[Scan]:
             "mend it, or pass --unit row",
         )
     return [replace(scan, dialogues=with_dialogues[0].dialogues) for scan in paired]
+
+
+def _references(scan: Scan, row: int) -> str:
+    [(_, _, records)] = reread([scan], [np.array([row])])
+    return " | ".join(" ".join(text.split()) for text in records.references)
+
+
+def _contrast(first: str, second: str) -> str:
+    """Two references from a little before they part, and the remedy."""
+    start = max(0, next((i for i, (a, b) in enumerate(zip_longest(first, second)) if a != b), 0) - 10)
+    alike = normalise(first) == normalise(second)
+    shown = " against ".join((ascii if alike else repr)(text[start : start + 30]) for text in (first, second))
+    if alike:
+        return f"only Unicode forms or quotes differ in the first ({shown}), so give all systems one --references file"
+    return f"the first has {shown}; {_COMMON}"
 
 
 def _take(scan: Scan, rows: Ints) -> Scan:

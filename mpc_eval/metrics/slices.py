@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
 from mpc_eval.metrics.corpus import Corpus
-from mpc_eval.names import plain_label
 from mpc_eval.records import values
 from mpc_eval.records.acts import UNKNOWN_ACT
 from mpc_eval.text.tokenisers import STANDARD
@@ -29,8 +28,8 @@ def _party_size(corpus: Corpus) -> Column:
         strict=True,
     )
     for context, speaker, addressee in rows:
-        spoke = {turn.speaker for turn in context or ()} - {None, ""}
-        present = {str(name).strip().casefold() for name in (*spoke, speaker, addressee) if name is not None}
+        spoke = {values.person(turn.speaker) for turn in context or ()} - {None}
+        present = spoke | {values.person(speaker), values.person(addressee)} - {None}
         sizes.append(str(len(present)) if spoke else None)
     return sizes
 
@@ -55,7 +54,7 @@ def answered_turn(
         return reply_to
     turns = reversed(list(enumerate(context))) if addressee else ()
     return next(
-        (i for i, turn in turns if turn.speaker is not None and plain_label(str(turn.speaker)) == addressee),
+        (i for i, turn in turns if values.person(turn.speaker) == addressee),
         None,
     )
 

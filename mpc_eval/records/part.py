@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
 from mpc_eval.errors import InputError, excerpt
@@ -12,11 +12,6 @@ from mpc_eval.records.table import ONE_RECORD_A_LINE, Table
 T = TypeVar("T")
 
 _NESTED = ("references", "reference", "context", "persona", "personas", "reference_logprobs")
-
-
-@lru_cache(maxsize=1 << 14)
-def repeated_name(given: str | int | None) -> str | None:
-    return None if given is None else values.name(given)
 
 
 @dataclass(frozen=True)
@@ -52,7 +47,7 @@ class Part:
     def names(self, field: str) -> list[str | None]:
         """Speakers, acts, systems, or values to slice by."""
         texts = self.table.typed(self.columns[field], str | int)
-        return self.read(field, values.name) if texts is None else list(map(repeated_name, texts))
+        return self.read(field, values.name) if texts is None else list(map(values.repeated_name, texts))
 
     def fault(self, row: int, field: str, expected: str) -> InputError:
         column = self.columns[field]

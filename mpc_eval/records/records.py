@@ -13,7 +13,7 @@ from mpc_eval.names import plain_label
 from mpc_eval.records import values
 from mpc_eval.records.acts import ActTokens
 from mpc_eval.records.fields import MODEL_FIELDS, find_column, holds_references
-from mpc_eval.records.part import Part, repeated_name
+from mpc_eval.records.part import Part
 from mpc_eval.records.table import Table
 
 T = TypeVar("T")
@@ -148,7 +148,7 @@ class Records:
         for speaker, everyone in zip(self.names("speaker"), rows, strict=True):
             if everyone and speaker not in everyone:
                 speaker = next(
-                    (name for name in everyone if plain_label(repeated_name(name)) == plain_label(speaker)),
+                    (name for name in everyone if values.person(name) == values.person(speaker)),
                     None,
                 )
             listed.append((speaker, everyone or {}))

@@ -10,9 +10,12 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
+
+from mpc_eval.names import plain_label
 
 T = TypeVar("T")
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
@@ -123,6 +126,17 @@ def name(value: Any) -> str | None:
     if isinstance(value, list | tuple | dict):
         raise ValueError("a single name or number")
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+@lru_cache(maxsize=1 << 14)
+def repeated_name(given: Key | None) -> str | None:
+    return None if given is None else name(given)
+
+
+@lru_cache(maxsize=1 << 14)
+def person(given: Key | None) -> str | None:
+    """One spelling for a speaker, whether it stands in a field, in a turn or among the personas."""
+    return plain_label(repeated_name(given))
 
 
 def number(value: Any) -> float | None:

@@ -17,7 +17,7 @@ from reference_models.corpora.dropped import Dropped
 from reference_models.corpora.options import EXISTING, EXISTING_FILE
 from reference_models.corpora.storage import decode_json, placed_lines
 from reference_models.corpora.transcripts import split_label, tidy, without_asides
-from reference_models.corpora.tropes import read_explanations
+from reference_models.corpora.tropes import normal, read_explanations
 
 TURN_SEPARATOR, PERSONA_SEPARATOR, TAG_SEPARATOR = "[u_sep]", "[p_sep]", "[resp_sep]"
 UNNAMED = "(responder)"
@@ -77,6 +77,10 @@ def _context_turn(text: str) -> Turn:
     return Turn(words, speaker, target=False)
 
 
+def _same_tags(first: list[str], second: list[str]) -> bool:
+    return set(map(normal, first)) == set(map(normal, second))
+
+
 def _persona_entry(entry: str, own_tags: list[str]) -> tuple[str, list[str]]:
     """Name and tags from ``NAME Tag Tag NAME: a line``, where the tags or the lines may be missing."""
     head, colon, _ = entry.partition(":")
@@ -86,7 +90,7 @@ def _persona_entry(entry: str, own_tags: list[str]) -> tuple[str, list[str]]:
             if " ".join(words[:size]).casefold() == " ".join(words[-size:]).casefold():
                 return " ".join(words[-size:]), words[size:-size]
         return " ".join(words), []
-    if own_tags and words[-len(own_tags) :] == own_tags:
+    if own_tags and _same_tags(words[-len(own_tags) :], own_tags):
         size = len(words) - len(own_tags)
     else:
         size = next((place for place, word in enumerate(words) if place and not word.isupper()), len(words))
@@ -97,7 +101,7 @@ def _conversation(name: str, split: Split, columns: Columns) -> Conversation:
     context, response, entries, listed = columns
     own_tags = [sys.intern(tag.strip()) for tag in listed if tag.strip()]
     cast = [_persona_entry(entry, own_tags) for entry in entries]
-    matching = (speaker for speaker, tags in cast if speaker and tags and set(tags) == set(own_tags))
+    matching = (speaker for speaker, tags in cast if speaker and tags and _same_tags(tags, own_tags))
     # In the sample, the first entry is the responder's wherever tags can tell.
     responder = next(matching, None) or (None if cast[0][1] else cast[0][0])
     personas = {speaker: list(dict.fromkeys(tags)) for speaker, tags in cast if speaker and tags}

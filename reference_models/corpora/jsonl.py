@@ -35,7 +35,7 @@ class _Turn(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class _Conversation(msgspec.Struct, forbid_unknown_fields=True):
-    id: str | int
+    id: str | int | float
     turns: list[_Turn]
     split: str | None = None
     personas: dict[str, list[str]] | None = None
@@ -87,9 +87,8 @@ def _conversation(place: str, line: bytes) -> Conversation:
         if value is not None
     }
     turns, personas = _turns(place, given.turns), given.personas or {}
-    return Conversation(
-        str(given.id), turns, SPLIT_NAMES.get(split), personas, meta, _name(given.dialogue_id)
-    )
+    name = given.id if isinstance(given.id, str) else str(_name(given.id))
+    return Conversation(name, turns, SPLIT_NAMES.get(split), personas, meta, _name(given.dialogue_id))
 
 
 @click.command()

@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -32,7 +33,8 @@ def decode_json(content: bytes, kind: type[T], place: object) -> T:
     except msgspec.ValidationError as error:
         raise InputError(f"{place}: {error}") from error
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{place}: expected one JSON value in UTF-8: {error}") from error
+        remedy = "; write null in place of NaN" if re.search(rb"[:,\[]\s*NaN\b", content) else ""
+        raise InputError(f"{place}: expected one JSON value in UTF-8: {error}{remedy}") from error
 
 
 def placed_lines(lines: Iterable[bytes], name: object) -> Iterator[tuple[str, bytes]]:

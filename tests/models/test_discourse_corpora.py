@@ -11,7 +11,15 @@ import pytest
 import mpc_eval
 from mpc_eval import InputError
 from reference_models.corpora import cdsc
-from reference_models.corpora.conversation import SPLITS, Conversation, Corpus, Explanation, Turn, hash_split
+from reference_models.corpora.conversation import (
+    SPLITS,
+    Conversation,
+    Corpus,
+    Explanation,
+    Target,
+    Turn,
+    hash_split,
+)
 from reference_models.corpora.storage import read_corpus, write_corpus
 from reference_models.model import corpus_fields
 from tests.models.helpers import CORPUS, mpc_models, write_rows
@@ -217,6 +225,18 @@ def test_metadata_cannot_pose_as_a_field_of_the_record(tmp_path, key):
 def test_hashed_splits_have_their_shares():
     counts = Counter(hash_split(str(number)) for number in range(10_000))
     assert [counts[split] for split in SPLITS] == pytest.approx([7500, 1000, 1500], rel=0.1)
+
+
+def test_renamed_metadata_replaces_none():
+    talk = Conversation("t", [Turn("a"), Turn("b")], meta={"model": "A", "meta_model": "B"})
+    assert corpus_fields(Target(talk, 1)).items() >= {"meta_model": "B", "meta_meta_model": "A"}.items()
+
+
+def test_numbers_as_pandas_writes_them(refusal, tmp_path):
+    row, own = {"id": 1.0, "turns": [{"text": "a"}, {"text": "b"}]}, tmp_path / "own.jsonl"
+    mpc_models("prepare", "jsonl", write_rows(own, [row]), "-o", tmp_path / "read.jsonl")
+    assert read_corpus(tmp_path / "read.jsonl").conversations[0].id == "1"
+    assert "null in place of NaN" in refusal("jsonl", write_rows(own, [row | {"split": float("nan")}]))
 
 
 def test_format_version_1_opens(tmp_path):

@@ -70,7 +70,7 @@ def test_mistakes_are_found_before_anything_trains(tmp_path):
     run = ["run", "discourse-demo", "-o", tmp_path, *QUICK]
     assert "rouge9" in mpc_models(*run, "--set", "tables.acts.metrics=['rouge9']", code=2).stderr
     assert "rouge9" in mpc_models(*run, "--set", "training.dev_metrics=['rouge9']", code=2).stderr
-    for metric, message in [("rouge", "one metric"), ("emb_average", "vectors")]:
+    for metric, message in [("rouge", "Did you mean 'rouge"), ("emb_average", "vectors")]:
         choice = ["--set", f"training.dev_metrics=['ppl', '{metric}']", "--set", f"training.select={metric}"]
         assert message in mpc_models(*run, *choice, code=2).stderr
     assert "absent" in mpc_models(*run, "--vectors", tmp_path / "absent.txt", code=2).stderr
@@ -79,6 +79,18 @@ def test_mistakes_are_found_before_anything_trains(tmp_path):
     mpc_models("train", "discourse-demo", "-o", tmp_path, "--system", "full", "--set", "training.updates=1")
     assert "training.updates is 1, not 3" in mpc_models(*run, code=2).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["full"]
+
+
+def test_training_says_which_weights_it_kept_and_which_dev_metrics_it_could_not_give(tmp_path):
+    sets = ["dev_metrics=['bleu', 'speaker_accuracy']", "select=BLEU-2", "validate_every=1", "dev_examples=4"]
+    sets = [word for each in sets for word in ("--set", f"training.{each}")]
+    said = mpc_models("train", "discourse-demo", "-o", tmp_path, "--system", "full", *QUICK, *sets).stderr
+    best = max(
+        (row for row in read_rows(tmp_path / "full/log.jsonl") if "dev" in row),
+        key=lambda row: row["dev"]["bleu2"],
+    )
+    assert f"3 updates, and kept the weights of update {best['update']};" in said
+    assert "allow no speaker_accuracy" in said
 
 
 def test_predict_forces_an_act_and_protects_its_inputs(tmp_path):

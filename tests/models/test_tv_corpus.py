@@ -262,6 +262,11 @@ def test_a_release_saved_by_a_spreadsheet_gives_the_same_lines(tmp_path):
         release(tmp_path, ["Yes.", "A: Tea?[u_sep]A: Now?", "", ""])
 
 
+def test_the_responders_tags_match_in_any_case(tmp_path):
+    [line] = release(tmp_path, ("ADA: Tea?", "Yes.", "ADA Wit ADA: Tea?[p_sep]BRAM OldSalt", "oldsalt"))
+    assert line.turns[-1].speaker == "BRAM"
+
+
 def test_a_header_row_of_the_release_is_no_example(tmp_path):
     line = ("ADA: Tea?", "Yes.", "BRAM OldSalt", "OldSalt")
     header = ("Context", "Response", "Personas", "Responder persona")

@@ -39,6 +39,17 @@ def test_rows_that_do_not_pair_are_refused(other, message):
         mpc_eval.compare(A, other)
 
 
+def test_references_that_differ_are_shown_and_a_difference_that_cannot_be_seen_is_named():
+    old = changed(A, 4, reference="we met at the little café")
+    for text, message in [
+        ("we met at the little bar", "'he little café' against 'he little bar'"),
+        ("we met at the little cafe\u0301", "Unicode forms"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            mpc_eval.compare(old, changed(B, 4, reference=text)[::-1])
+    assert mpc_eval.compare(old, changed(B, 4, reference="cafe\u0301"), references=old).comparisons
+
+
 def test_common_rows_are_scored_on_request_and_counted():
     result = mpc_eval.compare(A, changed(B[2:], 0, reference="other"), common_rows=True)
     assert result.comparisons == mpc_eval.compare(A[3:], B[3:]).comparisons

@@ -234,6 +234,16 @@ def test_slices_worked_out_from_the_record():
     assert {list(values)[-1] for values in slices.values()} == {"(missing)"}
 
 
+@pytest.mark.parametrize("name", ["1.0", 1, " Zoë", "Zoe\u0308", "<Ann>"])
+def test_a_person_is_one_in_the_fields_the_context_and_the_personas(name):
+    row = {"prediction": "tea", "speaker": "Bob", "addressee": name, "context": [[name, "x"], ["Bob", "y"]]}
+    slices = mpc_eval.score([row], by="party_size,reply_distance").systems[0].slices
+    assert [list(values) for values in slices.values()] == [["2"], ["2"]]
+    assert (
+        scores([{"prediction": "tea", "speaker": name, "personas": {str(name): "tea"}}])["persona_f1"] == 100
+    )
+
+
 def test_floors():
     rows = [
         {"prediction": "x", "reference": word, "context": ["p", word], "nll": 1, "n_tokens": 1}
