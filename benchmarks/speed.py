@@ -7,6 +7,7 @@ many shapes at three sizes; words after it choose the cases whose names contain 
 import argparse
 import os
 import sys
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -45,6 +46,9 @@ class Case:
 
     def process(self, size: int, repeats: int = 1) -> Timing:
         files, options = self.arguments(size)
+        for file in files:  # into the system's cache, so that the disk is not timed
+            with file.open("rb") as stream:
+                deque(iter(partial(stream.read, 1 << 24), b""), 0)
         flags = [f"--{name}={value}" for name, value in options.items() if name != "tests"]
         flags += [f"--{test}" for test in options.get("tests", ())]
         return run(MPC_EVAL, self.command, *files, *flags, repeats=repeats)
@@ -100,7 +104,7 @@ def cases() -> Iterator[Case]:
 
 
 def grid(words: list[str], sizes: list[int]) -> None:
-    """Each cell is the command's seconds / a warm API call's. Peers run at the middle size."""
+    """Each cell is the command's seconds / a warm API call's, the faster of two runs. Peers run at the middle size."""
     middle = sizes[len(sizes) // 2]
     print(f"| Case | {' | '.join(f'{size:,} rows' for size in sizes)} | MB | Python peer | Rust peer |")
     print("|---|" + "--:|" * (len(sizes) + 3))
@@ -108,9 +112,7 @@ def grid(words: list[str], sizes: list[int]) -> None:
         if words and not any(word in case.name for word in words):
             continue
         case.api(100)
-        timed = {
-            size: (case.process(size, 1 + (size < 1e5)), case.api(size, 1 + (size < 1e5))) for size in sizes
-        }
+        timed = {size: (case.process(size, 2), case.api(size, 2)) for size in sizes}
         cells = [f"{whole.seconds:.2f} / {api:.{3 if api < 0.1 else 2}f}" for whole, api in timed.values()]
         cells.append(f"{timed[sizes[-1]][0].megabytes:,.0f}")
         files = [workload(case.kind, middle, system) for system in range(case.systems)]
@@ -169,9 +171,8 @@ def targets() -> None:
     _significance()
     click = run(sys.executable, "-c", "import click", repeats=20)
     _line("`--help`", "`import click`", run(MPC_EVAL, "--help", repeats=20), click, "0.5x")
-    print(
-        f"\nFive million rows, default metrics: {Case('', options={}).process(5_000_000)[:2]} (seconds, MB)"
-    )
+    largest = Case("", options={}).process(5_000_000)
+    print(f"\nFive million rows take {largest.seconds:.0f} s and {largest.megabytes / 1024:.1f} GB.\n")
 
 
 def _significance() -> None:

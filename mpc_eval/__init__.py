@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from mpc_eval.result import Result as Result
     from mpc_eval.text.vectors import load_vectors as load_vectors
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {
     "Command": "cli.base",

@@ -63,10 +63,14 @@ class Growing:
     def __init__(self, start: Array) -> None:
         self._buffer = self.array = start
 
-    def extend(self, items: Array) -> None:
-        size, end = len(self.array), len(self.array) + len(items)
+    def grow(self, count: int) -> Array:
+        """Add so many zeros, and give them to be filled in."""
+        size, end = len(self.array), len(self.array) + count
         if end > len(self._buffer):
-            self._buffer = np.empty((2 * end, *self.array.shape[1:]), self.array.dtype)
+            self._buffer = np.zeros((2 * end, *self.array.shape[1:]), self.array.dtype)
             self._buffer[:size] = self.array
-        self._buffer[size:end] = items
         self.array = self._buffer[:end]
+        return self.array[size:]
+
+    def extend(self, items: Array) -> None:
+        self.grow(len(items))[:] = items

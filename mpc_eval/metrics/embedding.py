@@ -6,6 +6,7 @@ Words without a vector are skipped, and a row in which either side has no known 
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from mpc_eval.text.tokenisers import Tokeniser
 
 SIDES = ("predictions", "references")
 
-_TREEBANK_PIECE = re.compile(rf"--|((?:{CLITICS})(?=$|'|--))|^({FUSED_WORDS})(?=..$|not$)|^'|'$")
+_TREEBANK_PIECE = re.compile(rf"(?m)--|((?:{CLITICS})(?=$|'|--))|^({FUSED_WORDS})(?=..$|not$)|^'|'$")
 
 
 class _TokenVectors:
@@ -44,17 +45,15 @@ class _TokenVectors:
     def _add(self, words: list[str]) -> None:
         """GloVe has ``do`` and ``n't`` but not ``don't``, so a token that it lacks is tried in such pieces."""
         matrix, known = self._vectors.lookup(words)
-        tried = [
-            [] if found else _TREEBANK_PIECE.sub(r" \g<0> ", word).split()
-            for word, found in zip(words, known.tolist(), strict=True)
-        ]
-        more, found = self._vectors.lookup([piece for pieces in tried for piece in pieces])
-        owners = np.r_[np.flatnonzero(known), np.repeat(np.arange(len(words)), list(map(len, tried)))[found]]
+        unknown = np.flatnonzero(~known)
+        lines = _TREEBANK_PIECE.sub(r" \g<0> ", "".join(words[index] + "\n" for index in unknown.tolist()))
+        tried = [line.split() for line in lines.split("\n")[:-1]]
+        more, found = self._vectors.lookup(list(chain.from_iterable(tried)))
+        owners = np.r_[np.flatnonzero(known), np.repeat(unknown, list(map(len, tried)))[found]]
         rows = (np.argsort(owners, kind="stable") + len(self.matrix.array)).astype(np.int32)
         self._rows.extend(Ragged(rows, offsets_of(np.bincount(owners, minlength=len(words)))))
-        padded = np.zeros((len(owners), self.matrix.array.shape[1]), np.float32)
-        np.concatenate([matrix[known], more[found]], out=padded[:, : matrix.shape[1]])
-        self.matrix.extend(padded)
+        added = self.matrix.grow(len(owners))
+        np.concatenate([matrix[known], more[found]], out=added[:, : matrix.shape[1]])
 
 
 @per_block

@@ -10,7 +10,7 @@ import msgspec
 
 ONE_RECORD_A_LINE = 'in pandas, to_json(orient="records", lines=True)'
 BLOCK_ROWS = 10_000
-BLOCK_CHARACTERS = 1 << 20
+BLOCK_CHARACTERS = 1 << 22
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from mpc_eval.errors import printable
 
@@ -19,6 +20,8 @@ def _width(text: str) -> int:
 def _fit(text: str, width: int) -> str:
     """Names often differ only at one end, so the middle goes."""
     text = text if text.isprintable() else printable(text)
+    if 2 * len(text) <= width:
+        return text
     keep = (width - 2) // 2
     while _width(text) > width:
         text, keep = f"{text[:keep]}..{text[-keep:]}", keep - 1
@@ -56,10 +59,15 @@ def _panels(widths: Sequence[int], width: int) -> Iterator[list[int]]:
     yield panel
 
 
-def paragraph(text: str, width: int, indent: str = "") -> list[str]:
+@lru_cache(maxsize=256)  # thousands of slices have the same few notes
+def paragraph(text: str, width: int, indent: str = "") -> tuple[str, ...]:
     hanging = indent + "  " if indent else ""
     text, wrapper = printable(text), textwrap.TextWrapper(width, indent, hanging, break_on_hyphens=False)
     # textwrap counts characters, and some take two columns.
-    while wrapper.width > width // 2 and any(_width(line) > width for line in wrapper.wrap(text)):
+    while (
+        not text.isascii()
+        and wrapper.width > width // 2
+        and any(_width(line) > width for line in wrapper.wrap(text))
+    ):
         wrapper.width = max(wrapper.width - 8, width // 2)
-    return wrapper.wrap(text)
+    return tuple(wrapper.wrap(text))

@@ -1,7 +1,6 @@
 """The table for a terminal."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
 
 from mpc_eval.reports import cells
 from mpc_eval.reports.cells import interval, number, title
@@ -108,14 +107,11 @@ def _verdict(comparison: Comparison) -> str:
 
 
 def _comparisons(result: Result, width: int) -> Iterator[str]:
-    def table_of(comparison: Comparison) -> tuple[str, str, str, str]:
-        where = "".join(f", {field} = {value}" for field, value in (comparison.slice or {}).items())
-        return where, comparison.baseline, comparison.system, comparison.test
-
-    order = {key: index for index, key in enumerate(dict.fromkeys(map(table_of, result.comparisons)))}
-    ordered = sorted(result.comparisons, key=lambda comparison: order[table_of(comparison)])
-    for (where, baseline, system, test), group in groupby(ordered, table_of):
-        table = list(group)
+    tables: dict[tuple[tuple[str, str], str, str, str], list[Comparison]] = {}
+    for c in result.comparisons:
+        tables.setdefault((c.where, c.baseline, c.system, c.test), []).append(c)
+    for ((field, value), baseline, system, test), table in tables.items():
+        where = f", {field} = {value}" if field else ""
         rows = [
             [
                 title(c.metric),
