@@ -6,6 +6,7 @@ one matrix product. No resample is scored in Python, and memory does not grow wi
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -65,12 +66,18 @@ def _batches(resamples: int, units: int, advance: Callable[[float], None]) -> It
         advance(units * min(size, resamples - start))
 
 
-def _weighted_sums(table: Floats, weights: Array) -> Floats:
-    """[column, unit] times [unit, resample], widening the one-byte weights a tile at a time."""
-    sums, step = np.zeros((len(table), weights.shape[1])), max(_TILE_WEIGHTS // weights.shape[1], 64)
-    for start in range(0, len(weights), step):
-        sums += table[:, start : start + step] @ weights[start : start + step].astype(np.float64)
+def _weighted_sums(table: Floats, resamples: int, weights: Callable[[slice], Array]) -> Floats:
+    """[column, unit] times [unit, resample]. ``weights`` gives those of some units, a tile that fits the cache."""
+    sums, step = np.zeros((len(table), resamples)), max(_TILE_WEIGHTS // resamples, 64)
+    for start in range(0, table.shape[1], step):
+        units = slice(start, start + step)
+        sums += table[:, units] @ weights(units).astype(np.float64)
     return sums
+
+
+def _coins(bits: Array, resamples: int, units: slice) -> Array:
+    octets = bits[units].astype("<u8", copy=False).view(np.uint8)
+    return np.unpackbits(octets, axis=1, count=resamples, bitorder="little")
 
 
 def _p_value(extreme: int, resamples: int) -> float:
@@ -97,16 +104,13 @@ def permutation(
     table, extreme = columns.table(), [0] * len(contrasts)
     totals = table.sum(axis=1, keepdims=True)
     for size in _batches(resamples, partition.n_cells, advance):
-        bits = random.integers(0, 1 << 64, (partition.n_cells, -(-size // 64)), np.uint64).astype(
-            "<u8", copy=False
-        )
-        coins = np.unpackbits(bits.view(np.uint8), axis=1, count=size, bitorder="little")
-        swapped = _weighted_sums(table, coins)
+        bits = random.integers(0, 1 << 64, (partition.n_cells, -(-size // 64)), np.uint64)
+        swapped = _weighted_sums(table, size, partial(_coins, bits, size))
         kept = totals - swapped
         for index, (contrast, (a, b), distinct) in enumerate(zip(contrasts, places, types, strict=True)):
             sides = [_add(kept[a], swapped[b]), _add(kept[b], swapped[a])]
             if distinct is not None:
-                sides = [np.vstack(pair) for pair in zip(sides, distinct.counts(coins), strict=True)]
+                sides = [np.vstack(pair) for pair in zip(sides, distinct.counts(bits)[:, :size], strict=True)]
             with np.errstate(all="ignore"):
                 differences = contrast.metric.score(sides[1]) - contrast.metric.score(sides[0])
             extreme[index] += _at_least(differences, contrast.difference)
@@ -148,7 +152,7 @@ def bootstrap(
         for start in range(0, size, step):
             rows = weights[start : start + step]
             _tally(random.integers(0, units, rows.shape, np.uint32), rows)
-        sums = _weighted_sums(table, weights.T)
+        sums = _weighted_sums(table, size, weights.T.__getitem__)
         for contrast, (a, b, moments), found in zip(contrasts, places, studentised, strict=True):
             with np.errstate(all="ignore"):
                 first, second = sums[moments]

@@ -11,6 +11,7 @@ from mpc_eval.stats.partition import Partition
 
 # An n-gram in this many units leaves a side with a chance of 2^-64, which is no chance.
 _ALWAYS = 64
+_LOW_BITS = np.uint64(0x0101010101010101)
 
 
 @dataclass(frozen=True)
@@ -38,23 +39,30 @@ class SwappedTypes:
         return SwappedTypes(int(fixed.sum()), uses[~fixed[ngrams]], offsets_of(counts[~fixed & (counts > 0)]))
 
     def counts(self, coins: Array) -> Ints:
-        """[side, resample] for coins [unit, resample], where 1 swaps."""
-        counts = np.full((2, coins.shape[1]), self.constant, np.int32)
-        _count(self.uses, self.offsets, coins, np.empty((2, coins.shape[1]), np.uint8), counts)
+        """[side, resample] for coins [unit, word] with one bit for each resample, where 1 swaps."""
+        counts = np.full((2, 64 * coins.shape[1]), self.constant, np.int32)
+        _count(self.uses, self.offsets, coins, np.zeros((coins.shape[1], 16), np.uint64), counts)
         return counts
 
 
 @kernel
-def _count(uses: Ints, offsets: Ints, coins: Array, scratch: Array, counts: Ints) -> None:
-    all_second, any_second, first, second = scratch[0], scratch[1], counts[0], counts[1]
-    for ngram in range(len(offsets) - 1):
-        for r in range(len(first)):
-            all_second[r], any_second[r] = 1, 0
-        for position in range(offsets[ngram], offsets[ngram + 1]):
-            swaps, side = coins[uses[position] >> 1], np.uint8(uses[position] & 1)
-            for r in range(len(first)):
-                all_second[r] &= swaps[r] ^ side
-                any_second[r] |= swaps[r] ^ side
-        for r in range(len(first)):
-            first[r] += 1 - all_second[r]
-            second[r] += any_second[r]
+def _count(uses: Ints, offsets: Ints, coins: Array, tallies: Array, counts: Ints) -> None:
+    """Byte j of ``tallies[word, 8 * side + k]`` counts for the word's bit 8j + k. It is emptied before it overflows."""
+    for start in range(0, len(offsets) - 1, 255):
+        for ngram in range(start, min(start + 255, len(offsets) - 1)):
+            for word in range(len(tallies)):
+                first = second = np.uint64(0)
+                for position in range(np.uint64(offsets[ngram]), np.uint64(offsets[ngram + 1])):
+                    on_second = coins[np.uint64(uses[position] >> 1), word] ^ np.uint64(-(uses[position] & 1))
+                    first, second = first | ~on_second, second | on_second
+                for k in range(8):
+                    tallies[word, k] += (first >> np.uint64(k)) & _LOW_BITS
+                for k in range(8):
+                    tallies[word, 8 + k] += (second >> np.uint64(k)) & _LOW_BITS
+        for word in range(len(tallies)):
+            for lane in range(16):
+                for j in range(8):
+                    counts[lane // 8, 64 * word + 8 * j + lane % 8] += np.uint8(
+                        tallies[word, lane] >> np.uint64(8 * j)
+                    )
+                tallies[word, lane] = 0

@@ -12,7 +12,11 @@ from statsmodels.stats.power import TTestPower
 import mpc_eval
 from benchmarks.calibration import METRICS, Pool, calibrate
 from mpc_eval.choices import TESTS
+from mpc_eval.metrics.base import Statistics
 from mpc_eval.stats.paired import holm
+from mpc_eval.stats.partition import Partition
+from mpc_eval.stats.swapped_types import SwappedTypes
+from mpc_eval.text.ragged import Ragged
 from tests.scorer.support import made_up, scores
 
 SOME = "bleu2,rougeL,dist1,dist2,ppl,act_macro_f1"
@@ -70,6 +74,19 @@ def test_permutation_test_approaches_full_enumeration():
     assert [c.p for c in found.values()] == pytest.approx(
         (differences >= differences[0] - 1e-9).mean(axis=0), abs=0.01
     )
+
+
+def test_distinct_ngrams_after_swaps_are_counted_as_sets_would():
+    chance = np.random.default_rng(0)
+    ngrams, coins = (
+        chance.integers(900, size=(2, 70, 9), dtype=np.int32),
+        chance.integers(2, size=(70, 128), dtype=np.uint8),
+    )
+    sides = (Statistics(None, None, Ragged(side.ravel(), np.arange(0, 631, 9))) for side in ngrams)
+    found = SwappedTypes.of(*sides, Partition.of(70)).counts(np.packbits(coins, 1, "little").view("<u8"))
+    assert found.tolist() == [
+        [len(set(ngrams[swaps ^ side, range(70)].flat)) for swaps in coins.T] for side in (0, 1)
+    ]
 
 
 def test_bootstrap_of_a_mean_is_the_literal_bootstrap_t():
