@@ -77,12 +77,12 @@ class Model(nn.Module, ABC, Generic[Example, Batch]):
         return corpus_fields(target)
 
 
-def _metadata(meta: Mapping[str, str]) -> Row:
+def _metadata(meta: Mapping[str, str], fields: Row) -> Row:
     """The scorer would take a key such as ``model`` for the name of a system, and ``ref1`` for a reference."""
     row = {}
     for key, value in meta.items():
         name = key
-        while is_reserved(name) or name in ("act_source", "party_size") or (name != key and name in meta):
+        while is_reserved(name) or name in fields or (name != key and name in meta):
             name = f"meta_{name}"
         row[name] = value
     return row
@@ -99,18 +99,19 @@ def corpus_fields(target: Target, window: int | None = None) -> Row:
     def within(position: int | None) -> int | None:
         return None if position is None or position < start else position - start
 
-    return _metadata(conversation.meta) | present(
-        id=target.id,
-        dialogue_id=conversation.dialogue_id or conversation.id,
-        reference=turn.text,
-        speaker=turn.speaker,
-        addressee=turn.addressee or (target.parent.speaker if target.parent else None),
-        reply_to=within(turn.reply_to),
-        act=turn.act,
-        act_source="model-labelled" if turn.model_labelled else None,
-        party_size=len({other.speaker for other in [*context, turn]} - {None}),
-        context=[
+    fields = {
+        "id": target.id,
+        "dialogue_id": conversation.dialogue_id or conversation.id,
+        "reference": turn.text,
+        "speaker": turn.speaker,
+        "addressee": turn.addressee or (target.parent.speaker if target.parent else None),
+        "reply_to": within(turn.reply_to),
+        "act": turn.act,
+        "act_source": "model-labelled" if turn.model_labelled else None,
+        "party_size": len({other.speaker for other in [*context, turn]} - {None}),
+        "context": [
             present(speaker=other.speaker, text=other.text, reply_to=within(other.reply_to), act=other.act)
             for other in context
         ],
-    )
+    }
+    return _metadata(conversation.meta, fields) | present(**fields)

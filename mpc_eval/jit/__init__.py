@@ -70,18 +70,20 @@ def _load(function: Callable[..., Any], signature: Signature, numbers: int) -> C
     variant = hashlib.sha256(ascii((source, signature, _processor())).encode()).hexdigest()[:16]
     name = f"{source.stem}.{function.__name__}.{variant}.kernel"
     code = next(filter(None, (_read(folder / name, stamp) for folder in _folders(source))), None)
-    owner: Any
     if code is None:
         from mpc_eval.jit.compiling import compile_kernel, standalone
 
-        owner = compile_kernel(function, signature)
-        if (code := standalone(owner, target_machine())) is not None:
-            _keep(name, source, hashlib.sha256(stamp + code).digest() + code)
-    if code is not None:
-        owner = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
-        owner.add_object_file(llvm.ObjectFileRef.from_data(code))
-        owner.finalize_object()
-    address = owner.address if code is None else owner.get_function_address(ENTRY)
+        compiled = compile_kernel(function, signature)
+        if (code := standalone(compiled, _target_machine())) is None:
+            return _function_at(compiled.address, numbers, compiled)
+        _keep(name, source, hashlib.sha256(stamp + code).digest() + code)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return _function_at(engine.get_function_address(ENTRY), numbers, engine)
+
+
+def _function_at(address: int, numbers: int, owner: object) -> Callable[..., int]:
     loaded: Any = ctypes.CFUNCTYPE(*[ctypes.c_int64] * (1 + numbers))(address)
     loaded.owner = owner  # whose memory holds the code
     return cast(Callable[..., int], loaded)
@@ -94,7 +96,7 @@ def _processor() -> tuple[str, str, str]:
     return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
-def target_machine() -> Any:
+def _target_machine() -> Any:
     """With the settings of numba's own engine."""
     triple, cpu, features = _processor()
     relocation = "static" if triple.startswith("x86") else "pic" if triple.startswith("p") else "default"

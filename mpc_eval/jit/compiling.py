@@ -35,9 +35,8 @@ def _jitted(function: Callable[..., Any]) -> Any:
     return numba.njit(**_OPTIONS)(copy)
 
 
-@patch.object(
-    numba.config, "DISABLE_JIT", 0
-)  # which is set for coverage runs, and meant for the user's own code
+# DISABLE_JIT is set for coverage runs, and is meant for the user's own code.
+@patch.object(numba.config, "DISABLE_JIT", 0)
 def compile_kernel(function: Callable[..., Any], signature: Signature) -> Any:
     """A C function that takes each array as its address and its shape."""
     types: list[Any] = []

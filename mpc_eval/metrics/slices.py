@@ -53,10 +53,7 @@ def answered_turn(
     if isinstance(reply_to, int) and 0 <= reply_to < len(context):
         return reply_to
     turns = reversed(list(enumerate(context))) if addressee else ()
-    return next(
-        (i for i, turn in turns if values.person(turn.speaker) == addressee),
-        None,
-    )
+    return next((i for i, turn in turns if values.person(turn.speaker) == addressee), None)
 
 
 def _reply_distance(corpus: Corpus) -> Column:

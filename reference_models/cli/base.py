@@ -12,7 +12,8 @@ from mpc_eval import InputError
 from reference_models.corpora.options import EXISTING
 
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
-EXTRA = ("torch", "transformers", "accelerate", "lxml", "scipy")
+_MODELS_NEED = ("torch", "transformers", "accelerate")
+EXTRA = (*_MODELS_NEED, "lxml", "scipy")
 
 
 def is_first_process() -> bool:
@@ -29,7 +30,7 @@ def missing_extra(module: str | None) -> InputError:
 
 
 def load_models(plugins: tuple[Path, ...] = ()) -> None:
-    for module in EXTRA[:3]:
+    for module in _MODELS_NEED:
         if find_spec(module) is None:
             raise missing_extra(module)
     for plugin in plugins:

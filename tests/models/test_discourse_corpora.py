@@ -22,7 +22,8 @@ from reference_models.corpora.conversation import (
 )
 from reference_models.corpora.storage import read_corpus, write_corpus
 from reference_models.model import corpus_fields
-from tests.models.helpers import CORPUS, mpc_models, write_rows
+from tests.models.helpers import CORPUS, mpc_models
+from tests.scorer.support import write
 
 POSTS = [
     {"id": "r", "is_first_post": True, "author": "ann", "body": "It drips.", "majority_type": "question"},
@@ -83,8 +84,8 @@ def convokit(folder, new_keys):
         | {parent: post.get("in_reply_to"), "meta": {"majority_type": post.get("majority_type")}}
         for post in POSTS
     ]
-    write_rows(folder / "utterances.jsonl", utterances)
-    write_rows(folder / "conversations.json", [{"r": {"meta": ABOUT, "vectors": []} if new_keys else ABOUT}])
+    write(folder / "utterances.jsonl", utterances)
+    write(folder / "conversations.json", [{"r": {"meta": ABOUT, "vectors": []} if new_keys else ABOUT}])
     return folder
 
 
@@ -127,20 +128,20 @@ def test_posts_that_answer_each_other_are_both_kept(prepare, tmp_path):
         {"id": "x", "in_reply_to": "y", "body": "x"},
         {"id": "y", "in_reply_to": "x", "body": "y"},
     ]
-    (thread,) = prepare("cdsc", write_rows(tmp_path / "d.json", [{"posts": posts}])).conversations
+    (thread,) = prepare("cdsc", write(tmp_path / "d.json", [{"posts": posts}])).conversations
     assert [(turn.text, turn.reply_to) for turn in thread.turns[1:]] == [("y", None), ("x", 1)]
 
 
 def test_bad_cdsc_input_is_named(refusal, tmp_path):
     thread = {"posts": POSTS}
-    assert "line 2" in refusal("cdsc", write_rows(tmp_path / "d.json", [thread, {"posts": [{"body": "x"}]}]))
-    assert "used twice" in refusal("cdsc", write_rows(tmp_path / "d.json", [thread, thread]))
+    assert "line 2" in refusal("cdsc", write(tmp_path / "d.json", [thread, {"posts": [{"body": "x"}]}]))
+    assert "used twice" in refusal("cdsc", write(tmp_path / "d.json", [thread, thread]))
     textless = {"posts": [{"id": "r"}, {"id": "a", "in_reply_to": "r"}]}
-    assert "no reply" in refusal("cdsc", write_rows(tmp_path / "d.json", [textless]))
-    assert "cannot be read" in refusal("cdsc", write_rows(tmp_path / "cut.zip", [thread]))
+    assert "no reply" in refusal("cdsc", write(tmp_path / "d.json", [textless]))
+    assert "cannot be read" in refusal("cdsc", write(tmp_path / "cut.zip", [thread]))
     assert "utterances.jsonl" in refusal("cdsc", tmp_path)
-    splits = write_rows(tmp_path / "splits.json", [{"train": ["r"], "test": ["r"]}])
-    assert "in both" in refusal("cdsc", write_rows(tmp_path / "d.json", [thread]), "--splits", splits)
+    splits = write(tmp_path / "splits.json", [{"train": ["r"], "test": ["r"]}])
+    assert "in both" in refusal("cdsc", write(tmp_path / "d.json", [thread]), "--splits", splits)
 
 
 def test_the_real_threads_are_the_same_in_both_layouts(prepare, data):
@@ -161,7 +162,7 @@ def test_molweni_brings_its_own_acts(prepare, tmp_path):
         "relations": [{"x": x, "y": y, "type": kind} for x, y, kind in links],
     }
     for split in SPLITS:
-        write_rows(tmp_path / f"{split}.json", [[dialogue]])
+        write(tmp_path / f"{split}.json", [[dialogue]])
     corpus = prepare("molweni", tmp_path)
     assert corpus.acts() == ["q-elab", "qap"]
     assert [turn.reply_to for turn in corpus.split("dev")[0].turns] == [None, 0, 1]
@@ -181,7 +182,7 @@ def test_own_conversations_link_by_position_or_by_id(prepare, tmp_path):
         {"id": "b", "turns": by_id, "dialogue_id": "d"},
     ]
     turns = [Turn("Tea?", "1"), Turn("Yes", None, 0, "answer")]
-    assert prepare("jsonl", write_rows(tmp_path / "own.jsonl", rows)).conversations == [
+    assert prepare("jsonl", write(tmp_path / "own.jsonl", rows)).conversations == [
         Conversation("1", turns, "dev", meta={"votes": "3"}),
         Conversation("b", turns, hash_split("d"), dialogue_id="d"),
     ]
@@ -196,9 +197,7 @@ def test_own_conversations_link_by_position_or_by_id(prepare, tmp_path):
     ],
 )
 def test_a_fault_in_own_conversations_is_placed(refusal, tmp_path, turn, message):
-    said = refusal(
-        "jsonl", write_rows(tmp_path / "own.jsonl", [{"id": "a", "turns": [{"text": "hi"}, turn]}])
-    )
+    said = refusal("jsonl", write(tmp_path / "own.jsonl", [{"id": "a", "turns": [{"text": "hi"}, turn]}]))
     assert "own.jsonl, line 1" in said
     assert message in said
 
@@ -210,7 +209,7 @@ def test_metadata_cannot_pose_as_a_field_of_the_record(tmp_path, key):
     def scored(*metas):
         turns = [{"text": "hi"}, {"text": "ho"}]
         rows = [{"id": n, "split": "test", "turns": turns, "meta": meta} for n, meta in enumerate(metas)]
-        own, corpus = write_rows(tmp_path / "own.jsonl", rows), tmp_path / "corpus.jsonl"
+        own, corpus = write(tmp_path / "own.jsonl", rows), tmp_path / "corpus.jsonl"
         mpc_models("prepare", "jsonl", own, "-o", corpus, "--overwrite")
         return [
             corpus_fields(target) | {"prediction": "tea"} for target in read_corpus(corpus).targets("test")
@@ -234,9 +233,9 @@ def test_renamed_metadata_replaces_none():
 
 def test_numbers_as_pandas_writes_them(refusal, tmp_path):
     row, own = {"id": 1.0, "turns": [{"text": "a"}, {"text": "b"}]}, tmp_path / "own.jsonl"
-    mpc_models("prepare", "jsonl", write_rows(own, [row]), "-o", tmp_path / "read.jsonl")
+    mpc_models("prepare", "jsonl", write(own, [row]), "-o", tmp_path / "read.jsonl")
     assert read_corpus(tmp_path / "read.jsonl").conversations[0].id == "1"
-    assert "null in place of NaN" in refusal("jsonl", write_rows(own, [row | {"split": float("nan")}]))
+    assert "null in place of NaN" in refusal("jsonl", write(own, [row | {"split": float("nan")}]))
 
 
 def test_format_version_1_opens(tmp_path):

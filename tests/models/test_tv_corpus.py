@@ -16,8 +16,9 @@ from reference_models.corpora.storage import read_corpus
 from reference_models.corpora.tropes import Cast, Character
 from reference_models.prediction import predict_rows
 from reference_models.settings import Decoding
-from tests.models.helpers import mpc_models, read_rows, write_rows
+from tests.models.helpers import mpc_models, read_rows
 from tests.models.persona_helpers import tiny
+from tests.scorer.support import write
 
 LINES = [
     "Written by: A. Nobody",
@@ -112,8 +113,8 @@ def show(tmp_path):
     known.append({"key": "cafeowner", "laconic": "Sells tea.", "main": None})
     return [
         tmp_path / "Harbour",
-        *("--characters", write_rows(tmp_path / "characters.jsonl", characters)),
-        *("--tropes", write_rows(tmp_path / "tropes.jsonl", known)),
+        *("--characters", write(tmp_path / "characters.jsonl", characters)),
+        *("--tropes", write(tmp_path / "tropes.jsonl", known)),
     ]
 
 
