@@ -12,9 +12,9 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks import real_outputs
-from mpc_eval.analysis.comparing import compare_scans
 from mpc_eval.analysis.options import Options, Testing
-from mpc_eval.analysis.run import Run
+from mpc_eval.analysis.plan import Run
+from mpc_eval.api.comparing import compare_scans
 from mpc_eval.choices import TESTS
 
 METRICS = ("bleu2", "rougeL", "dist2", "ppl")

@@ -8,6 +8,7 @@ import click
 from matplotlib.figure import Figure
 
 import mpc_eval
+from mpc_eval.support.commands import Group
 from reference_models import checkpoints
 
 PANELS = {
@@ -23,7 +24,7 @@ def read(path: Path) -> list[dict]:
     return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
-@click.group(cls=mpc_eval.Group, help=__doc__)
+@click.group(cls=Group, help=__doc__)
 def main() -> None: ...
 
 

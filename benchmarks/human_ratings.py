@@ -11,6 +11,7 @@ from pathlib import Path
 
 import mpc_eval
 from benchmarks.real_outputs import GLOVE, data_folder
+from mpc_eval.support.files import atomic_write
 
 METRICS = ("bleu2", "bleu4", "rougeL", "emb_average", "length")
 _GOLD = "Original Ground Truth"
@@ -63,7 +64,7 @@ def main() -> None:
     print(f"| Ratings | Replies | {' | '.join(METRICS)} |\n|:--|--:|{'--:|' * len(METRICS)}")
     for name, rows in rated_sets(data).items():
         if folder:
-            with mpc_eval.atomic_write(folder / f"{name}.jsonl") as stream:
+            with atomic_write(folder / f"{name}.jsonl") as stream:
                 stream.writelines(f"{json.dumps(row)}\n".encode() for row in rows)
         found = mpc_eval.human_correlate(rows, ratings="rating", metrics=METRICS, **options).correlations
         cells = (f"{each.pearson.value:.3f} / {each.spearman.value:.3f}" for each in found)

@@ -12,8 +12,9 @@ import numpy as np
 import pandas
 
 from benchmarks.real_outputs import GLOVE, data_folder
-from mpc_eval import atomic_write, cache_dir, open_input
 from mpc_eval.records.acts import CDSC_ACTS
+from mpc_eval.support.downloads import cache_dir
+from mpc_eval.support.files import atomic_write, open_input
 
 
 def folder() -> Path:

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from mpc_eval.errors import unknown
+from mpc_eval.support.errors import unknown
 
 FORMAT_VERSION = 1
 FLOOR = "floor: "

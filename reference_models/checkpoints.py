@@ -11,7 +11,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
-from mpc_eval import InputError, atomic_write
+from mpc_eval import InputError
+from mpc_eval.support.files import atomic_write
 from reference_models import registry
 from reference_models.corpora.storage import decode_json
 from reference_models.model import Model

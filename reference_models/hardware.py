@@ -11,7 +11,8 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from filelock import FileLock, Timeout
 
-from mpc_eval import InputError, progress_bar
+from mpc_eval import InputError
+from mpc_eval.support.progress import progress_bar
 from reference_models.settings import Precision
 
 T = TypeVar("T")

@@ -10,8 +10,8 @@ import msgspec
 import torch
 from accelerate.utils import gather_object, send_to_device
 
-import mpc_eval
-from mpc_eval import InputError, atomic_write
+from mpc_eval import InputError
+from mpc_eval.support.files import atomic_write, open_input
 from reference_models import batching, checkpoints, hardware
 from reference_models.corpora.conversation import Corpus, Split, Target
 from reference_models.corpora.storage import fingerprint
@@ -97,7 +97,7 @@ def write_predictions(
 ) -> bool:
     """Write ``path`` unless it already holds these predictions, and say whether there was work to do."""
     accelerator = hardware.start()
-    with mpc_eval.open_input(checkpoints.model_file(checkpoint)) as stream:
+    with open_input(checkpoints.model_file(checkpoint)) as stream:
         weights = hashlib.file_digest(stream, "sha256").hexdigest()[:16]  # type: ignore[call-overload]
     stamp = _Stamp(weights, fingerprint(corpus), split, decoding)
     stamp_path, parts = path.with_name(f"{path.name}.settings"), path.with_name(f"{path.name}.parts")

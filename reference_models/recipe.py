@@ -9,7 +9,9 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from mpc_eval import InputError, read_toml, unknown
+from mpc_eval import InputError
+from mpc_eval.support.errors import unknown
+from mpc_eval.support.files import read_toml
 from reference_models import registry
 from reference_models.settings import Decoding, Seed, Settings, Training, convert
 

@@ -3,7 +3,7 @@
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
-from mpc_eval import unknown
+from mpc_eval.support.errors import unknown
 
 if TYPE_CHECKING:
     from reference_models.model import Model

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta
 
-import mpc_eval
-from mpc_eval import InputError, unknown
+from mpc_eval import InputError
+from mpc_eval.metrics.catalogue import metric_name, select_metrics
+from mpc_eval.support.errors import unknown
 
 Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
@@ -48,8 +49,8 @@ class Training(Settings, frozen=True):
     checkpoint_seconds: NonNegative = 300.0
 
     def __post_init__(self) -> None:
-        metrics = mpc_eval.select_metrics(self.dev_metrics) if self.dev_metrics else {}
-        if self.selects_by_metric and not (metrics and mpc_eval.metric_name(self.select) in metrics):
+        metrics = select_metrics(self.dev_metrics) if self.dev_metrics else {}
+        if self.selects_by_metric and not (metrics and metric_name(self.select) in metrics):
             choices = ", ".join(["loss", "last", *metrics])
             raise ValueError(f"select is {self.select!r}; choose from {choices}, or add a dev metric")
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import mpc_eval
+from mpc_eval.support.files import atomic_write
 from reference_models.corpora.conversation import Split
 from reference_models.recipe import Recipe, System, Table
 
@@ -63,6 +64,6 @@ def write_tables(
                 result = mpc_eval.score(files, **options)
             for extension, form in [("json", "json"), ("md", "markdown")]:
                 path = out / "tables" / f"{name}{suffix}{_split_mark(split)}.{extension}"
-                with mpc_eval.atomic_write(path) as stream:
+                with atomic_write(path) as stream:
                     stream.write(mpc_eval.render(result, form).encode())
             yield (table.title or name) + (suffix and f" ({suffix[1:]})"), result

@@ -12,6 +12,7 @@ from accelerate import Accelerator
 
 import mpc_eval
 from mpc_eval import InputError
+from mpc_eval.metrics.catalogue import select_metrics
 from reference_models import batching, checkpoints, hardware, registry
 from reference_models.checkpoints import BEST, MODEL, STATE, Header, Progress
 from reference_models.corpora.conversation import Corpus, Target
@@ -89,7 +90,7 @@ def train(system: System, corpus: Corpus, folder: Path, overwrite: bool = False)
 def _dev_scores(
     model: Model[Any, Any], corpus: Corpus, targets: Sequence[Target], system: System
 ) -> dict[str, float | None]:
-    metrics = mpc_eval.select_metrics(system.training.dev_metrics)
+    metrics = select_metrics(system.training.dev_metrics)
     scored = any("n_tokens" in metric.needs for metric in metrics.values())
     rows = predict_rows(model, corpus, targets, system.decodings[MAIN_DECODING], scored)
     found = mpc_eval.score({f"{system.name}, training.dev_metrics": rows}, metrics=metrics).scores()
@@ -102,7 +103,7 @@ def _badness(select: str, update: int, dev: Mapping[str, float | None]) -> float
         return -update
     name, direction = "loss", -1
     if select != "loss":
-        metric, *_ = mpc_eval.select_metrics(select).values()
+        metric, *_ = select_metrics(select).values()
         name, direction = metric.name, metric.direction
     if (value := dev.get(name)) is None:
         raise InputError(f"training.select: {select} has no value on the dev split; choose another")

@@ -1,1 +1,1 @@
-"""The public functions, and the scan of a file that they share."""
+"""From a plan to a result: the scan of each system, pairing, significance and the checks of a gate."""

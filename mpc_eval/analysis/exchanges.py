@@ -10,12 +10,12 @@ import numpy as np
 from msgspec import Struct
 
 from mpc_eval.analysis.scan import Scan
-from mpc_eval.arrays import Ints
-from mpc_eval.errors import InputError
 from mpc_eval.metrics.slices import answered_turn
 from mpc_eval.records import values
-from mpc_eval.records.reading import Reading
+from mpc_eval.records.reader import RecordReader
 from mpc_eval.records.records import Records
+from mpc_eval.support.arrays import Ints
+from mpc_eval.support.errors import InputError
 
 
 class Reply(Struct):
@@ -55,7 +55,7 @@ def reread(scans: Sequence[Scan], rows: Sequence[Ints]) -> Iterator[tuple[int, I
 
     A file that holds several systems is read once, and no further than the last row wanted.
     """
-    readings: dict[Reading, dict[str | None, int]] = {}
+    readings: dict[RecordReader, dict[str | None, int]] = {}
     for index, scan in enumerate(scans):
         if scan.origin and len(rows[index]):
             readings.setdefault(scan.origin[0], {})[scan.origin[1]] = index

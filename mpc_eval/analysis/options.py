@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from mpc_eval import choices
-from mpc_eval.errors import InputError, unknown
-from mpc_eval.files import PathLike
-from mpc_eval.names import Names, listed
-from mpc_eval.text.vectors import Vectors
+from mpc_eval.support.errors import InputError, unknown
+from mpc_eval.support.files import PathLike
+from mpc_eval.support.names import Names, listed
+from mpc_eval.vectors.loading import Vectors
 
 MAX_RESAMPLES = 1_000_000
 

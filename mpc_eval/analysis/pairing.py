@@ -7,11 +7,11 @@ from itertools import zip_longest
 import numpy as np
 
 from mpc_eval.analysis.exchanges import reread
-from mpc_eval.analysis.run import Run
+from mpc_eval.analysis.plan import Run
 from mpc_eval.analysis.scan import Scan
-from mpc_eval.arrays import Bools, Ints
-from mpc_eval.errors import InputError, excerpt
 from mpc_eval.records.values import Key
+from mpc_eval.support.arrays import Bools, Ints
+from mpc_eval.support.errors import InputError, excerpt
 from mpc_eval.text.tokenisers import normalise
 
 _SHOWN = 3

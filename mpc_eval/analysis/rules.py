@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mpc_eval.errors import InputError, excerpt, unknown
-from mpc_eval.files import PathLike, read_toml
 from mpc_eval.metrics.catalogue import metric_name
+from mpc_eval.support.errors import InputError, excerpt, unknown
+from mpc_eval.support.files import PathLike, read_toml
 
 KINDS = ("min", "max", "max_drop")
 

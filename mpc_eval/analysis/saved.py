@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from mpc_eval.errors import InputError
-from mpc_eval.files import PathLike, open_input
 from mpc_eval.records.lines import line_blocks
 from mpc_eval.result import FORMAT_VERSION, Result
+from mpc_eval.support.errors import InputError
+from mpc_eval.support.files import PathLike, open_input
 
 T = TypeVar("T")
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Codes, Floats, Ints, run_sums
 from mpc_eval.metrics.base import Metric, Statistics
-from mpc_eval.metrics.corpus import Corpus
+from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.slices import slice_values
-from mpc_eval.records.reading import Reading
+from mpc_eval.records.reader import RecordReader
 from mpc_eval.records.values import Key
 from mpc_eval.stats.jackknife import row_scores
+from mpc_eval.support.arrays import Array, Codes, Floats, Ints, run_sums
 
-Collector = Callable[[Corpus], Statistics | None]
+Collector = Callable[[Block], Statistics | None]
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Scan:
     positions: Ints | None = None
     """Each row's position in the system's file, once rows have been reordered."""
     floor: bool = False
-    origin: tuple[Reading, str | None] | None = None
+    origin: tuple[RecordReader, str | None] | None = None
     """The reading that its rows came from, and their value of the system column, to fetch text again."""
 
     @property
@@ -84,22 +84,22 @@ class Scanner:
     _columns: list[list[Array]] = field(default_factory=list)
     _tallies: Counter[str] = field(default_factory=Counter)
 
-    def add(self, corpus: Corpus) -> None:
+    def add(self, block: Block) -> None:
         for name, collect in self.collectors.items():
-            self._statistics.setdefault(name, []).append(collect(corpus))
-        records = corpus.records
-        dialogues = np.full(corpus.size, -1, np.int32)
+            self._statistics.setdefault(name, []).append(collect(block))
+        records = block.records
+        dialogues = np.full(block.size, -1, np.int32)
         if records.part_with("dialogue_id"):
             dialogues = self.dialogues.encode(records.dialogue_ids)
-        slices = [codes.encode(slice_values(corpus, name)) for name, codes in self.slices.items()]
-        self._columns.append([dialogues, _reference_hashes(corpus), corpus.empty, *slices])
-        self._sizes.append(corpus.size)
+        slices = [codes.encode(slice_values(block, name)) for name, codes in self.slices.items()]
+        self._columns.append([dialogues, _reference_hashes(block), block.empty, *slices])
+        self._sizes.append(block.size)
         self._ids += records.ids
-        words = np.diff(corpus.reference_texts.words.offsets)
+        words = np.diff(block.reference_texts.words.offsets)
         self._tallies["blank references"] += int((words == 0).sum())
         self._tallies["references"] += len(words)
         self._tallies["reference words"] += int(words.sum())
-        self._tallies.update(corpus.tallies)
+        self._tallies.update(block.tallies)
 
     def finish(self, name: str, label: str, floor: bool) -> Scan:
         joined = {
@@ -115,7 +115,7 @@ class Scanner:
         )
 
 
-def _reference_hashes(corpus: Corpus) -> Array:
+def _reference_hashes(block: Block) -> Array:
     """Scrambled, so that a sum over rows still tells which references share a row."""
-    sums = run_sums(corpus.reference_texts.hashes(), corpus.pairs.offsets)
+    sums = run_sums(block.reference_texts.hashes(), block.pairs.offsets)
     return np.asarray((sums ^ (sums >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15))

@@ -9,17 +9,17 @@ from math import isfinite
 import numpy as np
 
 from mpc_eval.analysis.options import Testing
-from mpc_eval.analysis.run import Run
+from mpc_eval.analysis.plan import Run
 from mpc_eval.analysis.scan import Scan
 from mpc_eval.analysis.slicing import slice_partition
-from mpc_eval.arrays import Floats, Ints
 from mpc_eval.metrics.base import Metric, Statistics
-from mpc_eval.progress import progress_bar
 from mpc_eval.result import NOT_COMPARABLE, Comparison
 from mpc_eval.stats import resampling
 from mpc_eval.stats.jackknife import Jackknife, jackknife
 from mpc_eval.stats.paired import Difference, detectable, holm
 from mpc_eval.stats.partition import Partition
+from mpc_eval.support.arrays import Floats, Ints
+from mpc_eval.support.progress import progress_bar
 
 
 @dataclass

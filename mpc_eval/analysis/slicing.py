@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mpc_eval.analysis.run import Run
+from mpc_eval.analysis.plan import Run
 from mpc_eval.analysis.scan import Scan
-from mpc_eval.arrays import Codes
-from mpc_eval.names import natural_order
 from mpc_eval.stats.partition import Partition
+from mpc_eval.support.arrays import Codes
+from mpc_eval.support.names import natural_order
 
 MISSING = "(missing)"
 

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mpc_eval.analysis.run import ACT_PAIRS, Run
+from mpc_eval.analysis.plan import ACT_PAIRS, Run
 from mpc_eval.analysis.scan import Scan
 from mpc_eval.analysis.slicing import slice_partition
-from mpc_eval.errors import InputError
 from mpc_eval.metrics.embedding import SIDES
 from mpc_eval.metrics.labels import confusion
 from mpc_eval.metrics.usable import DROPPED
@@ -15,6 +14,7 @@ from mpc_eval.result import FORMAT_VERSION, Estimate, Result, Slice, System
 from mpc_eval.stats.intervals import estimates
 from mpc_eval.stats.jackknife import jackknife
 from mpc_eval.stats.partition import Partition
+from mpc_eval.support.errors import InputError
 
 SLICED_DISTINCT = "Distinct falls as a slice grows, so slices of unequal size do not compare on it"
 _LOW_COVERAGE = 80

@@ -6,10 +6,10 @@ import os
 import click
 
 from mpc_eval import __version__
-from mpc_eval.cli.base import Group
 from mpc_eval.cli.commands import compare, gate, metrics, score
 from mpc_eval.cli.human import human
 from mpc_eval.cli.report import report
+from mpc_eval.support.commands import Group
 
 
 @click.group(

@@ -8,7 +8,8 @@ import click
 import mpc_eval
 from mpc_eval import choices
 from mpc_eval.cli import options as shared
-from mpc_eval.cli.base import Group
+from mpc_eval.support.commands import Group
+from mpc_eval.support.errors import printable
 
 _files = click.argument("files", nargs=-1, required=True, type=click.Path(readable=False), metavar="FILE...")
 
@@ -43,7 +44,7 @@ def sample(files: tuple[str, ...], **options: Any) -> None:
     sheet = mpc_eval.human_sample(*shared.systems(files), **options)
     warn(sheet.warnings)
     message = f"Wrote {sheet.lines:,} lines to {sheet.path}. Keep {sheet.key} from the raters."
-    click.echo(mpc_eval.printable(message), err=True)
+    click.echo(printable(message), err=True)
 
 
 @human.command()

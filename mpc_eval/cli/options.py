@@ -7,18 +7,10 @@ from typing import Any, TypeVar
 import click
 
 from mpc_eval import choices
+from mpc_eval.support.commands import together as together
 
 F = TypeVar("F", bound=Callable[..., Any])
 FILE = click.Path(path_type=Path, allow_dash=True, readable=False)
-
-
-def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
-    def decorate(function: F) -> F:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return decorate
 
 
 def assignments(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:

@@ -10,13 +10,13 @@ from typing import Any
 import click
 
 from mpc_eval.analysis.human.results import HumanResult
-from mpc_eval.errors import InputError, printable
-from mpc_eval.files import atomic_write, refuse_overwrite
 from mpc_eval.records.sources import as_sources
 from mpc_eval.reports.cells import skipped_lines
 from mpc_eval.reports.formats import render
 from mpc_eval.reports.terminal import terminal
 from mpc_eval.result import Result
+from mpc_eval.support.errors import InputError, printable
+from mpc_eval.support.files import atomic_write, refuse_overwrite
 
 _SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex"}
 _COLOURS = {"BETTER": "green", "WORSE": "red", "FAIL": "red", "ok": "green"}

@@ -7,6 +7,7 @@ import click
 
 import mpc_eval
 from mpc_eval.cli import options as shared
+from mpc_eval.support.errors import printable
 
 
 @click.command()
@@ -33,4 +34,4 @@ def report(files: tuple[str, ...], output: Path, **options: Any) -> None:
 
     tests = shared.take_tests(options)
     warn(mpc_eval.report(*shared.systems(files), output=output, tests=tests, **options).warnings)
-    click.echo(f"Wrote {mpc_eval.printable(str(output))}", err=True)
+    click.echo(f"Wrote {printable(str(output))}", err=True)

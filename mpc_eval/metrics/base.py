@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Bools, Floats, Ints, divide
+from mpc_eval.support.arrays import Array, Bools, Floats, Ints, divide
 from mpc_eval.text.ragged import Ragged
 
 if TYPE_CHECKING:
-    from mpc_eval.metrics.corpus import Corpus
+    from mpc_eval.metrics.block import Block
 
 MIN_UNITS = 10
 
@@ -68,11 +68,11 @@ class Basis:
     """What a metric measures against, beside the references. Two systems compare only if they agree on it."""
 
     name: str
-    fingerprints: Callable[["Corpus"], Array | None]
+    fingerprints: Callable[["Block"], Array | None]
     """A whole number for each row that is the same in any run, and 0 where the row has nothing."""
 
-    def statistics(self, corpus: "Corpus") -> Statistics | None:
-        found = self.fingerprints(corpus)
+    def statistics(self, block: "Block") -> Statistics | None:
+        found = self.fingerprints(block)
         return None if found is None else Statistics(found != 0, found.astype(np.uint32)[None])
 
 
@@ -82,7 +82,7 @@ class Metric:
     title: str
     definition: str
     needs: str
-    statistics: Callable[["Corpus"], Statistics | None]
+    statistics: Callable[["Block"], Statistics | None]
     """None if no row of the block has what it needs."""
     score: Callable[[Floats], Floats] = mean
     """From totals [1 + columns, any], the first being the number of counted rows, to scores [any]."""

@@ -8,32 +8,32 @@ from functools import partial
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Floats, divide
 from mpc_eval.metrics.base import Metric, Statistics
-from mpc_eval.metrics.corpus import Corpus, per_block
+from mpc_eval.metrics.block import Block, per_block
 from mpc_eval.metrics.profiles import Profile
 from mpc_eval.metrics.usable import usable_rows
+from mpc_eval.support.arrays import Array, Floats, divide
 from mpc_eval.text.overlap import ORDERS
 from mpc_eval.text.tokenisers import Tokeniser
 
 
 @per_block
-def _closest_length(corpus: Corpus, tokeniser: Tokeniser) -> Array:
+def _closest_length(block: Block, tokeniser: Tokeniser) -> Array:
     """The length of the reference nearest to the reply's, the shorter of two equally near."""
-    lengths = corpus.references(tokeniser).lengths
-    excess = lengths - corpus.for_each_reference(corpus.predictions(tokeniser).lengths)
-    return lengths[corpus.best(-2 * abs(excess) - (excess > 0))]
+    lengths = block.references(tokeniser).lengths
+    excess = lengths - block.for_each_reference(block.predictions(tokeniser).lengths)
+    return lengths[block.best(-2 * abs(excess) - (excess > 0))]
 
 
-def _counts(profile: Profile, order: int, corpus: Corpus) -> Statistics | None:
+def _counts(profile: Profile, order: int, block: Block) -> Statistics | None:
     """Columns: the reference length, the matches of each order, the n-grams of each order."""
-    if not corpus.records.references:
+    if not block.records.references:
         return None
-    length = corpus.predictions(profile.tokeniser).lengths
+    length = block.predictions(profile.tokeniser).lengths
     return Statistics.of(
-        usable_rows(corpus, profile),
-        _closest_length(corpus, profile.tokeniser),
-        *corpus.overlap(profile.tokeniser).clipped[:order],
+        usable_rows(block, profile),
+        _closest_length(block, profile.tokeniser),
+        *block.overlap(profile.tokeniser).clipped[:order],
         *(np.maximum(length - n, 0) for n in range(order)),
     )
 
@@ -62,8 +62,8 @@ def _coco(totals: Floats) -> Floats:
     return np.where(totals[0] > 0, score, np.nan)
 
 
-def _sentence_bleu(profile: Profile, order: int, corpus: Corpus) -> Statistics | None:
-    counts = _counts(profile, ORDERS, corpus)
+def _sentence_bleu(profile: Profile, order: int, block: Block) -> Statistics | None:
+    counts = _counts(profile, ORDERS, block)
     if counts is None:
         return None
     matches, ngrams = np.split(counts.values[1:], 2)

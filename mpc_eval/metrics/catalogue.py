@@ -2,11 +2,11 @@
 
 from functools import lru_cache
 
-from mpc_eval.errors import InputError, unknown
 from mpc_eval.metrics import bleu, diagnostics, distinct, embedding, labels, likelihood, persona, rouge
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.profiles import PROFILES, Profile
-from mpc_eval.names import Names, listed, plain_name
+from mpc_eval.support.errors import InputError, unknown
+from mpc_eval.support.names import Names, listed, plain_name
 
 FAMILIES = (likelihood, bleu, rouge, distinct, embedding, persona, labels, diagnostics)
 GROUPS = {

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from mpc_eval.metrics.base import Metric, Statistics, percentage
-from mpc_eval.metrics.corpus import Corpus
+from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.distinct import reply_ngrams
 from mpc_eval.metrics.profiles import Profile
 from mpc_eval.text.interning import fold
@@ -16,17 +16,17 @@ from mpc_eval.text.tokenisers import Tokeniser
 _COMMONEST = 10
 
 
-def _length(tokeniser: Tokeniser, corpus: Corpus) -> Statistics:
-    return Statistics.of(corpus.everywhere, corpus.predictions(tokeniser).lengths)
+def _length(tokeniser: Tokeniser, block: Block) -> Statistics:
+    return Statistics.of(block.everywhere, block.predictions(tokeniser).lengths)
 
 
-def _empty(corpus: Corpus) -> Statistics:
-    return Statistics.of(corpus.everywhere, corpus.empty * np.int8(100))
+def _empty(block: Block) -> Statistics:
+    return Statistics.of(block.everywhere, block.empty * np.int8(100))
 
 
-def _reply_hashes(tokeniser: Tokeniser, corpus: Corpus) -> Statistics:
-    tokens = corpus.predictions(tokeniser)
-    return Statistics.of(corpus.everywhere, fold(tokens.values.astype(np.uint64), tokens.offsets))
+def _reply_hashes(tokeniser: Tokeniser, block: Block) -> Statistics:
+    tokens = block.predictions(tokeniser)
+    return Statistics.of(block.everywhere, fold(tokens.values.astype(np.uint64), tokens.offsets))
 
 
 def _mark_commonest(hashes: Statistics) -> Statistics:
@@ -39,17 +39,17 @@ def _mark_commonest(hashes: Statistics) -> Statistics:
     )
 
 
-def _repetition(tokeniser: Tokeniser, corpus: Corpus) -> Statistics:
-    pairs = reply_ngrams(corpus, tokeniser, 2)
-    return Statistics.of(corpus.everywhere, pairs.lengths - pairs.distinct().lengths, pairs.lengths)
+def _repetition(tokeniser: Tokeniser, block: Block) -> Statistics:
+    pairs = reply_ngrams(block, tokeniser, 2)
+    return Statistics.of(block.everywhere, pairs.lengths - pairs.distinct().lengths, pairs.lengths)
 
 
-def _copying(tokeniser: Tokeniser, corpus: Corpus) -> Statistics | None:
-    turns = [[turn.text or "" for turn in context or ()] for context in corpus.records.contexts]
+def _copying(tokeniser: Tokeniser, block: Block) -> Statistics | None:
+    turns = [[turn.text or "" for turn in context or ()] for context in block.records.contexts]
     if not any(turns):
         return None
-    tokens, listed, _ = corpus.other_texts(turns, tokeniser, "context")
-    replies = corpus.predictions(tokeniser)
+    tokens, listed, _ = block.other_texts(turns, tokeniser, "context")
+    replies = block.predictions(tokeniser)
     copied = overlap(replies, tokens, listed).clipped[1]
     return Statistics.of(listed.lengths > 0, copied, np.maximum(replies.lengths - 1, 0))
 

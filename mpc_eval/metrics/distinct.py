@@ -9,23 +9,23 @@ from functools import partial
 
 import numpy as np
 
-from mpc_eval.arrays import Floats, divide
 from mpc_eval.metrics.base import Metric, Statistics
-from mpc_eval.metrics.corpus import Corpus, per_block
+from mpc_eval.metrics.block import Block, per_block
 from mpc_eval.metrics.profiles import Profile
+from mpc_eval.support.arrays import Floats, divide
 from mpc_eval.text.ragged import Ragged
 from mpc_eval.text.tokenisers import Tokeniser
 
 
 @per_block
-def reply_ngrams(corpus: Corpus, tokeniser: Tokeniser, order: int) -> Ragged:
-    tokens = corpus.predictions(tokeniser)
-    return tokens if order == 1 else corpus.shared.lexicon.bigrams(tokens, tokeniser)
+def reply_ngrams(block: Block, tokeniser: Tokeniser, order: int) -> Ragged:
+    tokens = block.predictions(tokeniser)
+    return tokens if order == 1 else block.shared.lexicon.bigrams(tokens, tokeniser)
 
 
-def _pooled(tokeniser: Tokeniser, order: int, corpus: Corpus) -> Statistics:
-    ngrams = reply_ngrams(corpus, tokeniser, order)
-    return replace(Statistics.of(corpus.everywhere, ngrams.lengths), types=ngrams)
+def _pooled(tokeniser: Tokeniser, order: int, block: Block) -> Statistics:
+    ngrams = reply_ngrams(block, tokeniser, order)
+    return replace(Statistics.of(block.everywhere, ngrams.lengths), types=ngrams)
 
 
 def _share(totals: Floats) -> Floats:
@@ -33,9 +33,9 @@ def _share(totals: Floats) -> Floats:
     return np.where(rows > 0, 100 * divide(distinct, ngrams), np.nan)
 
 
-def _per_reply(tokeniser: Tokeniser, order: int, corpus: Corpus) -> Statistics:
-    ngrams = reply_ngrams(corpus, tokeniser, order)
-    return Statistics.of(corpus.everywhere, 100 * divide(ngrams.distinct().lengths, ngrams.lengths))
+def _per_reply(tokeniser: Tokeniser, order: int, block: Block) -> Statistics:
+    ngrams = reply_ngrams(block, tokeniser, order)
+    return Statistics.of(block.everywhere, 100 * divide(ngrams.distinct().lengths, ngrams.lengths))
 
 
 def metrics(profile: Profile) -> Iterator[Metric]:

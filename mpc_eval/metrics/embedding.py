@@ -10,15 +10,15 @@ from itertools import chain
 
 import numpy as np
 
-from mpc_eval.arrays import Floats, Growing, Ints, offsets_of
 from mpc_eval.metrics.base import Metric, Statistics
-from mpc_eval.metrics.corpus import Corpus, Shared, per_block
+from mpc_eval.metrics.block import Block, Shared, per_block
 from mpc_eval.metrics.profiles import Profile
+from mpc_eval.support.arrays import Floats, Growing, Ints, offsets_of
 from mpc_eval.text.lexicon import new_words
 from mpc_eval.text.paper_tokenisers import CLITICS, FUSED_WORDS
 from mpc_eval.text.ragged import GrowingRagged, Ragged
-from mpc_eval.text.similarity import similarities
 from mpc_eval.text.tokenisers import Tokeniser
+from mpc_eval.vectors.similarity import similarities
 
 SIDES = ("predictions", "references")
 
@@ -57,23 +57,23 @@ class _TokenVectors:
 
 
 @per_block
-def _similarities(corpus: Corpus, tokeniser: Tokeniser) -> Floats:
-    sides = corpus.predictions(tokeniser), corpus.references(tokeniser)
-    vectors = corpus.shared.keep(_TokenVectors, tokeniser)
+def _similarities(block: Block, tokeniser: Tokeniser) -> Floats:
+    sides = block.predictions(tokeniser), block.references(tokeniser)
+    vectors = block.shared.keep(_TokenVectors, tokeniser)
     rows = vectors.rows()
     has_vector: Ints = rows.lengths
     for name, side in zip(SIDES, sides, strict=True):
-        corpus.tallies[f"{name} tokens"] += len(side.values)
-        corpus.tallies[f"{name} known"] += int(np.count_nonzero(has_vector[side.values]))
+        block.tallies[f"{name} tokens"] += len(side.values)
+        block.tallies[f"{name} known"] += int(np.count_nonzero(has_vector[side.values]))
     return similarities(
-        vectors.matrix.array, sides[0].expand(rows), sides[1].expand(rows), corpus.pairs.offsets
+        vectors.matrix.array, sides[0].expand(rows), sides[1].expand(rows), block.pairs.offsets
     )
 
 
-def _statistics(tokeniser: Tokeniser, index: int, corpus: Corpus) -> Statistics | None:
-    if corpus.shared.vectors is None or not corpus.records.references:
+def _statistics(tokeniser: Tokeniser, index: int, block: Block) -> Statistics | None:
+    if block.shared.vectors is None or not block.records.references:
         return None
-    return Statistics.of(corpus.has_reference, 100 * corpus.highest(_similarities(corpus, tokeniser)[index]))
+    return Statistics.of(block.has_reference, 100 * block.highest(_similarities(block, tokeniser)[index]))
 
 
 def metrics(profile: Profile) -> Iterator[Metric]:

@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Codes, Floats, Ints, divide
-from mpc_eval.errors import InputError
 from mpc_eval.metrics.base import Basis, Metric, Statistics
-from mpc_eval.metrics.corpus import Corpus, per_block
+from mpc_eval.metrics.block import Block, per_block
 from mpc_eval.metrics.profiles import Profile
 from mpc_eval.records.acts import UNKNOWN_ACT
 from mpc_eval.result import Confusion, LabelScores, Majority
+from mpc_eval.support.arrays import Array, Codes, Floats, Ints, divide
+from mpc_eval.support.errors import InputError
 from mpc_eval.text.lexicon import fingerprints
 
 MAX_ACTS = 500
@@ -20,26 +20,26 @@ NO_LABEL = "(none)"
 
 
 @per_block
-def label_codes(corpus: Corpus, profile: Profile, field: str) -> Ints | None:
+def label_codes(block: Block, profile: Profile, field: str) -> Ints | None:
     """[gold and predicted, row], with -1 for no label."""
-    sides = [corpus.records.labels(name) for name in (field, f"predicted_{field}")]
+    sides = [block.records.labels(name) for name in (field, f"predicted_{field}")]
     if sides == [None, None]:
         return None
-    codes: Codes[str] = corpus.shared.acts if field == "act" else Codes()
-    labels = [label for side in sides for label in side or [None] * corpus.size]
+    codes: Codes[str] = block.shared.acts if field == "act" else Codes()
+    labels = [label for side in sides for label in side or [None] * block.size]
     if field == "act" and not profile.unknown_is_an_act:
         labels = [None if label == UNKNOWN_ACT else label for label in labels]
-    encoded = codes.encode(labels).reshape(2, corpus.size)
+    encoded = codes.encode(labels).reshape(2, block.size)
     if field == "act" and len(codes) > MAX_ACTS:
         raise InputError(
-            f"{corpus.records.place(int((encoded >= MAX_ACTS).any(axis=0).argmax()))}, field 'act': more than "
+            f"{block.records.place(int((encoded >= MAX_ACTS).any(axis=0).argmax()))}, field 'act': more than "
             f"{MAX_ACTS} different acts; if these are not labels, pass --field act= --field predicted_act="
         )
     return encoded
 
 
-def _gold(profile: Profile, field: str, corpus: Corpus) -> Array | None:
-    codes, gold = label_codes(corpus, profile, field), corpus.records.labels(field)
+def _gold(profile: Profile, field: str, block: Block) -> Array | None:
+    codes, gold = label_codes(block, profile, field), block.records.labels(field)
     return None if codes is None or gold is None else fingerprints(gold) * (codes[0] >= 0)
 
 
@@ -47,18 +47,18 @@ def _labelled(codes: Ints, *columns: Ints | Floats) -> Statistics:
     return replace(Statistics.of(codes[0] >= 0, *columns), answered=bool((codes[1] >= 0).any()))
 
 
-def _accuracy(profile: Profile, field: str, corpus: Corpus) -> Statistics | None:
-    codes = label_codes(corpus, profile, field)
+def _accuracy(profile: Profile, field: str, block: Block) -> Statistics | None:
+    codes = label_codes(block, profile, field)
     return None if codes is None else _labelled(codes, (codes[0] == codes[1]) * np.int8(100))
 
 
-def _per_label(profile: Profile, corpus: Corpus) -> Statistics | None:
+def _per_label(profile: Profile, block: Block) -> Statistics | None:
     """Columns: whether the row is right; then for each label, its hits and its gold plus predicted uses."""
-    codes = label_codes(corpus, profile, "act")
+    codes = label_codes(block, profile, "act")
     if codes is None:
         return None
     columns = [(codes[0] == codes[1]).view(np.int8)]
-    for label in range(len(corpus.shared.acts)):
+    for label in range(len(block.shared.acts)):
         gold, predicted = (codes == label).view(np.int8)
         columns += [gold & predicted, gold + predicted]
     return _labelled(codes, *columns)
@@ -69,9 +69,9 @@ def _macro_f1(totals: Floats) -> Floats:
     return 100 * divide(divide(2 * hits, uses).sum(axis=0), (uses > 0).sum(axis=0), np.nan)
 
 
-def act_pairs(profile: Profile, corpus: Corpus) -> Statistics | None:
+def act_pairs(profile: Profile, block: Block) -> Statistics | None:
     """The gold and the predicted act of each row, for the confusion matrix."""
-    codes = label_codes(corpus, profile, "act")
+    codes = label_codes(block, profile, "act")
     return None if codes is None else _labelled(codes, *codes.astype(np.int16))
 
 

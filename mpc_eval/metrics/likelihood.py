@@ -5,34 +5,34 @@ from functools import partial
 
 import numpy as np
 
-from mpc_eval.arrays import Floats, Ints, divide
 from mpc_eval.metrics.base import Basis, Metric, Statistics, mean, percentage
-from mpc_eval.metrics.corpus import Corpus, per_block
+from mpc_eval.metrics.block import Block, per_block
 from mpc_eval.metrics.profiles import Profile
 from mpc_eval.records.likelihoods import Likelihoods, likelihoods
+from mpc_eval.support.arrays import Floats, Ints, divide
 
 
 @per_block
-def _given(corpus: Corpus) -> Likelihoods | None:
+def _given(block: Block) -> Likelihoods | None:
     fields = ("nll", "mean_nll", "n_tokens", "n_correct", "reference_logprobs")
-    return likelihoods(corpus.records) if any(map(corpus.records.part_with, fields)) else None
+    return likelihoods(block.records) if any(map(block.records.part_with, fields)) else None
 
 
-def _token_counts(corpus: Corpus) -> Ints | None:
-    given = _given(corpus)
+def _token_counts(block: Block) -> Ints | None:
+    given = _given(block)
     return given and np.nan_to_num(np.minimum(given.n_tokens, 1e9)).astype(np.int64)
 
 
 TOKEN_COUNTS = Basis("token counts", _token_counts)
 
 
-def _losses(corpus: Corpus) -> Statistics | None:
-    given = _given(corpus)
+def _losses(block: Block) -> Statistics | None:
+    given = _given(block)
     return given and Statistics.of(~np.isnan(given.nll + given.n_tokens), given.nll, given.n_tokens)
 
 
-def _hits(per_reply: bool, corpus: Corpus) -> Statistics | None:
-    given = _given(corpus)
+def _hits(per_reply: bool, block: Block) -> Statistics | None:
+    given = _given(block)
     if given is None:
         return None
     hits = 100 * divide(given.n_correct, given.n_tokens) if per_reply else given.n_correct

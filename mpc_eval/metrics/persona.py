@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Bools, Floats, Ints, divide, run_sums
 from mpc_eval.metrics.base import Basis, Metric, Statistics
-from mpc_eval.metrics.corpus import Corpus, Shared, per_block
+from mpc_eval.metrics.block import Block, Shared, per_block
 from mpc_eval.metrics.profiles import Profile
+from mpc_eval.support.arrays import Array, Bools, Floats, Ints, divide, run_sums
 from mpc_eval.text.interning import split_texts
 from mpc_eval.text.overlap import overlap
 from mpc_eval.text.ragged import Ragged
@@ -34,38 +34,38 @@ def _stop_tokens(shared: Shared) -> Ints:
     return shared.lexicon.vocabulary(PERSONA_WORDS).encode(split_texts(sorted(shared.stopwords))).values
 
 
-def _content(corpus: Corpus, tokens: Ragged) -> Ragged:
+def _content(block: Block, tokens: Ragged) -> Ragged:
     words = tokens.distinct()
-    return words.filter(~np.isin(words.values, corpus.shared.keep(_stop_tokens), kind="table"))
+    return words.filter(~np.isin(words.values, block.shared.keep(_stop_tokens), kind="table"))
 
 
 @per_block
-def _matches(corpus: Corpus, whose: str) -> _Matches | None:
+def _matches(block: Block, whose: str) -> _Matches | None:
     """``whose`` is own, joined (all participants' as one) or each (the responder's, then the others')."""
-    if not (corpus.records.part_with("persona") or corpus.records.part_with("personas")):
+    if not (block.records.part_with("persona") or block.records.part_with("personas")):
         return None
-    records = corpus.records
+    records = block.records
     texts = [[own] if own else [] for own in records.own_personas]
     if whose == "joined":
         everyone = (own + others for own, others in zip(texts, records.other_personas, strict=True))
         texts = [[" ".join(sorted(row))] if row else [] for row in everyone]
     elif whose == "each":
         rows = zip(
-            records.labels("speaker") or [None] * corpus.size, texts, records.other_personas, strict=True
+            records.labels("speaker") or [None] * block.size, texts, records.other_personas, strict=True
         )
         texts = [own + others if speaker and own and others else [] for speaker, own, others in rows]
     if not any(texts):
         return None
-    tokens, listed, hashes = corpus.other_texts(texts, PERSONA_WORDS, "persona")
-    replies, personas = _content(corpus, corpus.predictions(PERSONA_WORDS)), _content(corpus, tokens)
+    tokens, listed, hashes = block.other_texts(texts, PERSONA_WORDS, "persona")
+    replies, personas = _content(block, block.predictions(PERSONA_WORDS)), _content(block, tokens)
     shared = overlap(replies, personas, listed).shared[0]
     reply, persona = np.repeat(replies.lengths, listed.lengths), personas.lengths[listed.values]
     scores = divide(shared, persona), divide(shared, reply), divide(2 * shared, reply + persona)
     return _Matches(listed, *scores, hashes[listed.values])
 
 
-def _fingerprints(whose: str, corpus: Corpus) -> Array | None:
-    found = _matches(corpus, whose)
+def _fingerprints(whose: str, block: Block) -> Array | None:
+    found = _matches(block, whose)
     return found and run_sums(found.hashes, found.listed.offsets)
 
 
@@ -75,13 +75,13 @@ def _scattered(counted: Bools, values: Floats) -> Statistics:
     return Statistics.of(counted, column)
 
 
-def _overlap(whose: str, part: str, corpus: Corpus) -> Statistics | None:
-    found = _matches(corpus, whose)
+def _overlap(whose: str, part: str, block: Block) -> Statistics | None:
+    found = _matches(block, whose)
     return found and _scattered(found.listed.lengths > 0, getattr(found, part))
 
 
-def _specificity(corpus: Corpus) -> Statistics | None:
-    found = _matches(corpus, "each")
+def _specificity(block: Block) -> Statistics | None:
+    found = _matches(block, "each")
     if found is None:
         return None
     counted = found.listed.lengths > 0
@@ -90,8 +90,8 @@ def _specificity(corpus: Corpus) -> Statistics | None:
     return _scattered(counted, at_top[own] / np.add.reduceat(at_top, own))
 
 
-def _chance(corpus: Corpus) -> Statistics | None:
-    found = _matches(corpus, "each")
+def _chance(block: Block) -> Statistics | None:
+    found = _matches(block, "each")
     return found and Statistics.of(found.listed.lengths > 0, divide(100, found.listed.lengths))
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from mpc_eval.errors import unknown
+from mpc_eval.support.errors import unknown
 from mpc_eval.text.paper_tokenisers import COCO, SENTENCES, TREEBANK
 from mpc_eval.text.tokenisers import ASCII_WORDS, MTEVAL, STANDARD, WHITE_SPACE, WORDS, Tokeniser, stemmed
 

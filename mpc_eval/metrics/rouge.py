@@ -9,44 +9,44 @@ from functools import partial
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Floats, divide
 from mpc_eval.metrics.base import Metric, Statistics
-from mpc_eval.metrics.corpus import Corpus
+from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.profiles import Profile
 from mpc_eval.metrics.rouge_sets import set_sizes
 from mpc_eval.metrics.usable import usable_rows
+from mpc_eval.support.arrays import Array, Floats, divide
 
 _COCO_BETA = 1.2
 
 
-def _sizes(corpus: Corpus, profile: Profile, kind: str) -> tuple[Array, Array, Array]:
+def _sizes(block: Block, profile: Profile, kind: str) -> tuple[Array, Array, Array]:
     """For each reference: the overlap, the reply's size and its own."""
     tokeniser = profile.rouge_tokeniser
     if profile.rouge == "sets":
-        return set_sizes(corpus, tokeniser, kind)
-    found, reference = corpus.overlap(tokeniser), corpus.references(tokeniser).lengths
-    reply = corpus.for_each_reference(corpus.predictions(tokeniser).lengths)
+        return set_sizes(block, tokeniser, kind)
+    found, reference = block.overlap(tokeniser), block.references(tokeniser).lengths
+    reply = block.for_each_reference(block.predictions(tokeniser).lengths)
     if kind == "2":
         return found.shared[1], np.maximum(reply - 1, 0), np.maximum(reference - 1, 0)
     return found.lcs if kind == "L" else found.shared[0], reply, reference
 
 
-def _scores(corpus: Corpus, profile: Profile, kind: str, part: str) -> Floats:
-    shared, reply, reference = _sizes(corpus, profile, kind)
+def _scores(block: Block, profile: Profile, kind: str, part: str) -> Floats:
+    shared, reply, reference = _sizes(block, profile, kind)
     if profile.rouge == "coco" and kind == "L":
-        precision, recall = corpus.highest(divide(shared, reply)), corpus.highest(divide(shared, reference))
+        precision, recall = block.highest(divide(shared, reply)), block.highest(divide(shared, reference))
         f = divide((1 + _COCO_BETA**2) * precision * recall, recall + _COCO_BETA**2 * precision)
         return {"": f, "precision": precision, "recall": recall}[part]
     precision, recall = shared / np.maximum(reply, 1), shared / np.maximum(reference, 1)
     # The `rouge` package adds 1e-8; the other term only keeps 0 / 0 at 0.
     f = 2 * precision * recall / (precision + recall + (1e-8 if profile.rouge == "sets" else 1e-300))
-    return {"": f, "precision": precision, "recall": recall}[part][corpus.best(f)]
+    return {"": f, "precision": precision, "recall": recall}[part][block.best(f)]
 
 
-def _statistics(profile: Profile, kind: str, part: str, corpus: Corpus) -> Statistics | None:
-    if not corpus.records.references:
+def _statistics(profile: Profile, kind: str, part: str, block: Block) -> Statistics | None:
+    if not block.records.references:
         return None
-    return Statistics.of(usable_rows(corpus, profile), 100 * _scores(corpus, profile, kind, part))
+    return Statistics.of(usable_rows(block, profile), 100 * _scores(block, profile, kind, part))
 
 
 def metrics(profile: Profile) -> Iterator[Metric]:

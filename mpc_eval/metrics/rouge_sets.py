@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Ints
-from mpc_eval.jit import kernel
-from mpc_eval.metrics.corpus import Corpus
+from mpc_eval.metrics.block import Block
+from mpc_eval.support.arrays import Array, Ints
+from mpc_eval.support.kernels import kernel
 from mpc_eval.text.interning import split_texts
 from mpc_eval.text.overlap import overlap
 from mpc_eval.text.paper_tokenisers import SENTENCE_END
 from mpc_eval.text.tokenisers import Tokeniser
 
 
-def set_sizes(corpus: Corpus, tokeniser: Tokeniser, kind: str) -> tuple[Array, Array, Array]:
+def set_sizes(block: Block, tokeniser: Tokeniser, kind: str) -> tuple[Array, Array, Array]:
     """For each reference: the overlap, the reply's size and its own."""
-    lexicon = corpus.shared.lexicon
+    lexicon = block.shared.lexicon
     stop = int(lexicon.vocabulary(tokeniser).encode(split_texts([SENTENCE_END])).values[0])
-    marked = corpus.predictions(tokeniser), corpus.references(tokeniser)
+    marked = block.predictions(tokeniser), block.references(tokeniser)
     words = [side.filter(side.values != stop) for side in marked]
     replies, references = (
         (lexicon.bigrams(side, tokeniser) if kind == "2" else side).distinct() for side in words
@@ -23,16 +23,16 @@ def set_sizes(corpus: Corpus, tokeniser: Tokeniser, kind: str) -> tuple[Array, A
     if kind == "L":
         shared: Ints = np.zeros(len(references), np.int32)
         _union_lcs(
-            *(marked[0].values, marked[0].offsets, marked[1].values, marked[1].offsets, corpus.pairs.offsets),
+            *(marked[0].values, marked[0].offsets, marked[1].values, marked[1].offsets, block.pairs.offsets),
             stop,
             np.zeros(len(lexicon.vocabulary(tokeniser)), np.int32),
-            np.empty(int((corpus.for_each_reference(marked[0].lengths) * marked[1].lengths).max()), np.bool_),
+            np.empty(int((block.for_each_reference(marked[0].lengths) * marked[1].lengths).max()), np.bool_),
             np.empty(marked[0].lengths.max() + 1, np.int32),
             shared,
         )
     else:
-        shared = overlap(replies, references, corpus.pairs).shared[0]
-    return shared, corpus.for_each_reference(replies.lengths), references.lengths
+        shared = overlap(replies, references, block.pairs).shared[0]
+    return shared, block.for_each_reference(replies.lengths), references.lengths
 
 
 @kernel

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
-from mpc_eval.metrics.corpus import Corpus
+from mpc_eval.metrics.block import Block
 from mpc_eval.records import values
 from mpc_eval.records.acts import UNKNOWN_ACT
 from mpc_eval.text.tokenisers import STANDARD
@@ -19,12 +19,12 @@ def _binned(counts: Sequence[int | None], tops: Sequence[int]) -> Column:
     return [None if count is None else names[bisect_left(tops, count)] for count in counts]
 
 
-def _party_size(corpus: Corpus) -> Column:
+def _party_size(block: Block) -> Column:
     sizes = []
     rows = zip(
-        corpus.records.contexts,
-        corpus.records.names("speaker"),
-        corpus.records.names("addressee"),
+        block.records.contexts,
+        block.records.names("speaker"),
+        block.records.names("addressee"),
         strict=True,
     )
     for context, speaker, addressee in rows:
@@ -34,15 +34,15 @@ def _party_size(corpus: Corpus) -> Column:
     return sizes
 
 
-def _context_length(corpus: Corpus) -> Column:
+def _context_length(block: Block) -> Column:
     return _binned(
-        [None if turns is None else len(turns) for turns in corpus.records.contexts], (0, 1, 2, 4, 8, 16)
+        [None if turns is None else len(turns) for turns in block.records.contexts], (0, 1, 2, 4, 8, 16)
     )
 
 
-def _reference_length(corpus: Corpus) -> Column:
-    lengths = corpus.references(STANDARD).lengths.tolist()
-    firsts = zip(corpus.pairs.offsets.tolist(), corpus.has_reference.tolist(), strict=False)
+def _reference_length(block: Block) -> Column:
+    lengths = block.references(STANDARD).lengths.tolist()
+    firsts = zip(block.pairs.offsets.tolist(), block.has_reference.tolist(), strict=False)
     return _binned([lengths[first] if has else None for first, has in firsts], (5, 10, 20, 40, 80))
 
 
@@ -56,9 +56,9 @@ def answered_turn(
     return next((i for i, turn in turns if values.person(turn.speaker) == addressee), None)
 
 
-def _reply_distance(corpus: Corpus) -> Column:
-    records = corpus.records
-    addressees = records.labels("addressee") or [None] * corpus.size
+def _reply_distance(block: Block) -> Column:
+    records = block.records
+    addressees = records.labels("addressee") or [None] * block.size
     distances = []
     for context, *target in zip(records.contexts, records.keys("reply_to"), addressees, strict=True):
         index = answered_turn(context or (), *target)  # type: ignore[arg-type]
@@ -66,23 +66,21 @@ def _reply_distance(corpus: Corpus) -> Column:
     return _binned(distances, (0, 1, 2, 3, 7))
 
 
-def _act(field: str, corpus: Corpus) -> Column:
-    return [
-        None if act == UNKNOWN_ACT else act for act in corpus.records.labels(field) or [None] * corpus.size
-    ]
+def _act(field: str, block: Block) -> Column:
+    return [None if act == UNKNOWN_ACT else act for act in block.records.labels(field) or [None] * block.size]
 
 
-def _act_correct(corpus: Corpus) -> Column:
-    pairs = zip(_act("act", corpus), _act("predicted_act", corpus), strict=True)
+def _act_correct(block: Block) -> Column:
+    pairs = zip(_act("act", block), _act("predicted_act", block), strict=True)
     return [gold and ("right" if gold == predicted else "wrong") for gold, predicted in pairs]
 
 
-def _pair(corpus: Corpus) -> Column:
-    pairs = zip(corpus.records.names("speaker"), corpus.records.names("addressee"), strict=True)
+def _pair(block: Block) -> Column:
+    pairs = zip(block.records.names("speaker"), block.records.names("addressee"), strict=True)
     return [speaker and addressee and f"{speaker} -> {addressee}" for speaker, addressee in pairs]
 
 
-DERIVED: dict[str, Callable[[Corpus], Column]] = {
+DERIVED: dict[str, Callable[[Block], Column]] = {
     "party_size": _party_size,
     "context_length": _context_length,
     "reference_length": _reference_length,
@@ -92,11 +90,11 @@ DERIVED: dict[str, Callable[[Corpus], Column]] = {
 }
 
 
-def slice_values(corpus: Corpus, field: str) -> Column:
+def slice_values(block: Block, field: str) -> Column:
     """A row's own field of that name wins over what we would work out."""
     if field in ("act", "predicted_act"):
-        return _act(field, corpus)
-    own = corpus.records.metadata(field) or [None] * corpus.size
+        return _act(field, block)
+    own = block.records.metadata(field) or [None] * block.size
     if field in DERIVED and None in own:
-        return [given or derived for given, derived in zip(own, DERIVED[field](corpus), strict=True)]
+        return [given or derived for given, derived in zip(own, DERIVED[field](block), strict=True)]
     return own

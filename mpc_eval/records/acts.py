@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import compress, count, repeat
 from operator import contains
 
-from mpc_eval.names import plain_label
+from mpc_eval.support.names import plain_label
 
 UNKNOWN_ACT = "unk"
 CDSC_ACTS = (

@@ -7,9 +7,9 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Literal
 
-from mpc_eval.errors import InputError, excerpt
 from mpc_eval.records.lines import MAX_LINE, Lines
 from mpc_eval.records.table import BLOCK_CHARACTERS, Table, numbered
+from mpc_eval.support.errors import InputError, excerpt
 
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_LINES = 50

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from mpc_eval.errors import InputError, excerpt, unknown
-from mpc_eval.names import plain_name
 from mpc_eval.records.table import Table
+from mpc_eval.support.errors import InputError, excerpt, unknown
+from mpc_eval.support.names import plain_name
 
 FIELDS = (
     *("prediction", "reference", "references", "id", "dialogue_id", "system", "context", "reply_to"),

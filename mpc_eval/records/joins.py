@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import cache
 from itertools import accumulate, chain
 
-from mpc_eval.errors import InputError, excerpt
 from mpc_eval.records import values
 from mpc_eval.records.fields import MODEL_FIELDS, FieldMap
-from mpc_eval.records.part import Part
+from mpc_eval.records.mapped import MappedTable
 from mpc_eval.records.readers import Reader
 from mpc_eval.records.sources import Source
 from mpc_eval.records.table import Table
+from mpc_eval.support.errors import InputError, excerpt
 
 
 class GoldFile:
@@ -31,14 +31,14 @@ class GoldFile:
                 f"{self.label}: none of its fields ({', '.join(sorted(self.fields.names))}) is a reference, "
                 "context or persona; name one with --field reference=NAME"
             )
-        self._whole = Part(_concatenate(tables), columns)
+        self._whole = MappedTable(_concatenate(tables), columns)
         self.size = self._whole.table.size
         self._rows: dict[values.Key | None, int] = {}
         for row, key in enumerate(self._whole.keys("id") if "id" in columns else ()):
             if key is None or self._rows.setdefault(key, row) != row:
                 raise self._whole.fault(row, "id", "an id that no other row has")
 
-    def rows_for(self, own: Part, seen: int) -> Sequence[int]:
+    def rows_for(self, own: MappedTable, seen: int) -> Sequence[int]:
         """The rows that go with a block which follows ``seen`` rows of its system."""
         if not self.joins_by_id(own.columns):
             if seen + own.table.size > self.size:
@@ -57,7 +57,7 @@ class GoldFile:
     def joins_by_id(self, columns: Mapping[str, str]) -> bool:
         return bool(self._rows) and "id" in columns
 
-    def part(self, rows: Sequence[int]) -> Part:
+    def part(self, rows: Sequence[int]) -> MappedTable:
         return replace(self._whole, table=self._whole.table.take(rows))
 
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import msgspec
 
-from mpc_eval.errors import InputError, excerpt
 from mpc_eval.records.lines import Lines
 from mpc_eval.records.table import ONE_RECORD_A_LINE, Table
+from mpc_eval.support.errors import InputError, excerpt
 
 MAX_ARRAY = 500_000_000
 

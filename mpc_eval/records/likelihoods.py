@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpc_eval.arrays import Bools, Floats
 from mpc_eval.records import values
 from mpc_eval.records.records import Records
+from mpc_eval.support.arrays import Bools, Floats
 
 
 class Likelihoods(NamedTuple):

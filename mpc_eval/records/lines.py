@@ -4,8 +4,8 @@ import codecs
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
-from mpc_eval.errors import InputError
 from mpc_eval.records.table import BLOCK_CHARACTERS, Table, numbered
+from mpc_eval.support.errors import InputError
 
 MAX_LINE = 8_000_000
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from mpc_eval.errors import InputError, excerpt
 from mpc_eval.records.table import BLOCK_ROWS, Table, numbered
+from mpc_eval.support.errors import InputError, excerpt
 
 
 def is_table(data: Any) -> bool:

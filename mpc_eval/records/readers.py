@@ -7,13 +7,13 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
-from mpc_eval.errors import InputError
-from mpc_eval.files import open_input, uncompressed
 from mpc_eval.records import json_tables
 from mpc_eval.records.delimited import delimited_tables
 from mpc_eval.records.lines import MAX_LINE, line_blocks, text_tables
 from mpc_eval.records.memory import arrow_tables, memory_tables
 from mpc_eval.records.table import BLOCK_ROWS, Table
+from mpc_eval.support.errors import InputError
+from mpc_eval.support.files import open_input, uncompressed
 
 SUFFIXES = {
     ".jsonl": "json",

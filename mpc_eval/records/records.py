@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mpc_eval.arrays import Floats, Ints, offsets_of
-from mpc_eval.names import plain_label
 from mpc_eval.records import values
 from mpc_eval.records.acts import ActTokens
 from mpc_eval.records.fields import MODEL_FIELDS, find_column, holds_references
-from mpc_eval.records.part import Part
+from mpc_eval.records.mapped import MappedTable
 from mpc_eval.records.table import Table
+from mpc_eval.support.arrays import Floats, Ints, offsets_of
+from mpc_eval.support.names import plain_label
 
 T = TypeVar("T")
 
@@ -24,13 +24,13 @@ _LARGEST_NUMBER = 1e100  # sums of these cannot overflow
 class Records:
     """``parts`` is the system's own file, then any files of references, whose fields replace its own."""
 
-    def __init__(self, parts: Sequence[Part], act_tokens: ActTokens) -> None:
+    def __init__(self, parts: Sequence[MappedTable], act_tokens: ActTokens) -> None:
         self.parts, self.act_tokens = parts, act_tokens
         self.size = parts[0].table.size
         self.place = parts[0].table.place
         self._people: dict[str, list[str | None] | None] = {}
 
-    def part_with(self, field: str) -> Part | None:
+    def part_with(self, field: str) -> MappedTable | None:
         return next((part for part in reversed(self.parts) if field in part.columns), None)
 
     def read(self, field: str, convert: Callable[[Any], T | None], ready: Any = None) -> list[T | None]:
@@ -52,7 +52,7 @@ class Records:
             replace(part, columns={f: c for f, c in part.columns.items() if not f.startswith(MODEL_FIELDS)})
             for part in self.parts
         ]
-        answers = Part(
+        answers = MappedTable(
             Table.of_columns({"prediction": replies}, own.table.place), {"prediction": "prediction"}
         )
         other = Records([answers, *kept], self.act_tokens)

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from mpc_eval.names import plain_label
+from mpc_eval.support.names import plain_label
 
 T = TypeVar("T")
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""

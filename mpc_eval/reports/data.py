@@ -7,9 +7,9 @@ from xml.etree import ElementTree
 import msgspec
 
 from mpc_eval.analysis.human.results import HumanResult
-from mpc_eval.errors import printable
 from mpc_eval.result import Result
-from mpc_eval.spreadsheets import csv_text
+from mpc_eval.support.errors import printable
+from mpc_eval.support.spreadsheets import csv_text
 
 
 def as_json(result: Result | HumanResult) -> str:

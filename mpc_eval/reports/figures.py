@@ -12,9 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from mpc_eval.names import unique_names
 from mpc_eval.reports.plots import HeatMap, Panel, difference_panels, heat_maps, short
 from mpc_eval.result import Result
+from mpc_eval.support.names import unique_names
 
 _INK = "#1f4e8c"
 _STYLE = {

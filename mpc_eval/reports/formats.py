@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from mpc_eval.analysis.human.results import HumanResult
-from mpc_eval.errors import unknown
 from mpc_eval.reports.data import as_csv, as_json, as_junit
 from mpc_eval.reports.human import render_human
 from mpc_eval.reports.latex import latex
 from mpc_eval.reports.markdown import markdown
 from mpc_eval.reports.terminal import terminal
 from mpc_eval.result import Result
+from mpc_eval.support.errors import unknown
 
 FORMATS: dict[str, Callable[[Result], str]] = {
     "table": terminal,

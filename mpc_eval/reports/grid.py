@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from mpc_eval.errors import printable
+from mpc_eval.support.errors import printable
 
 _GAP = "  "
 

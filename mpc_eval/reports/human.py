@@ -12,7 +12,7 @@ from mpc_eval.reports.data import as_json
 from mpc_eval.reports.grid import grid, paragraph
 from mpc_eval.reports.paper import Cell, PaperTable
 from mpc_eval.result import Estimate
-from mpc_eval.spreadsheets import csv_text
+from mpc_eval.support.spreadsheets import csv_text
 
 _WIDTH = 80
 _CSV_COLUMNS = (

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from mpc_eval.errors import printable
 from mpc_eval.reports.paper import BETTER, WORSE, Cell, PaperTable, paper_tables
 from mpc_eval.result import Result
+from mpc_eval.support.errors import printable
 
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from mpc_eval.errors import printable
 from mpc_eval.reports import cells
 from mpc_eval.reports.paper import Cell, PaperTable, paper_tables
 from mpc_eval.reports.terminal import gate_summary
 from mpc_eval.result import Result
+from mpc_eval.support.errors import printable
 
 
 def escape(text: str) -> str:

@@ -5,12 +5,12 @@ from math import floor, log10
 
 import numpy as np
 
-from mpc_eval.analysis.study import MAX_DRAWN
-from mpc_eval.arrays import Floats, Ints, divide
-from mpc_eval.errors import printable
 from mpc_eval.metrics.catalogue import catalogue
 from mpc_eval.reports import cells
+from mpc_eval.reports.html.study import MAX_DRAWN
 from mpc_eval.result import Comparison, Confusion, Result
+from mpc_eval.support.arrays import Floats, Ints, divide
+from mpc_eval.support.errors import printable
 
 MAX_BARS = 48
 MAX_LABELS = 24

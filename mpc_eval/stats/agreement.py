@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Floats, Ints
+from mpc_eval.support.arrays import Array, Floats, Ints
 
 
 def sign_test(wins: int, losses: int) -> float:

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from mpc_eval.arrays import Floats, Ints, divide
 from mpc_eval.metrics.base import MIN_UNITS, Metric, Statistics
 from mpc_eval.result import Estimate
 from mpc_eval.stats.agreement import midranks, weight_below
@@ -16,6 +15,7 @@ from mpc_eval.stats.intervals import negligible
 from mpc_eval.stats.jackknife import jackknife
 from mpc_eval.stats.partition import Partition
 from mpc_eval.stats.student import critical_t
+from mpc_eval.support.arrays import Floats, Ints, divide
 
 
 def _pearson(totals: Floats) -> Floats:

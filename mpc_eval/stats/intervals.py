@@ -7,11 +7,11 @@ large values; Satterthwaite's degrees of freedom, from the kurtosis, widen the i
 
 import numpy as np
 
-from mpc_eval.arrays import Bools, Floats, divide
 from mpc_eval.metrics.base import Metric
 from mpc_eval.result import Estimate
 from mpc_eval.stats.jackknife import Jackknife
 from mpc_eval.stats.student import critical_t
+from mpc_eval.support.arrays import Bools, Floats, divide
 
 MIN_EVIDENCE = 5
 

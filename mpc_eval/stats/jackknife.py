@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Bools, Floats, Ints, divide
-from mpc_eval.jit import kernel
 from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.stats.partition import Partition
+from mpc_eval.support.arrays import Array, Bools, Floats, Ints, divide
+from mpc_eval.support.kernels import kernel
 from mpc_eval.text.ragged import Ragged
 
 _CHUNK_NUMBERS = 1 << 16  # leaving units out in pieces of this size keeps the work in the CPU's cache

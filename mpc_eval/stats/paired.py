@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mpc_eval.arrays import Bools, Floats
 from mpc_eval.stats.intervals import MIN_EVIDENCE, negligible
 from mpc_eval.stats.jackknife import Jackknife
 from mpc_eval.stats.student import critical_t, two_sided_p
+from mpc_eval.support.arrays import Bools, Floats
 
 _SMALLEST_P = 1e-300
 _POWER = 0.8

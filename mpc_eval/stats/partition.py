@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Floats, Ints
+from mpc_eval.support.arrays import Array, Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from functools import partial
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Floats, Ints
-from mpc_eval.jit import kernel
 from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.stats.partition import Partition
 from mpc_eval.stats.swapped_types import SwappedTypes
+from mpc_eval.support.arrays import Array, Floats, Ints
+from mpc_eval.support.kernels import kernel
 
 _BATCH_WEIGHTS, _MAX_WEIGHTS = 1 << 23, 1 << 27
 _TILE_WEIGHTS = 1 << 17

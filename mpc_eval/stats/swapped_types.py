@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Ints, offsets_of
-from mpc_eval.jit import kernel
 from mpc_eval.metrics.base import Statistics
 from mpc_eval.stats.partition import Partition
+from mpc_eval.support.arrays import Array, Ints, offsets_of
+from mpc_eval.support.kernels import kernel
 
 # An n-gram in this many units leaves a side with a chance of 2^-64, which is no chance.
 _ALWAYS = 64

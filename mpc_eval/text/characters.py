@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Bools
+from mpc_eval.support.arrays import Array, Bools
 
 _SCRIPTS_WITHOUT_SPACES = ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
 _UNSPACED_SCRIPTS = "|".join(rf"\p{{scx={script}}}" for script in _SCRIPTS_WITHOUT_SPACES)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Ints
-from mpc_eval.jit import kernel
+from mpc_eval.support.arrays import Array, Ints
+from mpc_eval.support.kernels import kernel
 from mpc_eval.text.ragged import Ragged
 
 END = "\x1e"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Bools, Codes
+from mpc_eval.support.arrays import Array, Bools, Codes
 from mpc_eval.text.interning import END, KeyTable, Vocabulary, split_batch, split_texts
 from mpc_eval.text.ragged import GrowingRagged, Ragged
 from mpc_eval.text.tokenisers import Tokeniser

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpc_eval.arrays import Ints, offsets_of
-from mpc_eval.jit import kernel
-from mpc_eval.jit.threads import in_threads
+from mpc_eval.support.arrays import Ints, offsets_of
+from mpc_eval.support.kernels import in_threads, kernel
 from mpc_eval.text.ragged import Ragged
 
 ORDERS = 5

@@ -7,8 +7,8 @@ from itertools import chain
 
 import numpy as np
 
-from mpc_eval.arrays import Bools, Growing, Ints, offsets_of
-from mpc_eval.jit import kernel
+from mpc_eval.support.arrays import Bools, Growing, Ints, offsets_of
+from mpc_eval.support.kernels import kernel
 
 
 @dataclass(frozen=True)

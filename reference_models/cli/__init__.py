@@ -3,13 +3,14 @@
 import click
 
 import mpc_eval
+from mpc_eval.support.commands import Group
 from reference_models.cli.experiments import recipes, run, train
 from reference_models.cli.inference import label, predict
 from reference_models.cli.prepare import prepare
 
 
 @click.group(
-    cls=mpc_eval.Group,
+    cls=Group,
     commands=[prepare, recipes, train, run, predict, label],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-import mpc_eval
 from mpc_eval import InputError
+from mpc_eval.support.errors import printable
 from reference_models.corpora.options import EXISTING
 
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
@@ -22,7 +22,7 @@ def is_first_process() -> bool:
 
 def say(message: str) -> None:
     if is_first_process():
-        click.echo(mpc_eval.printable(message), err=True)
+        click.echo(printable(message), err=True)
 
 
 def missing_extra(module: str | None) -> InputError:

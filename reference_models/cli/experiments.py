@@ -7,6 +7,8 @@ import click
 
 import mpc_eval
 from mpc_eval import InputError
+from mpc_eval.support.commands import together
+from mpc_eval.support.files import open_input
 from reference_models.cli import base
 from reference_models.cli.prepare import read, reader
 from reference_models.corpora.options import EXISTING
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
     from reference_models.recipe import Recipe
 
 
-_recipe_options = mpc_eval.together(
+_recipe_options = together(
     click.argument("recipe_name", metavar="RECIPE"),
     click.option("--corpus", "corpus_path", type=EXISTING, help="From `prepare`; demos need none."),
     click.option(
@@ -38,7 +40,7 @@ def recipes(name: str | None) -> None:
     from reference_models.recipe import recipe_path, shipped_recipes
 
     if name:
-        with mpc_eval.open_input(recipe_path(name)) as stream:
+        with open_input(recipe_path(name)) as stream:
             click.echo(stream.read(), nl=False)
         return
     for shipped, description in shipped_recipes().items():

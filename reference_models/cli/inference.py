@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-import mpc_eval
+from mpc_eval.support.files import refuse_overwrite
 from reference_models.cli import base
 from reference_models.corpora.options import EXISTING
 
@@ -43,7 +43,7 @@ def predict(
     from reference_models.recipe import changed_decoding
 
     weights = checkpoints.model_file(model)
-    mpc_eval.refuse_overwrite([out], [corpus_path, weights])
+    refuse_overwrite([out], [corpus_path, weights])
     system = checkpoints.read_header(weights).system
     decoding = changed_decoding(system, [*overrides, *([f"decoding.act={act}"] if act else [])])
     written = write_predictions(model, read_corpus(corpus_path), split, decoding, out, overwrite)

@@ -11,7 +11,9 @@ from typing import Any
 import click
 import msgspec
 
-from mpc_eval import InputError, cache_dir, download, open_input
+from mpc_eval import InputError
+from mpc_eval.support.downloads import cache_dir, download
+from mpc_eval.support.files import open_input
 from reference_models.corpora.conversation import Conversation, Corpus, Turn, act_label
 from reference_models.corpora.dropped import report_counts
 from reference_models.corpora.options import EXISTING, splits_option

@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 import msgspec
 
-from mpc_eval import atomic_write, printable
+from mpc_eval.support.errors import printable
+from mpc_eval.support.files import atomic_write
 
 
 def report_counts(counts: Mapping[str, int]) -> None:

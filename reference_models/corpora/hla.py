@@ -10,7 +10,9 @@ from pathlib import Path
 import click
 from msgspec import Struct
 
-from mpc_eval import InputError, open_input, plain_name, uncompressed
+from mpc_eval import InputError
+from mpc_eval.support.files import open_input, uncompressed
+from mpc_eval.support.names import plain_name
 from reference_models.corpora import statistics
 from reference_models.corpora.conversation import SPLIT_NAMES, Conversation, Corpus, Split, Turn
 from reference_models.corpora.dropped import Dropped

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from mpc_eval import atomic_write
+from mpc_eval.support.files import atomic_write
 from reference_models.corpora.conversation import SPLITS, Corpus, Target, Turn
 from reference_models.corpora.hla import PERSONA_SEPARATOR, TAG_SEPARATOR, TURN_SEPARATOR
 from reference_models.corpora.statistics import CONTEXT_TURNS

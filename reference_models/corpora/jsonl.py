@@ -6,7 +6,8 @@ from typing import Any
 import click
 import msgspec
 
-from mpc_eval import InputError, open_input
+from mpc_eval import InputError
+from mpc_eval.support.files import open_input
 from reference_models.corpora.conversation import (
     SPLIT_NAMES,
     Conversation,

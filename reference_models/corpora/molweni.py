@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 import msgspec
 
-from mpc_eval import InputError, open_input
+from mpc_eval import InputError
+from mpc_eval.support.files import open_input
 from reference_models.corpora.conversation import SPLITS, Conversation, Corpus, Split, Turn, act_label
 from reference_models.corpora.dropped import report_counts
 from reference_models.corpora.storage import check_conversations, decode_json

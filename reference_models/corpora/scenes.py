@@ -6,7 +6,8 @@ from pathlib import Path, PurePath
 
 from msgspec import Struct
 
-from mpc_eval import InputError, open_input, uncompressed
+from mpc_eval import InputError
+from mpc_eval.support.files import open_input, uncompressed
 from reference_models.corpora import transcripts
 from reference_models.corpora.dropped import Dropped
 from reference_models.corpora.storage import decode_json, placed_lines

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from mpc_eval import InputError, open_input
+from mpc_eval import InputError
+from mpc_eval.support.files import open_input
 from reference_models.corpora.conversation import Conversation, Split, hash_split
 from reference_models.corpora.dropped import report_counts
 from reference_models.corpora.storage import decode_json

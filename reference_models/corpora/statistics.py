@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
-from mpc_eval import printable
+from mpc_eval.support.errors import printable
 from reference_models.corpora.conversation import SPLITS, Corpus, Target
 
 # The longest context in the sample of HLA-Chat++.

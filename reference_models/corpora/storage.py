@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from mpc_eval import InputError, atomic_write, open_input, uncompressed
+from mpc_eval import InputError
+from mpc_eval.support.files import atomic_write, open_input, uncompressed
 from reference_models.corpora.conversation import Conversation, Corpus, Explanation
 
 FORMAT = "mpc-models corpus"

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from mpc_eval import InputError, open_input
+from mpc_eval import InputError
+from mpc_eval.support.files import open_input
 from reference_models.corpora.conversation import Explanation, stable_fraction
 from reference_models.corpora.storage import decode_json, placed_lines
 from reference_models.corpora.transcripts import decode_text, tidy

@@ -10,7 +10,8 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 from transformers.modeling_outputs import BaseModelOutput
 
-from mpc_eval import InputError, unknown
+from mpc_eval import InputError
+from mpc_eval.support.errors import unknown
 from reference_models.corpora.conversation import Corpus, Target, act_label
 from reference_models.discourse import pretrained
 from reference_models.discourse.linearise import Lineariser, Markers

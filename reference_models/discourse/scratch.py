@@ -7,7 +7,7 @@ from typing import Any
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import AutoConfig, PreTrainedTokenizerFast
 
-from mpc_eval import unknown
+from mpc_eval.support.errors import unknown
 
 PREFIX = "scratch:"
 

@@ -1,7 +1,7 @@
 import pytest
 
-import mpc_eval
 from mpc_eval import InputError
+from mpc_eval.metrics.catalogue import select_metrics
 from reference_models.recipe import load_recipe, shipped_recipes
 from reference_models.tables import check_scoring
 
@@ -102,7 +102,7 @@ def test_epochs_set_later_replace_updates_set_earlier(tmp_path):
 
 
 def test_a_table_may_ask_for_any_one_metric():
-    for metric in mpc_eval.select_metrics("all").keys() - mpc_eval.select_metrics("emb").keys():
+    for metric in select_metrics("all").keys() - select_metrics("emb").keys():
         check_scoring(load_recipe("discourse-demo", [f"tables.acts.metrics=['{metric}']"]), None, True)
     with pytest.raises(InputError, match="--vectors"):
         check_scoring(load_recipe("discourse-demo", ["tables.acts.metrics=['emb']"]), None, True)

@@ -14,7 +14,7 @@ from tests.scorer.support import EXAMPLES, saved
 SCRIPT = """
 import math, sys
 import numpy as np
-from mpc_eval.jit import kernel
+from mpc_eval.support.kernels import kernel
 
 @kernel
 def total(table, start) -> int:

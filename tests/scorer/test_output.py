@@ -19,6 +19,7 @@ import mpc_eval
 from mpc_eval import choices
 from mpc_eval.metrics.catalogue import catalogue
 from mpc_eval.metrics.profiles import PROFILES
+from mpc_eval.support.files import atomic_write
 from tests.scorer.support import EXAMPLES, made_up, write
 
 HOSTILE = "=a_b%&#$~^\\{|*[x](y)<b>`\x1b[31m\n"
@@ -132,7 +133,7 @@ def test_redirected_files_are_not_lost(tmp_path):
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):
     def interrupted():
-        with mpc_eval.atomic_write(tmp_path / "out") as stream:
+        with atomic_write(tmp_path / "out") as stream:
             stream.write(b"new")
             raise KeyboardInterrupt
 

@@ -11,17 +11,17 @@ from mpc_eval.analysis.human.key import SheetKey, digest, load_key, stored_id
 from mpc_eval.analysis.human.results import FORMAT_VERSION, Correlation, Correlations
 from mpc_eval.analysis.human.sheets import read_sheets
 from mpc_eval.analysis.options import Options
-from mpc_eval.analysis.run import Run
+from mpc_eval.analysis.plan import Run
 from mpc_eval.analysis.scan import Scan
-from mpc_eval.arrays import Codes, Floats, Ints, offsets_of
-from mpc_eval.errors import InputError, excerpt, printable
-from mpc_eval.files import PathLike
 from mpc_eval.metrics.catalogue import POOLED
-from mpc_eval.names import Names, listed
 from mpc_eval.records import values
 from mpc_eval.records.fields import find_column
 from mpc_eval.records.records import Records
 from mpc_eval.stats.correlation import correlation
+from mpc_eval.support.arrays import Codes, Floats, Ints, offsets_of
+from mpc_eval.support.errors import InputError, excerpt, printable
+from mpc_eval.support.files import PathLike
+from mpc_eval.support.names import Names, listed
 
 _LARGEST_RATING = 1e15
 

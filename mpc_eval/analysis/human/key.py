@@ -9,10 +9,10 @@ import msgspec
 from msgspec import Meta, Struct
 
 from mpc_eval.analysis.saved import decode_saved
-from mpc_eval.errors import InputError, excerpt, printable
-from mpc_eval.files import PathLike, open_input
-from mpc_eval.names import plain_name
 from mpc_eval.records import values
+from mpc_eval.support.errors import InputError, excerpt, printable
+from mpc_eval.support.files import PathLike, open_input
+from mpc_eval.support.names import plain_name
 
 FORMAT_VERSION = 1
 MAX_SCALE = 1_000

@@ -14,14 +14,14 @@ from mpc_eval.analysis.human import key as keys
 from mpc_eval.analysis.human.key import Line, SheetKey, Shown, plain_heading
 from mpc_eval.analysis.options import Options
 from mpc_eval.analysis.pairing import pair
-from mpc_eval.analysis.run import Run
+from mpc_eval.analysis.plan import Run
 from mpc_eval.analysis.scan import Scan
-from mpc_eval.arrays import Ints
-from mpc_eval.errors import InputError, excerpt, printable
-from mpc_eval.files import PathLike, atomic_write, refuse_overwrite
-from mpc_eval.names import Names, listed
 from mpc_eval.records import values
-from mpc_eval.spreadsheets import csv_text
+from mpc_eval.support.arrays import Ints
+from mpc_eval.support.errors import InputError, excerpt, printable
+from mpc_eval.support.files import PathLike, atomic_write, refuse_overwrite
+from mpc_eval.support.names import Names, listed
+from mpc_eval.support.spreadsheets import csv_text
 
 MAX_LINES = 100_000
 _CELL_LENGTH = 30_000  # Excel's cells end at 32,767 characters

@@ -10,9 +10,6 @@ from mpc_eval.analysis.human.key import SheetKey, load_key
 from mpc_eval.analysis.human.results import FORMAT_VERSION, Agreement, Judgements, MeanDifference, Preference
 from mpc_eval.analysis.human.sheets import Ratings, read_sheets
 from mpc_eval.analysis.options import Testing, check_choice
-from mpc_eval.arrays import Floats
-from mpc_eval.errors import InputError
-from mpc_eval.files import PathLike
 from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.result import Estimate
 from mpc_eval.stats.agreement import krippendorff_alpha, sign_test
@@ -20,6 +17,9 @@ from mpc_eval.stats.intervals import estimates
 from mpc_eval.stats.jackknife import Jackknife, jackknife
 from mpc_eval.stats.paired import Difference, holm
 from mpc_eval.stats.partition import Partition
+from mpc_eval.support.arrays import Floats
+from mpc_eval.support.errors import InputError
+from mpc_eval.support.files import PathLike
 
 _MEAN = Metric("rating", "", "", "a rating", lambda _: None)
 

@@ -12,14 +12,14 @@ from unicodedata import normalize
 import numpy as np
 
 from mpc_eval.analysis.human.key import SheetKey, plain_heading
-from mpc_eval.arrays import Floats, divide
-from mpc_eval.errors import InputError, excerpt
-from mpc_eval.files import PathLike, open_input
-from mpc_eval.names import unique_names
 from mpc_eval.records.delimited import delimited_tables
-from mpc_eval.records.part import Part
+from mpc_eval.records.mapped import MappedTable
 from mpc_eval.records.sources import shards
 from mpc_eval.records.table import Table
+from mpc_eval.support.arrays import Floats, divide
+from mpc_eval.support.errors import InputError, excerpt
+from mpc_eval.support.files import PathLike, open_input
+from mpc_eval.support.names import unique_names
 
 MAX_CHARACTERS = 200_000_000
 MAX_RATINGS = 20_000_000
@@ -121,12 +121,12 @@ def _filled_lines(path: Path, key: SheetKey, encoding: str) -> Iterator[tuple[st
     convert = partial(_on_scale, *key.scale) if key.scale else _choice
     rater = None
     for table in _tables(path, key, encoding):
-        part = Part(table, _columns(path, table, ["item", *key.criteria]))
+        part = MappedTable(table, _columns(path, table, ["item", *key.criteria]))
         codes = part.names("item")
         # A row without a code is a rater's own, such as a line of totals.
         coded = [row for row, code in enumerate(codes) if code and "-" in code]
         _refuse_lost_codes(part, set(coded))
-        part = Part(table.take(coded), part.columns)
+        part = MappedTable(table.take(coded), part.columns)
         raters = part.names("rater") if "rater" in part.columns else [None] * len(coded)
         ratings = np.array([part.read(criterion, convert) for criterion in key.criteria], np.float64)
         for row, code in enumerate(str(codes[each]).lower() for each in coded):
@@ -137,7 +137,7 @@ def _filled_lines(path: Path, key: SheetKey, encoding: str) -> Iterator[tuple[st
                 yield rater, index[code], ratings[:, row], part.table.place(row)
 
 
-def _refuse_lost_codes(part: Part, coded: set[int]) -> None:
+def _refuse_lost_codes(part: MappedTable, coded: set[int]) -> None:
     """A row that shows a reply is one of the sheet's lines, and its ratings must not vanish with its code."""
     for column in (name for name in part.table.names if plain_heading(name) in ("reply", "replya")):
         for row, reply in enumerate(part.table.column(column)):

@@ -12,9 +12,9 @@ from importlib.resources import files
 import jinja2
 
 from mpc_eval import __version__
-from mpc_eval.analysis.study import MAX_DRAWN, Study
 from mpc_eval.reports import cells
 from mpc_eval.reports.html.payload import conversations, script_json, slices
+from mpc_eval.reports.html.study import MAX_DRAWN, Study
 from mpc_eval.reports.paper import paper_tables
 from mpc_eval.reports.plots import difference_panels, heat_maps, short
 from mpc_eval.result import WHOLE, Result

@@ -9,10 +9,10 @@ from typing import Any
 from markupsafe import Markup
 
 from mpc_eval.analysis.exchanges import clip, parent
-from mpc_eval.analysis.study import MAX_DRAWN, Sampled, Study
 from mpc_eval.analysis.summary import SLICED_DISTINCT
 from mpc_eval.records.values import Key, Turn
 from mpc_eval.reports import cells
+from mpc_eval.reports.html.study import MAX_DRAWN, Sampled, Study
 from mpc_eval.reports.plots import short
 from mpc_eval.result import Estimate
 

@@ -7,14 +7,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from mpc_eval.analysis.run import Run
+from mpc_eval.analysis.plan import Run
 from mpc_eval.analysis.scan import Scan
 from mpc_eval.analysis.slicing import slice_names
-from mpc_eval.errors import InputError
-from mpc_eval.files import PathLike, atomic_write, refuse_overwrite, uncompressed
 from mpc_eval.records import values
 from mpc_eval.records.table import BLOCK_ROWS
-from mpc_eval.spreadsheets import csv_text
+from mpc_eval.support.errors import InputError
+from mpc_eval.support.files import PathLike, atomic_write, refuse_overwrite, uncompressed
+from mpc_eval.support.spreadsheets import csv_text
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 

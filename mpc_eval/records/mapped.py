@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from mpc_eval.errors import InputError, excerpt
 from mpc_eval.records import values
 from mpc_eval.records.table import ONE_RECORD_A_LINE, Table
+from mpc_eval.support.errors import InputError, excerpt
 
 T = TypeVar("T")
 
@@ -15,7 +15,7 @@ _NESTED = ("references", "reference", "context", "persona", "personas", "referen
 
 
 @dataclass(frozen=True)
-class Part:
+class MappedTable:
     """Rows, and the column of each field."""
 
     table: Table

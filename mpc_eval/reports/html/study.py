@@ -5,23 +5,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mpc_eval.analysis.comparing import compare_scans
 from mpc_eval.analysis.exchanges import Exchange, exchanges, positions, reread
 from mpc_eval.analysis.options import Testing
 from mpc_eval.analysis.pairing import pair
-from mpc_eval.analysis.run import Run
+from mpc_eval.analysis.plan import Run
 from mpc_eval.analysis.scan import Scan
 from mpc_eval.analysis.slicing import slice_names
 from mpc_eval.analysis.summary import SLICED_DISTINCT, summarise
-from mpc_eval.arrays import Codes, Floats, Ints
-from mpc_eval.errors import InputError
+from mpc_eval.api.comparing import compare_scans
 from mpc_eval.metrics.base import Metric
+from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.catalogue import POOLED
-from mpc_eval.metrics.corpus import Corpus
 from mpc_eval.metrics.slices import slice_values
-from mpc_eval.records.reading import MAX_SYSTEMS
+from mpc_eval.records.reader import MAX_SYSTEMS
 from mpc_eval.records.values import Key
 from mpc_eval.result import Result
+from mpc_eval.support.arrays import Codes, Floats, Ints
+from mpc_eval.support.errors import InputError
 
 MAX_DRAWN = 24
 """Systems beyond these are in the table of scores only."""
@@ -83,9 +83,9 @@ def _with_usual_slices(run: Run, scans: list[Scan]) -> list[Scan]:
     fields: dict[str, Codes[str]] = {field: Codes() for field in USUAL_SLICES}
     columns = {field: np.full(len(rows), -1, np.int32) for field in fields}
     for _, places, records in reread(scans[:1], [rows]):
-        corpus = Corpus(records, run.shared)
+        block = Block(records, run.shared)
         for field, codes in fields.items():
-            columns[field][places] = codes.encode(slice_values(corpus, field))
+            columns[field][places] = codes.encode(slice_values(block, field))
         fields = {field: codes for field, codes in fields.items() if len(codes) <= _MAX_USUAL_VALUES}
     run.slices = {field: codes for field, codes in fields.items() if len(codes) > 1}
     return [replace(scan, slices={field: columns[field] for field in run.slices}) for scan in scans]

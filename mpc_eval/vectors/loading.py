@@ -6,10 +6,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
 
-from mpc_eval.arrays import Bools, Floats
-from mpc_eval.downloads import cache_dir, download
-from mpc_eval.errors import InputError
-from mpc_eval.files import PathLike
+from mpc_eval.support.arrays import Bools, Floats
+from mpc_eval.support.downloads import cache_dir, download
+from mpc_eval.support.errors import InputError
+from mpc_eval.support.files import PathLike
 
 GENSIM_DATA = (
     *(f"glove-wiki-gigaword-{dimensions}" for dimensions in (50, 100, 200, 300)),
@@ -39,7 +39,7 @@ def load_vectors(spec: PathLike) -> Vectors:
     name = os.fspath(spec)
     if name.startswith("hf:"):
         return _hub_vectors(name.removeprefix("hf:"))
-    from mpc_eval.text.vector_cache import FileVectors
+    from mpc_eval.vectors.cache import FileVectors
 
     if Path(name).is_file():
         return FileVectors(Path(name))
@@ -60,6 +60,6 @@ def load_vectors(spec: PathLike) -> Vectors:
 
 @lru_cache(maxsize=1)
 def _hub_vectors(model: str) -> Vectors:
-    from mpc_eval.text.hub_vectors import HubVectors
+    from mpc_eval.vectors.hub import HubVectors
 
     return HubVectors(model)

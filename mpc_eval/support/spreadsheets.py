@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable
 
-from mpc_eval.errors import printable
+from mpc_eval.support.errors import printable
 
 
 def csv_text(rows: Iterable[Iterable[object]], separator: str = ",") -> str:

@@ -4,14 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 from mpc_eval.analysis.options import Options
-from mpc_eval.analysis.per_row import check_destination, write_per_row
-from mpc_eval.analysis.run import Run
+from mpc_eval.analysis.plan import Run
 from mpc_eval.analysis.summary import summarise
-from mpc_eval.errors import InputError
-from mpc_eval.files import PathLike
 from mpc_eval.metrics.profiles import PROFILES
 from mpc_eval.records.sources import as_sources
+from mpc_eval.reports.per_row import check_destination, write_per_row
 from mpc_eval.result import FORMAT_VERSION, Result
+from mpc_eval.support.errors import InputError
+from mpc_eval.support.files import PathLike
 
 
 def score(*sources: Any, predictions: Any = None, per_row: PathLike | None = None, **options: Any) -> Result:

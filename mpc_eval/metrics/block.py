@@ -8,14 +8,14 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Bools, Codes, Ints
-from mpc_eval.errors import InputError
 from mpc_eval.records.records import Records
+from mpc_eval.support.arrays import Array, Bools, Codes, Ints
+from mpc_eval.support.errors import InputError
 from mpc_eval.text.lexicon import Lexicon, Texts
 from mpc_eval.text.overlap import Overlap, overlap
 from mpc_eval.text.ragged import Ragged
 from mpc_eval.text.tokenisers import Tokeniser
-from mpc_eval.text.vectors import Vectors
+from mpc_eval.vectors.loading import Vectors
 
 # Matching two texts costs the product of their lengths, so replies have the tighter limit.
 MAX_REPLY_TOKENS = 20_000
@@ -43,19 +43,19 @@ class Shared:
         return cast(T, self._kept[make, arguments])
 
 
-def per_block(function: Callable[Concatenate["Corpus", P], T]) -> Callable[Concatenate["Corpus", P], T]:
+def per_block(function: Callable[Concatenate["Block", P], T]) -> Callable[Concatenate["Block", P], T]:
     """Compute once for each block and set of positional arguments, however many metrics ask."""
 
     @wraps(function)
-    def cached(corpus: "Corpus", /, *arguments: P.args, **keywords: P.kwargs) -> T:
-        if (function, arguments) not in corpus.memo:
-            corpus.memo[function, arguments] = function(corpus, *arguments, **keywords)
-        return cast(T, corpus.memo[function, arguments])
+    def cached(block: "Block", /, *arguments: P.args, **keywords: P.kwargs) -> T:
+        if (function, arguments) not in block.memo:
+            block.memo[function, arguments] = function(block, *arguments, **keywords)
+        return cast(T, block.memo[function, arguments])
 
     return cached
 
 
-class Corpus:
+class Block:
     def __init__(self, records: Records, shared: Shared) -> None:
         self.records, self.shared, self.size = records, shared, records.size
         self.prediction_texts, self.reference_texts = Texts(records.predictions), Texts(records.references)

@@ -11,22 +11,22 @@ from mpc_eval import __version__
 from mpc_eval.analysis.floors import floors
 from mpc_eval.analysis.options import Options
 from mpc_eval.analysis.scan import Collector, Scan, Scanner
-from mpc_eval.arrays import Codes
-from mpc_eval.errors import InputError, excerpt
-from mpc_eval.files import PathLike
+from mpc_eval.metrics.block import Block, Shared
 from mpc_eval.metrics.catalogue import select_metrics
-from mpc_eval.metrics.corpus import Corpus, Shared
 from mpc_eval.metrics.labels import act_pairs
 from mpc_eval.metrics.profiles import choose_profile
 from mpc_eval.metrics.slices import DERIVED
-from mpc_eval.names import listed, unique_names
-from mpc_eval.progress import progress_bar
 from mpc_eval.records.joins import GoldFile
-from mpc_eval.records.reading import Reading
+from mpc_eval.records.reader import RecordReader
 from mpc_eval.records.sources import Source, as_sources
 from mpc_eval.records.values import Key
+from mpc_eval.support.arrays import Codes
+from mpc_eval.support.errors import InputError, excerpt
+from mpc_eval.support.files import PathLike
+from mpc_eval.support.names import listed, unique_names
+from mpc_eval.support.progress import progress_bar
 from mpc_eval.text.stopwords import load_stopwords
-from mpc_eval.text.vectors import load_vectors
+from mpc_eval.vectors.loading import load_vectors
 
 ACT_PAIRS = "act pairs"
 MAX_SLICES = 100_000
@@ -58,12 +58,12 @@ class Run:
         paths = [path for source in (*self.sources, *self._gold_sources) for path in source.paths]
         return [*paths, *(path for path in named if isinstance(path, str | os.PathLike))]
 
-    def reading(self, source: Source) -> Reading:
+    def reading(self, source: Source) -> RecordReader:
         fields = dict(self.options.fields)
         system_columns = {"system", "model", fields.get("system")}
         if self.slices.keys() & system_columns:  # slicing by it keeps the file whole
             fields["system"] = ""
-        return Reading(source, self._gold, fields, self.options.encoding, self.options.input_format)
+        return RecordReader(source, self._gold, fields, self.options.encoding, self.options.input_format)
 
     def scan(self) -> list[Scan]:
         """One for each system, in the order given, with the floors last."""
@@ -86,9 +86,9 @@ class Run:
         scanners: dict[tuple[str | None, bool], Scanner] = {}
         while not scanners or reading.act_tokens.learnt_too_late():
             scanners = {}
-            for key, corpus in self._blocks(reading):
+            for key, block in self._blocks(reading):
                 scanner = scanners.setdefault(key, Scanner(collectors, self._dialogues, self.slices))
-                scanner.add(corpus)
+                scanner.add(block)
         self.warnings += [note for note in reading.notes if note not in self.warnings]
         several = sum(not floor for _, floor in scanners) > 1
         for (system, floor), scanner in scanners.items():
@@ -99,16 +99,16 @@ class Run:
                 self._check_slices(scan, reading)
                 yield self._finished(replace(scan, origin=None if floor else (reading, system)))
 
-    def _blocks(self, reading: Reading) -> Iterator[tuple[tuple[str | None, bool], Corpus]]:
+    def _blocks(self, reading: RecordReader) -> Iterator[tuple[tuple[str | None, bool], Block]]:
         """Each block under its system's name and whether that is a floor."""
         first: list[str | None] = []
         with progress_bar(f"Scoring {reading.source.name}", reading.source.size()) as advance:
             for system, records in reading.blocks(advance):
-                yield (system, False), Corpus(records, self.shared)
+                yield (system, False), Block(records, self.shared)
                 first = first or [system]
                 if self.options.floors and reading.source is self.sources[0] and system in first:
                     yield from (
-                        ((name, True), Corpus(answers, self.shared)) for name, answers in floors(records)
+                        ((name, True), Block(answers, self.shared)) for name, answers in floors(records)
                     )
 
     def _finished(self, scan: Scan) -> Scan:
@@ -117,7 +117,7 @@ class Run:
                 scan.statistics[name] = metric.finish(scan.statistics[name])
         return scan
 
-    def _check_slices(self, scan: Scan, reading: Reading) -> None:
+    def _check_slices(self, scan: Scan, reading: RecordReader) -> None:
         for field, codes in scan.slices.items():
             if codes.max() < 0 and not scan.floor:
                 known = ", ".join(sorted(reading.fields.names)[:30])

@@ -5,12 +5,12 @@ from typing import Any
 
 from mpc_eval.analysis.options import Options, Testing
 from mpc_eval.analysis.pairing import pair
-from mpc_eval.analysis.run import Run
+from mpc_eval.analysis.plan import Run
 from mpc_eval.analysis.scan import Scan
 from mpc_eval.analysis.significance import comparisons
 from mpc_eval.analysis.summary import summarise
-from mpc_eval.errors import InputError
 from mpc_eval.result import Result
+from mpc_eval.support.errors import InputError
 
 
 def compare(*sources: Any, common_rows: bool = False, **options: Any) -> Result:

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from mpc_eval.errors import InputError
-from mpc_eval.files import atomic_write
-from mpc_eval.progress import progress_bar
+from mpc_eval.support.errors import InputError
+from mpc_eval.support.files import atomic_write
+from mpc_eval.support.progress import progress_bar
 
 
 def cache_dir() -> Path:

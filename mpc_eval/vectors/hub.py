@@ -12,8 +12,8 @@ import numpy as np
 from safetensors import safe_open
 from tokenizers import Tokenizer
 
-from mpc_eval.arrays import Bools, Floats, offsets_of
-from mpc_eval.errors import InputError
+from mpc_eval.support.arrays import Bools, Floats, offsets_of
+from mpc_eval.support.errors import InputError
 
 _TABLE = re.compile(r"(^|\.)(word_embeddings|wte|shared|embed_tokens|tok_embeddings|embed_in)\.weight$")
 

@@ -8,9 +8,9 @@ from typing import BinaryIO
 
 import numpy as np
 
-from mpc_eval.arrays import Floats
-from mpc_eval.errors import InputError
-from mpc_eval.files import open_input
+from mpc_eval.support.arrays import Floats
+from mpc_eval.support.errors import InputError
+from mpc_eval.support.files import open_input
 
 Block = tuple[list[bytes], Floats]
 

@@ -5,18 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 from mpc_eval.analysis.checks import EMPTY, Gate
-from mpc_eval.analysis.comparing import compare_scans
 from mpc_eval.analysis.options import Options, Testing
 from mpc_eval.analysis.pairing import pair
+from mpc_eval.analysis.plan import Run
 from mpc_eval.analysis.rules import gather_rules
-from mpc_eval.analysis.run import Run
 from mpc_eval.analysis.saved import as_saved
 from mpc_eval.analysis.summary import summarise
-from mpc_eval.errors import InputError
-from mpc_eval.files import PathLike
+from mpc_eval.api.comparing import compare_scans
 from mpc_eval.metrics.catalogue import select_metrics
-from mpc_eval.names import listed
 from mpc_eval.result import Check, Result
+from mpc_eval.support.errors import InputError
+from mpc_eval.support.files import PathLike
+from mpc_eval.support.names import listed
 
 # Groups that mean "whatever can be computed", and so name no metric in particular.
 _BROAD = ("default", "all", "diagnostics")

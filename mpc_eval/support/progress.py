@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from mpc_eval.errors import printable
+from mpc_eval.support.errors import printable
 
 _PATIENCE_SECONDS = 1.0
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from mpc_eval import choices
 from mpc_eval.analysis.options import Options, Testing, check_choice
-from mpc_eval.analysis.run import Run
-from mpc_eval.analysis.study import study
-from mpc_eval.errors import InputError
-from mpc_eval.files import PathLike, atomic_write, refuse_overwrite
-from mpc_eval.names import Names, listed
+from mpc_eval.analysis.plan import Run
 from mpc_eval.reports.html.page import page
+from mpc_eval.reports.html.study import study
 from mpc_eval.result import Result
+from mpc_eval.support.errors import InputError
+from mpc_eval.support.files import PathLike, atomic_write, refuse_overwrite
+from mpc_eval.support.names import Names, listed
 
 
 def report(

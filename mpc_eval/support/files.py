@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from mpc_eval.errors import InputError
+from mpc_eval.support.errors import InputError
 
 PathLike = str | os.PathLike[str]
 

@@ -12,13 +12,13 @@ from typing import BinaryIO
 
 import numpy as np
 
-from mpc_eval.arrays import Array, Bools, Floats
-from mpc_eval.downloads import cache_dir
-from mpc_eval.errors import InputError
-from mpc_eval.files import atomic_write
-from mpc_eval.progress import progress_bar
+from mpc_eval.support.arrays import Array, Bools, Floats
+from mpc_eval.support.downloads import cache_dir
+from mpc_eval.support.errors import InputError
+from mpc_eval.support.files import atomic_write
+from mpc_eval.support.progress import progress_bar
 from mpc_eval.text.interning import split_texts
-from mpc_eval.text.vector_files import read_vectors
+from mpc_eval.vectors.files import read_vectors
 
 _MAGIC = b"mpcvec01"
 _FOOTER = struct.Struct("<8s16s16sQQ")  # magic, stamp of the source file, digest of the content, words, width

@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
-from mpc_eval.errors import InputError, excerpt
 from mpc_eval.records.acts import ActTokens
 from mpc_eval.records.fields import FieldMap, holds_references
 from mpc_eval.records.joins import GoldFile
-from mpc_eval.records.part import Part
+from mpc_eval.records.mapped import MappedTable
 from mpc_eval.records.readers import Reader
 from mpc_eval.records.records import Records
 from mpc_eval.records.sources import Source
+from mpc_eval.support.errors import InputError, excerpt
 
 MAX_SYSTEMS = 1_000
 
 
-class Reading:
+class RecordReader:
     """Iterate over ``blocks``; afterwards ``notes`` has what the user should know."""
 
     def __init__(
@@ -44,7 +44,7 @@ class Reading:
         answered = False
         for table in self.source.tables(self._reader, advance):
             self.fields.update(table)
-            for system, own in _by_system(Part(table, dict(self.fields.columns))):
+            for system, own in _by_system(MappedTable(table, dict(self.fields.columns))):
                 joined = [gold.part(gold.rows_for(own, seen[system])) for gold in self._gold]
                 seen[system] += own.table.size
                 if len(seen) > MAX_SYSTEMS or (len(seen) > 1 and None in seen):
@@ -112,7 +112,7 @@ class Reading:
             yield f"{token} stands in the text and is scored as words; decode with skip_special_tokens=True"
 
 
-def _by_system(part: Part) -> Iterator[tuple[str | None, Part]]:
+def _by_system(part: MappedTable) -> Iterator[tuple[str | None, MappedTable]]:
     groups: dict[str | None, list[int]] = {}
     if "system" in part.columns:
         for row, system in enumerate(part.names("system")):

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from mpc_eval.arrays import Floats, Ints
-from mpc_eval.jit import kernel
-from mpc_eval.jit.threads import in_threads
+from mpc_eval.support.arrays import Floats, Ints
+from mpc_eval.support.kernels import in_threads, kernel
 from mpc_eval.text.ragged import Ragged
 
 _WORD_PAIRS_PER_THREAD = 100_000

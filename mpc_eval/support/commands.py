@@ -2,11 +2,14 @@
 
 import os
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import click
 
-from mpc_eval.errors import InputError, printable
+from mpc_eval.support.errors import InputError, printable
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Command(click.Command):
@@ -34,3 +37,12 @@ class Command(click.Command):
 
 class Group(Command, click.Group):
     group_class = type
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
