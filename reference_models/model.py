@@ -8,11 +8,11 @@ from torch import Tensor, nn
 
 from mpc_eval.records.fields import is_reserved
 from reference_models.corpora.conversation import Corpus, Split, Target
+from reference_models.predictor import Row as Row
 from reference_models.settings import Decoding, Settings
 
 Example = TypeVar("Example")
 Batch = TypeVar("Batch")
-Row = dict[str, Any]
 
 
 class Model(nn.Module, ABC, Generic[Example, Batch]):
@@ -63,6 +63,13 @@ class Model(nn.Module, ABC, Generic[Example, Batch]):
         not depend on how accumulation steps and processes share the examples.
         """
         raise NotImplementedError
+
+    def review(self, corpus: Corpus, targets: Sequence[Target]) -> dict[str, float]:
+        """Further figures to log of the dev targets, which may be none. Each validation calls it, on every process.
+
+        What the model finds out about itself here goes into ``assets()``, and so is saved with these weights.
+        """
+        return {}
 
     def score(self, batch: Batch) -> list[Row] | None:
         """``nll``, ``n_tokens`` and ``n_correct`` of each gold reply, if the model has them."""

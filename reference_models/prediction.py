@@ -2,7 +2,8 @@
 
 import hashlib
 import shutil
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from mpc_eval.support.files import atomic_write, open_input
 from reference_models import batching, checkpoints, hardware
 from reference_models.corpora.conversation import Corpus, Split, Target
 from reference_models.corpora.storage import fingerprint
-from reference_models.model import Model, Row
+from reference_models.model import Model
+from reference_models.predictor import Predictor, Row
 from reference_models.settings import Decoding
 
 FORMAT_VERSION = 1
@@ -40,35 +42,79 @@ class _Stamp(msgspec.Struct):
             return False
 
 
+class Checkpoint:
+    """The predictor of a file that ``mpc-models train`` wrote."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = checkpoints.model_file(path)
+
+    @cached_property
+    def model(self) -> Model[Any, Any]:
+        return checkpoints.load_model(self.path)[0]
+
+    def identity(self) -> str:
+        with open_input(self.path) as stream:
+            return str(hashlib.file_digest(stream, "sha256").hexdigest()[:16])  # type: ignore[call-overload]
+
+    def targets(self, corpus: Corpus, split: Split) -> list[Target]:
+        return self.model.targets(corpus, split)
+
+    def examples(self, corpus: Corpus, targets: Sequence[Target]) -> Sequence[Any]:
+        return self.model.examples(corpus, targets)
+
+    def length(self, example: Any) -> int:
+        return self.model.length(example)
+
+    def predict(self, examples: Sequence[Any], decoding: Decoding) -> list[Row]:
+        return run_model(self.model, examples, decoding)
+
+    def record(self, corpus: Corpus, target: Target) -> Row:
+        return self.model.record(corpus, target)
+
+
+def run_model(
+    model: Model[Any, Any], examples: Sequence[Any], decoding: Decoding | None, scored: bool = True
+) -> list[Row]:
+    """One batch through a trained model: its replies, given a decoding, and its losses on the gold ones."""
+    device = hardware.start().device
+    model.to(device).eval()
+    batch = send_to_device(model.collate(examples), device)
+    replies: list[Row] = [{} for _ in examples]
+    with torch.no_grad():
+        if decoding:
+            with hardware.autocast(device, decoding.precision):
+                replies = model.decode(batch, decoding)
+        # In fp32, because bf16 rounding would make a row's nll depend on its neighbours in the batch.
+        scores = model.score(batch) if scored else None
+    if not scores:
+        return replies
+    return [reply | score for reply, score in zip(replies, scores, strict=True)]
+
+
 def _predict_batches(
-    model: Model[Any, Any],
+    predict: Callable[[Sequence[Any], Decoding], list[Row]],
     examples: Sequence[Any],
+    length: Callable[[Any], int],
     decoding: Decoding,
-    scored: bool,
     done: Container[int] = (),
+    description: str = "Predicting",
 ) -> Iterator[Outputs]:
     """This process's share of the batches that are not yet done."""
     accelerator = hardware.start()
-    model.to(accelerator.device).eval()
-    batches = batching.by_length([model.length(example) for example in examples], decoding.batch_size)
+    batches = batching.by_length([length(example) for example in examples], decoding.batch_size)
     waiting = [(number, indices) for number, indices in enumerate(batches) if indices[0] not in done]
     mine = waiting[accelerator.process_index :: accelerator.num_processes]
-    for number, indices in hardware.tracked(accelerator, "Predicting", mine, len(mine)):
-        batch = send_to_device(model.collate([examples[index] for index in indices]), accelerator.device)
+    for number, indices in hardware.tracked(accelerator, description, mine, len(mine)):
         hardware.seed_torch(decoding.seed, number)
-        with torch.no_grad():
-            with hardware.autocast(accelerator.device, decoding.precision):
-                replies = model.decode(batch, decoding)
-            # In fp32, because bf16 rounding would make a row's nll depend on its neighbours in the batch.
-            scores = (model.score(batch) if scored else None) or [{}] * len(indices)
-        yield [(i, reply | score) for i, reply, score in zip(indices, replies, scores, strict=True)]
+        yield list(zip(indices, predict([examples[index] for index in indices], decoding), strict=True))
 
 
 def model_outputs(
     model: Model[Any, Any], corpus: Corpus, targets: Sequence[Target], decoding: Decoding, scored: bool = True
 ) -> list[Row]:
     """The model's fields for each target, in order, on every process. ``scored`` adds teacher forcing."""
-    batches = _predict_batches(model, model.examples(corpus, targets), decoding, scored)
+    predict = partial(run_model, model, scored=scored)
+    batches = _predict_batches(predict, model.examples(corpus, targets), model.length, decoding)
     outputs = dict(gather_object([pair for batch in batches for pair in batch]))
     return [outputs[index] for index in range(len(targets))]
 
@@ -93,13 +139,20 @@ def _saved_outputs(parts: Path) -> dict[int, Row]:
 
 
 def write_predictions(
-    checkpoint: Path, corpus: Corpus, split: Split, decoding: Decoding, path: Path, overwrite: bool = False
+    model: Predictor[Any] | Path,
+    corpus: Corpus,
+    split: Split,
+    decoding: Decoding,
+    path: Path,
+    overwrite: bool = False,
 ) -> bool:
-    """Write ``path`` unless it already holds these predictions, and say whether there was work to do."""
+    """Write ``path`` unless it already holds these predictions, and say whether there was work to do.
+
+    ``model`` is a predictor, or the path of a checkpoint.
+    """
     accelerator = hardware.start()
-    with open_input(checkpoints.model_file(checkpoint)) as stream:
-        weights = hashlib.file_digest(stream, "sha256").hexdigest()[:16]  # type: ignore[call-overload]
-    stamp = _Stamp(weights, fingerprint(corpus), split, decoding)
+    predictor = Checkpoint(model) if isinstance(model, Path) else model
+    stamp = _Stamp(predictor.identity(), fingerprint(corpus), split, decoding)
     stamp_path, parts = path.with_name(f"{path.name}.settings"), path.with_name(f"{path.name}.parts")
     if path.is_dir():
         raise InputError(f"{path}: is a folder; name a file, such as {path / 'predictions.jsonl'}")
@@ -109,15 +162,14 @@ def write_predictions(
     begun = any(part.stat().st_size for part in parts.glob("*.part"))
     if (path.exists() or begun) and not (resuming or overwrite):
         raise InputError(
-            f"{path}: exists, from another model, corpus or decoding; choose another name or pass --overwrite"
+            f"{path}: exists, from another model, corpus or setting; choose another name or pass --overwrite"
         )
-    model, _ = checkpoints.load_model(checkpoint)
-    targets = batching.subset(model.targets(corpus, split), decoding.examples)
+    targets = batching.subset(predictor.targets(corpus, split), decoding.examples)
     if not targets:
         raise InputError(
             f"the {split} split of corpus {corpus.name!r} has no example; choose another --split"
         )
-    examples = model.examples(corpus, targets)
+    examples = predictor.examples(corpus, targets)
     with hardware.exclusive(accelerator, parts / "lock", path):
         if accelerator.is_main_process and not resuming:
             for part in parts.glob("*.part"):
@@ -128,7 +180,9 @@ def write_predictions(
         done = set(_saved_outputs(parts))
         accelerator.wait_for_everyone()
         with (parts / f"{accelerator.process_index}.part").open("ab", buffering=0) as log:
-            for batch in _predict_batches(model, examples, decoding, True, done):
+            for batch in _predict_batches(
+                predictor.predict, examples, predictor.length, decoding, done, str(path)
+            ):
                 log.write(b"\n" + msgspec.json.encode(batch))
         accelerator.wait_for_everyone()
         if accelerator.is_main_process:
@@ -136,7 +190,9 @@ def write_predictions(
             stamp_path.unlink(missing_ok=True)
             with atomic_write(path) as stream:
                 for index, target in enumerate(targets):
-                    stream.write(msgspec.json.encode(model.record(corpus, target) | outputs[index]) + b"\n")
+                    stream.write(
+                        msgspec.json.encode(predictor.record(corpus, target) | outputs[index]) + b"\n"
+                    )
             (parts / "settings").replace(stamp_path)
     if accelerator.is_main_process:
         shutil.rmtree(parts)

@@ -141,6 +141,8 @@ def _fit(
 
     def validate() -> None:
         dev: dict[str, Any] = stepper.evaluate(dev_examples) if dev_examples else {}
+        dev |= model.review(corpus, dev_targets)
+        header.assets = model.assets()
         if dev_examples and settings.dev_metrics:
             dev |= _dev_scores(model, corpus, dev_targets, system)
         log({"dev": dev})
