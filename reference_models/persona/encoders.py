@@ -35,7 +35,9 @@ class BiGRU(nn.Module):
         return self.fused(inputs, packing) if inputs.is_cuda else self.stepwise(inputs, packing)
 
     def fused(self, inputs: Tensor, packing: Packing) -> tuple[Tensor, Tensor]:
-        states, _ = self.gru(PackedSequence(inputs, torch.tensor(packing.sizes)))
+        """Outside autocast, where cuDNN's GRU computes in fp16 even if bf16 was asked for."""
+        with torch.autocast(inputs.device.type, enabled=False):
+            states, _ = self.gru(PackedSequence(inputs.float(), torch.tensor(packing.sizes)))
         ahead, back = states.data.chunk(2, -1)
         return ahead, back
 

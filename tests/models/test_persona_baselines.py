@@ -110,9 +110,14 @@ def test_sirnn_updates_sender_addressee_and_observer_each_by_its_own_cell():
     assert_close(network.track(h_u, context), torch.stack(expected, 1))
 
 
-def test_sirnns_cell_reads_the_other_party():
-    cell, said, own = InteractiveGRU(2, 3), torch.randn(1, 2), torch.randn(1, 3)
-    assert not torch.allclose(cell(said, own, torch.zeros(1, 3)), cell(said, own, torch.ones(1, 3)))
+def test_sirnns_cell_resets_each_party_by_its_own_gate_and_keeps_part_of_its_state():
+    cell = InteractiveGRU(1, 1)
+    cell.gates.weight.data.zero_()
+    cell.gates.bias.data = torch.tensor([0.2, 0.6, 0.9]).logit()  # reset own, reset other, keep
+    cell.proposal.weight.data, cell.proposal.bias.data = torch.tensor([[0.1, 0.2, -0.3]]), torch.zeros(1)
+    said, own, other = torch.tensor([[[1.0]], [[2.0]], [[3.0]]])
+    proposal = math.tanh(0.1 * 1 + 0.2 * 0.2 * 2 - 0.3 * 0.6 * 3)
+    assert cell(said, own, other).item() == pytest.approx(0.9 * 2 + 0.1 * proposal)
 
 
 def test_sirnn_learns_to_select_the_addressee():
@@ -145,12 +150,15 @@ def test_postks_selects_one_item_by_the_prior_at_test_time_and_samples_the_poste
 def test_postks_gates_a_word_gru_and_a_knowledge_gru():
     model = tiny("postks")
     decoder, encoding, word = model.network.decoder, encode(model), torch.randn(1, 6)
-    decoder.w_z.weight.data.zero_()  # the gate is one half
     memory, state = decoder.remember(encoding), encoding.start
     attended = decoder.attend(state, memory)
     s_y = decoder.cell(torch.cat([word, attended], -1), state)
     s_k = decoder.knowledge_cell(torch.cat([encoding.knowledge, attended], -1), state)
-    assert_close(decoder.step(word, state, memory), (s_y + s_k) / 2)
+    # Lian et al.'s r, which weighs the state of the word GRU.
+    r = decoder.w_z(torch.cat([decoder.w_y(s_y).tanh(), decoder.w_k(s_k).tanh()], -1)).sigmoid()
+    expected, swapped = r * s_y + (1 - r) * s_k, r * s_k + (1 - r) * s_y
+    assert (expected - swapped).abs().max() > 0.01
+    assert_close(decoder.step(word, state, memory), expected)
 
 
 @pytest.mark.parametrize("family", ["personatkg", "without-gcn", "without-as"])
