@@ -16,7 +16,8 @@ from mpc_eval.support.names import plain_name
 from reference_models.corpora import statistics
 from reference_models.corpora.conversation import SPLIT_NAMES, Conversation, Corpus, Split, Turn
 from reference_models.corpora.dropped import Dropped
-from reference_models.corpora.options import EXISTING, EXISTING_FILE
+from reference_models.corpora.held_out import hold_out_characters
+from reference_models.corpora.options import EXISTING, EXISTING_FILE, hold_out_option
 from reference_models.corpora.storage import decode_json, placed_lines
 from reference_models.corpora.transcripts import split_label, tidy, without_asides
 from reference_models.corpora.tropes import normal, read_explanations
@@ -187,12 +188,14 @@ def _files(paths: Iterable[Path], dropped: Dropped) -> Iterator[tuple[Split, Pat
 @click.option("--dev", multiple=True, type=EXISTING_FILE, help="Likewise for dev.")
 @click.option("--test", multiple=True, type=EXISTING_FILE, help="Likewise for test.")
 @click.option("--tropes", type=EXISTING_FILE, help="JSONL: name or key, laconic, main.")
+@hold_out_option
 def command(
     paths: tuple[Path, ...],
     train: tuple[Path, ...],
     dev: tuple[Path, ...],
     test: tuple[Path, ...],
     tropes: Path | None,
+    by_character: bool,
 ) -> Corpus:
     """HLA-Chat++ files, or their folder, with train, valid or test in their names."""
     dropped = Dropped()
@@ -203,6 +206,9 @@ def command(
     if len({path.resolve() for _, path in files}) < len(files):
         raise InputError("a file is given twice; each belongs to one split")
     corpus = read_hla(files, tropes, dropped)
+    if by_character:
+        group_dialogues(corpus.conversations)  # across the release's splits, which no longer count
+        click.echo(hold_out_characters(corpus.conversations) + "\n")
     click.echo(statistics.describe(corpus))
     click.echo(dropped.summary() + "\n")
     return corpus

@@ -12,3 +12,9 @@ splits_option = click.option(
     type=EXISTING_FILE,
     help='JSON such as {"train": [ids], "dev": [ids], "test": [ids]}. Default: 75/10/15 by hashed id.',
 )
+hold_out_option = click.option(
+    "--hold-out-characters",
+    "by_character",
+    is_flag=True,
+    help="Split so that the characters of dev and test never speak in training.",
+)

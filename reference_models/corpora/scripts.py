@@ -10,7 +10,8 @@ from mpc_eval import InputError
 from reference_models.corpora import hla_export, statistics, tropes
 from reference_models.corpora.conversation import Conversation, Corpus, Split, Turn, stable_fraction
 from reference_models.corpora.dropped import Dropped
-from reference_models.corpora.options import EXISTING, EXISTING_FILE
+from reference_models.corpora.held_out import hold_out_characters
+from reference_models.corpora.options import EXISTING, EXISTING_FILE, hold_out_option
 from reference_models.corpora.scenes import read_scenes
 from reference_models.corpora.transcripts import Scene, tidy, without_asides
 from reference_models.corpora.tropes import Cast, normal
@@ -74,7 +75,11 @@ def _hold_out(conversations: list[Conversation]) -> None:
     for units in shows.values():
         held = max(1, round(HELD_OUT * len(units))) if len(units) >= 3 else 0
         for rank, unit in enumerate(sorted(units, key=stable_fraction)):
-            split: Split = "test" if rank < held else "dev" if rank < 2 * held else "train"
+            split: Split = "train"
+            if rank < held:
+                split = "test"
+            elif rank < 2 * held:
+                split = "dev"
             for conversation in units[unit]:
                 conversation.split = split
 
@@ -130,6 +135,7 @@ def read_scripts(
 @click.option(
     "--export-hla", type=click.Path(path_type=Path), help="New folder for the HLA-Chat++ line format."
 )
+@hold_out_option
 def command(
     paths: tuple[Path, ...],
     characters: tuple[Path, ...],
@@ -139,6 +145,7 @@ def command(
     max_tags: int,
     log: Path | None,
     export_hla: Path | None,
+    by_character: bool,
 ) -> Corpus:
     """TV transcripts or parsed scenes, with their characters' tropes as personas."""
     for output in (log, export_hla):
@@ -146,6 +153,8 @@ def command(
             raise InputError(f"{output}: exists; choose another name or delete it")
     dropped = Dropped()
     corpus = read_scripts(paths, characters, explanations, dropped, speaker_map, show, max_tags)
+    if by_character:
+        click.echo(hold_out_characters(corpus.conversations) + "\n")
     click.echo(statistics.describe(corpus))
     click.echo(dropped.summary() + "\n")
     if log:
