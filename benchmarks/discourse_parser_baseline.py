@@ -20,6 +20,19 @@ from reference_models.discourse.parser import labelled_posts, parsed_record, rol
 WORDS_AND_MARKS = r"\w+|[^\w\s]"
 
 
+def tfidf(posts: dict[str, list], views: list, most: int | None = None) -> dict:
+    """Each split's matrix of words and pairs of words, at ``most`` so many for each view of a post."""
+    blocks = {split: [] for split in SPLITS}
+    for view in views:
+        vectoriser = TfidfVectorizer(
+            token_pattern=WORDS_AND_MARKS, ngram_range=(1, 2), min_df=2, sublinear_tf=True, max_features=most
+        )
+        vectoriser.fit(map(view, posts["train"]))
+        for split in SPLITS:
+            blocks[split].append(vectoriser.transform(map(view, posts[split])))
+    return {split: hstack(blocks[split]).tocsr() for split in SPLITS}
+
+
 @click.command(help=__doc__)
 @click.argument("corpus_path", type=click.Path(exists=True, path_type=Path))
 @click.argument("out", type=click.File("w", lazy=True))
@@ -32,15 +45,7 @@ def main(corpus_path: Path, out) -> None:
         lambda target: target.parent.text if target.parent else "",
         lambda target: role(target).replace(" ", "_"),
     ]
-    blocks = {split: [] for split in SPLITS}
-    for view in views:
-        vectoriser = TfidfVectorizer(
-            token_pattern=WORDS_AND_MARKS, ngram_range=(1, 2), min_df=2, sublinear_tf=True
-        )
-        vectoriser.fit(map(view, posts["train"]))
-        for split in SPLITS:
-            blocks[split].append(vectoriser.transform(map(view, posts[split])))
-    features = {split: hstack(blocks[split]).tocsr() for split in SPLITS}
+    features = tfidf(posts, views)
 
     tried = []
     for strength, balance in product([0.3, 1, 3, 10, 30], [None, "balanced"]):
