@@ -22,6 +22,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Training(Settings, frozen=True):
+    """The ``[training]`` table."""
+
     batch_size: Count = 16
     """Examples per update, over all processes and accumulation steps."""
     accumulation: Count = 1
@@ -60,7 +62,9 @@ class Training(Settings, frozen=True):
 
 
 class Decoding(Settings, frozen=True):
-    strategy: Literal["greedy", "beam", "sample"] = "greedy"
+    """The ``[decoding]`` table. A new key's default must leave the other strategies' replies as they are."""
+
+    strategy: Literal["greedy", "beam", "sample", "mmi"] = "greedy"
     beams: Count = 4
     top_k: Count = 50
     temperature: Positive = 1.0
@@ -72,6 +76,12 @@ class Decoding(Settings, frozen=True):
     """Predict only this many, the same ones for every system."""
     precision: Precision = "auto"
     seed: Seed = 0
+    candidates: Annotated[int, Meta(ge=1, le=10_000)] = 32
+    """For ``mmi``: how many sampled replies are ranked."""
+    mmi_weight: NonNegative = 0.5
+    """For ``mmi``: how much a reply's likelihood after any context counts against it."""
+    addressee: Literal["checked", "always"] = "checked"
+    """When a persona network writes ``predicted_addressee``: if it beat chance on dev labels, or always."""
 
 
 S = TypeVar("S", bound=Settings)

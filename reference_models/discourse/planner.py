@@ -213,6 +213,10 @@ class Planner(Model[Example, Batch]):
             raise InputError(
                 "this model plans no act, so none can be chosen; use one trained with full discourse"
             )
+        if decoding.strategy == "mmi":
+            raise InputError(
+                "decoding.strategy: mmi is for the persona networks; choose greedy, beam or sample"
+            )
         pretrained.check_positions(self.network, decoding.max_tokens + len(self.prompt) + 1)
         states = self._encode(batch)
         acts = self._plan(states, batch, decoding)[:, None] if self.plans else batch.target[:, :0]

@@ -17,6 +17,8 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 class Example(NamedTuple):
+    """One reply with its context, as ids of words and numbers of speakers."""
+
     turns: tuple[Words, ...]
     speakers: tuple[int, ...]  # of each turn; NOBODY for a stage direction
     addressees: tuple[int, ...]  # of each turn and then of the reply, for SIRNN
@@ -24,6 +26,7 @@ class Example(NamedTuple):
     reply: Words
     names: tuple[str | None, ...] = ()  # of the speakers
     key: int = 0  # seeds this example's sampling
+    label: int = NOBODY  # the reply's addressee, if the corpus names one of the other speakers
 
 
 class Padded(NamedTuple):
@@ -64,8 +67,11 @@ class Context(NamedTuple):
 
 
 class Gold(NamedTuple):
+    """What only training and scoring may see."""
+
     reply: Padded  # (B, T) words
-    addressee: Tensor  # (B,)
+    addressee: Tensor  # (B,) as labelled, or else the last other speaker
+    label: Tensor  # (B,) as labelled, or else NOBODY
 
 
 class Batch(NamedTuple):
@@ -92,6 +98,7 @@ def collate(examples: Sequence[Example]) -> Batch:
     gold = Gold(
         reply=Padded.of([example.reply for example in examples]),
         addressee=torch.tensor([example.addressees[-1] for example in examples]),
+        label=torch.tensor([example.label for example in examples]),
     )
     return Batch(context, gold, [e.names for e in examples], [e.key for e in examples])
 

@@ -7,13 +7,20 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from mpc_eval import InputError
-from reference_models.corpora.conversation import Corpus, Explanation, Target, Turn, stable_fraction
+from reference_models.corpora.conversation import (
+    Conversation,
+    Corpus,
+    Explanation,
+    Target,
+    Turn,
+    stable_fraction,
+)
 from reference_models.corpora.statistics import CONTEXT_TURNS
 from reference_models.corpora.tropes import tag_words
 from reference_models.model import Row, corpus_fields
 from reference_models.persona.batches import NOBODY, Example, Words
 from reference_models.persona.vocabulary import END, UNKNOWN, Vocabulary, split_words
-from reference_models.settings import Count, Settings
+from reference_models.settings import Count, NonNegative, Settings
 
 PersonaKind = Literal["tag", "sent", "doc", "name"]
 
@@ -37,6 +44,8 @@ class PersonaSettings(Settings, frozen=True):
     """Kept of each reply of the training split. Other replies are scored whole."""
     item_words: Count = 200
     """Kept of each tag with its explanation."""
+    addressee_weight: NonNegative = 0.0
+    """The weight of a loss on the addressees that the corpus labels. The paper has none."""
 
 
 def persona_items(
@@ -94,17 +103,26 @@ def encode_examples(
         names = tuple(dict.fromkeys([target.turn.speaker, *spoken]))
         slots = {name: slot for slot, name in enumerate(names) if name is not None}
         speakers = tuple([NOBODY if turn.speaker is None else slots[turn.speaker] for turn in context])
+        addressees = _addressees(target, [*context, target.turn], [*speakers, 0], slots)
         return Example(
             turns=tuple([words(turn.text)[-settings.turn_words :] or (UNKNOWN,) for turn in context]),
             speakers=speakers,
-            addressees=_addressees(target, [*context, target.turn], [*speakers, 0], slots),
+            addressees=addressees,
             personas=tuple([persona(name, tuple(tags[name])) if name in tags else () for name in names]),
             reply=encode_reply(settings, words(target.turn.text), target),
             names=names,
             key=int(stable_fraction(target.id) * 2**48),
+            label=NOBODY if labelled_addressee(target.conversation, target.turn) is None else addressees[-1],
         )
 
     return [example(target) for target in targets]
+
+
+def labelled_addressee(conversation: Conversation, turn: Turn) -> str | None:
+    """Whom the corpus says that a turn is for: its addressee, or the speaker of the turn that it answers."""
+    if turn.addressee is None and turn.reply_to is not None:
+        return conversation.turns[turn.reply_to].speaker
+    return turn.addressee
 
 
 def _addressees(
@@ -116,9 +134,7 @@ def _addressees(
     for turn, speaker in zip(turns, speakers, strict=True):
         if speaker not in (NOBODY, last):
             last, before_last = speaker, last
-        label = turn.addressee
-        if label is None and turn.reply_to is not None:
-            label = target.conversation.turns[turn.reply_to].speaker
+        label = labelled_addressee(target.conversation, turn)
         addressee = before_last if label is None else slots.get(label, NOBODY)
         found.append(NOBODY if speaker in (NOBODY, addressee) else addressee)
     return tuple(found)

@@ -7,18 +7,21 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
+from accelerate.utils import send_to_device
 from torch import Tensor
 
 import mpc_eval
+from reference_models.batching import chunks
 from reference_models.corpora.conversation import Corpus, Target
 from reference_models.model import Model, Row
-from reference_models.persona import dialogue_gcn, personatkg, postks, search, seq2seq, sirnn
-from reference_models.persona.batches import Batch, Example, collate
+from reference_models.persona import addressees, dialogue_gcn, mmi, personatkg, postks, search, seq2seq, sirnn
+from reference_models.persona.batches import NOBODY, Batch, Example, collate
 from reference_models.persona.decoder import Encoding, Output
 from reference_models.persona.examples import (
     PersonaSettings,
     encode_examples,
     encode_reply,
+    labelled_addressee,
     persona_words,
     prediction_fields,
     reply_vocabulary,
@@ -28,9 +31,12 @@ from reference_models.persona.vocabulary import Vocabulary
 from reference_models.settings import Decoding
 
 _BF16_HIDDEN = 512
+_REVIEW_BATCH = 128
 
 
 class PersonaModel(Model[Example, Batch]):
+    """A network with its vocabulary: all that the persona systems share."""
+
     settings_type = PersonaSettings
     network_type: ClassVar[type[seq2seq.Seq2Seq]]
 
@@ -43,9 +49,16 @@ class PersonaModel(Model[Example, Batch]):
             seq2seq.Sizes(len(vocabulary), embedding, settings.hidden, settings.dropout, len(extra_words))
         )
         slow_encoders(self.network, settings.encoder_rate)
+        self.names_addressees = False
+        """Whether predictions get ``predicted_addressee`` by default. ``review`` decides."""
 
     @classmethod
     def create(cls, settings: PersonaSettings, corpus: Corpus) -> Self:
+        if settings.addressee_weight and not _labelled(corpus.targets("train")):
+            raise mpc_eval.InputError(
+                f"the train split of corpus {corpus.name!r} has no reply with an addressee or reply_to; "
+                "label them, or --set model.addressee_weight=0"
+            )
         vectors = mpc_eval.load_vectors(settings.vectors) if settings.vectors else None
         vocabulary = reply_vocabulary(settings, corpus)
         extra_words = persona_words(settings, corpus, vocabulary)
@@ -67,11 +80,18 @@ class PersonaModel(Model[Example, Batch]):
 
     @classmethod
     def restore(cls, settings: PersonaSettings, assets: Mapping[str, Any]) -> Self:
-        return cls(settings, Vocabulary(assets["words"]), assets["persona_words"], assets["embedding"])
+        model = cls(settings, Vocabulary(assets["words"]), assets["persona_words"], assets["embedding"])
+        # A checkpoint that holds no verdict was saved without the check, and predicts as it did then.
+        model.names_addressees = assets.get("names_addressees", True)
+        return model
 
     def assets(self) -> dict[str, Any]:
-        embedding = self.network.embedding.embedding_dim
-        return {"words": self.vocabulary.words, "persona_words": self.extra_words, "embedding": embedding}
+        return {
+            "words": self.vocabulary.words,
+            "persona_words": self.extra_words,
+            "embedding": self.network.embedding.embedding_dim,
+            "names_addressees": self.names_addressees,
+        }
 
     def examples(self, corpus: Corpus, targets: Sequence[Target]) -> list[Example]:
         return encode_examples(self.settings, self.vocabulary, self.extra_words, corpus, targets)
@@ -81,7 +101,9 @@ class PersonaModel(Model[Example, Batch]):
 
     def weights(self, examples: Sequence[Example]) -> dict[str, float]:
         # One divisor for both parts keeps the proportion of equation 7.
-        return dict.fromkeys(["nll", "selection"], sum(len(example.reply) for example in examples))
+        words = sum(len(example.reply) for example in examples)
+        labels = sum(example.label != NOBODY for example in examples)
+        return {"nll": words, "selection": words, "addressee": labels}
 
     def _small_products(self) -> AbstractContextManager[Any]:
         """A CPU compiles a bf16 kernel for each new shape, which costs a small network more than it gains."""
@@ -93,7 +115,35 @@ class PersonaModel(Model[Example, Batch]):
             encoding = self.network.encode(batch.context, batch.gold if self.training else None)
             states, words, _ = self.network.teacher_force(encoding, batch.gold.reply)
         nll = self.network.output.loss(self.network.dropout(states), words)
-        return {"nll": nll, "selection": torch.zeros_like(nll) + encoding.loss}
+        parts = {"nll": nll, "selection": torch.zeros_like(nll) + encoding.loss}
+        if self.settings.addressee_weight and encoding.addressee is not None:
+            loss = addressees.supervised_loss(encoding.addressee, batch.gold.label)
+            parts["addressee"] = self.settings.addressee_weight * loss
+        return parts
+
+    @torch.no_grad()
+    def review(self, corpus: Corpus, targets: Sequence[Target]) -> dict[str, float]:
+        """Let these weights name addressees only if they beat chance on the dev labels."""
+        self.eval()
+        self.names_addressees = False
+        labelled = _labelled(targets)
+        examples, dialogues = [], []
+        for target, example in zip(labelled, self.examples(corpus, labelled), strict=True):
+            if example.label != NOBODY and len(example.names) > 2:
+                examples.append(example)
+                dialogues.append(target.conversation.dialogue_id or target.conversation.id)
+        if not examples:
+            return {}
+        hits: list[float] = []
+        for indices in chunks(range(len(examples)), _REVIEW_BATCH):
+            batch = send_to_device(collate([examples[i] for i in indices]), self.network.output.weight.device)
+            prior = self.network.encode(batch.context, None).addressee
+            if prior is None:
+                return {}
+            hits += addressees.hits(prior, batch.gold.label)
+        check = addressees.check(hits, [len(example.names) - 1 for example in examples], dialogues)
+        self.names_addressees = check.beats_chance
+        return {"prior_accuracy": check.accuracy, "prior_chance": check.chance}
 
     def score(self, batch: Batch) -> list[Row]:
         nll, correct = self.network.judge(self.network.encode(batch.context, None), batch.gold.reply)
@@ -103,9 +153,9 @@ class PersonaModel(Model[Example, Batch]):
     def decode(self, batch: Batch, decoding: Decoding) -> list[Row]:
         with self._small_products():
             encoding = self.network.encode(batch.context, None)
-            replies = self._search(encoding, batch.keys, decoding)
+            replies = self._search(encoding, batch, decoding)
         rows: list[Row] = [{"prediction": self.vocabulary.decode(reply)} for reply in replies]
-        if encoding.addressee is not None:
+        if encoding.addressee is not None and (self.names_addressees or decoding.addressee == "always"):
             for row, names, slot in zip(
                 rows, batch.names, encoding.addressee.argmax(1).tolist(), strict=True
             ):
@@ -113,19 +163,24 @@ class PersonaModel(Model[Example, Batch]):
                     row["predicted_addressee"] = names[slot]
         return rows
 
-    def _search(self, encoding: Encoding, keys: Sequence[int], decoding: Decoding) -> list[list[int]]:
+    def _search(self, encoding: Encoding, batch: Batch, decoding: Decoding) -> list[list[int]]:
         if decoding.strategy == "greedy":
             return search.greedy(self.network, encoding, decoding.max_tokens)
         if decoding.strategy == "beam":
             return search.beam(self.network, encoding, decoding.max_tokens, decoding.beams)
-        draws = np.stack(
-            [np.random.default_rng([decoding.seed, k]).random(decoding.max_tokens) for k in keys]
-        )
-        on_device = torch.tensor(draws, dtype=torch.float32, device=encoding.start.device)
-        return search.sample(self.network, encoding, on_device, decoding.top_k, decoding.temperature)
+        shape = (decoding.candidates if decoding.strategy == "mmi" else 1, decoding.max_tokens)
+        uniform = np.stack([np.random.default_rng([decoding.seed, key]).random(shape) for key in batch.keys])
+        draws = torch.tensor(uniform, dtype=torch.float32, device=encoding.start.device)
+        if decoding.strategy == "mmi":
+            return mmi.rerank(self.network, batch.context, encoding, draws, decoding)
+        return search.sample(self.network, encoding, draws[:, 0], decoding.top_k, decoding.temperature)
 
     def record(self, corpus: Corpus, target: Target) -> Row:
         return prediction_fields(self.settings, corpus, target)
+
+
+def _labelled(targets: Sequence[Target]) -> list[Target]:
+    return [target for target in targets if labelled_addressee(target.conversation, target.turn) is not None]
 
 
 def family_of(network: type[seq2seq.Seq2Seq]) -> type[PersonaModel]:

@@ -25,9 +25,11 @@ from reference_models.settings import Decoding
 
 class ConstantSettings(PersonaSettings, frozen=True):
     reply: str = "i don't know."
+    last_speaker: bool = False
+    """Address the reply to the last other speaker: the floor for ``predicted_addressee``."""
 
 
-class Constant(Model[str, list[str]]):
+class Constant(Model[Row, list[Row]]):
     """The same reply to everything."""
 
     settings_type = ConstantSettings
@@ -47,14 +49,22 @@ class Constant(Model[str, list[str]]):
     def assets(self) -> dict[str, Any]:
         return {}
 
-    def examples(self, corpus: Corpus, targets: Sequence[Target]) -> list[str]:
-        return [self.settings.reply] * len(targets)
+    def examples(self, corpus: Corpus, targets: Sequence[Target]) -> list[Row]:
+        rows = []
+        for target in targets:
+            row = {"prediction": self.settings.reply}
+            spoken = [turn.speaker for turn in target.context(self.settings.context_turns)]
+            others = [speaker for speaker in spoken if speaker is not None and speaker != target.turn.speaker]
+            if self.settings.last_speaker and others:
+                row["predicted_addressee"] = others[-1]
+            rows.append(row)
+        return rows
 
-    def collate(self, examples: Sequence[str]) -> list[str]:
+    def collate(self, examples: Sequence[Row]) -> list[Row]:
         return list(examples)
 
-    def decode(self, batch: list[str], decoding: Decoding) -> list[Row]:
-        return [{"prediction": reply} for reply in batch]
+    def decode(self, batch: list[Row], decoding: Decoding) -> list[Row]:
+        return batch
 
     def record(self, corpus: Corpus, target: Target) -> Row:
         return prediction_fields(self.settings, corpus, target)

@@ -55,8 +55,9 @@ def test_another_characters_persona_gives_another_reply(demo):
 
 def test_predictions_hold_what_table_4_needs(demo):
     row = read_rows(demo / "personatkg+sent" / "predictions.jsonl")[0]
-    fields = "personas speaker predicted_addressee nll n_tokens n_correct dialogue_id context show"
+    fields = "personas speaker nll n_tokens n_correct dialogue_id context show"
     assert set(fields.split()) <= set(row)
+    assert "predicted_addressee" not in row  # the show has no label to check it by
     assert {"ppl", "bleu2", "dist2", "persona_f1", "acc"} <= set(
         table(demo, "scores")["systems"][1]["metrics"]
     )

@@ -23,7 +23,10 @@ from reference_models.settings import Decoding
 from tests.models.persona_helpers import CORPUS, FAMILIES, PERSONAS, batch_of, nll, tiny
 
 SCENE = [("Ann", "tea ."), ("Bob", "no rain"), ("Cy", "why"), ("Ann", "cake yes")]
-STRATEGIES = [Decoding(strategy=s, max_tokens=6, precision="fp32") for s in ("greedy", "beam", "sample")]
+STRATEGIES = [
+    Decoding(strategy=strategy, max_tokens=6, precision="fp32", candidates=2, addressee="always")
+    for strategy in ("greedy", "beam", "sample", "mmi")
+]
 
 
 def test_the_three_kinds_of_edge():
