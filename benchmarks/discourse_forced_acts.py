@@ -62,7 +62,8 @@ def obedience(
     return {act: {"planned": rows(act, planned), "forced": rows(act, found(act))} for act in shared}
 
 
-def _cells(sides: dict[str, list[dict]]) -> str:
+def cells(sides: dict[str, list[dict]]) -> str:
+    """The shares of the planned and of the forced replies, and the gain, as cells of Markdown."""
     result = mpc_eval.compare(sides, metrics="act_accuracy")
     planned, forced = (result.scores(side)["act_accuracy"] for side in sides)
     (test,) = result.comparisons
@@ -91,9 +92,9 @@ def main(planner_path: Path, parser_path: Path, corpus_path: Path, split: str, e
     for act, sides in by_act.items():
         hits = [found == act for target, found in zip(real, parsed, strict=True) if target.turn.act == act]
         people = f"{100 * sum(hits) / len(hits):.1f} ({len(hits)})" if hits else "-"
-        click.echo(f"| {act} | {people} | {_cells(sides)} |")
+        click.echo(f"| {act} | {people} | {cells(sides)} |")
     together = {side: [row for own in by_act.values() for row in own[side]] for side in ("planned", "forced")}
-    click.echo(f"| all acts alike | | {_cells(together)} |")
+    click.echo(f"| all acts alike | | {cells(together)} |")
 
 
 if __name__ == "__main__":

@@ -82,6 +82,8 @@ class Decoding(Settings, frozen=True):
     """For ``mmi``: how much a reply's likelihood after any context counts against it."""
     addressee: Literal["checked", "always"] = "checked"
     """When a persona network writes ``predicted_addressee``: if it beat chance on dev labels, or always."""
+    act_balance: Share = 0.0
+    """For models that plan: each act's probability is divided by its frequency to this power."""
 
 
 S = TypeVar("S", bound=Settings)

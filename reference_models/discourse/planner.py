@@ -1,5 +1,6 @@
 """The planner: a stock encoder-decoder whose target is ``<act> reply``."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -45,6 +46,8 @@ class Batch(NamedTuple):
 
 
 class Planner(Model[Example, Batch]):
+    """Names the act of the next reply with its first token, and then writes the reply."""
+
     settings_type = PlannerSettings
 
     def __init__(
@@ -52,6 +55,8 @@ class Planner(Model[Example, Batch]):
     ) -> None:
         super().__init__()
         self.settings, self.network, self.words = settings, network, words
+        self.act_counts: Mapping[str, int] | None = None
+        """Over the training replies."""
         self.plans = settings.discourse == "full"
         self.markers = Markers(words.size, tuple(acts), settings.turns)
         room = settings.source_tokens - len(words.begin) - 1
@@ -75,6 +80,7 @@ class Planner(Model[Example, Batch]):
         )
         pretrained.check_positions(network, max(settings.source_tokens, settings.target_tokens + 1))
         planner = cls(settings, network, words, corpus.acts())
+        planner.act_counts = Counter(target.turn.act for target in corpus.targets("train") if target.turn.act)
         planner._add_markers()
         return planner
 
@@ -99,10 +105,13 @@ class Planner(Model[Example, Batch]):
 
     @classmethod
     def restore(cls, settings: PlannerSettings, assets: Mapping[str, Any]) -> Self:
-        return cls(settings, *pretrained.rebuild(AutoModelForSeq2SeqLM, assets), assets["acts"])
+        planner = cls(settings, *pretrained.rebuild(AutoModelForSeq2SeqLM, assets), assets["acts"])
+        planner.act_counts = assets.get("act_counts")
+        return planner
 
     def assets(self) -> dict[str, Any]:
-        return pretrained.describe(self.network, self.words) | {"acts": self.markers.acts}
+        acts = {"acts": self.markers.acts, "act_counts": self.act_counts}
+        return pretrained.describe(self.network, self.words) | acts
 
     def examples(self, corpus: Corpus, targets: Sequence[Target]) -> list[Example]:
         examples: list[Example] = []
@@ -194,6 +203,16 @@ class Planner(Model[Example, Batch]):
             hits = self._logits(states[wrong], again).argmax(1) == again.target[again.target_mask]
             yield from zip(wrong, hits.split(again.target_mask.sum(1).tolist()), strict=True)
 
+    def _balanced(self, logits: Tensor, balance: float) -> Tensor:
+        """Logits (batch, acts) that favour rare acts, which are seldom the likeliest."""
+        if not balance:
+            return logits
+        if self.act_counts is None:
+            raise InputError("decoding.act_balance: this checkpoint holds no counts of acts; train it again")
+        # An act that no reply has, such as a first post's, must not gain the most of all.
+        counts = [self.act_counts.get(act, torch.inf) for act in self.markers.acts]
+        return logits - balance * logits.new_tensor(counts).log()
+
     def _plan(self, states: Tensor, batch: Batch, decoding: Decoding) -> Tensor:
         """The act token of each reply, (batch,)."""
         markers = self.markers
@@ -202,7 +221,7 @@ class Planner(Model[Example, Batch]):
             return torch.full_like(batch.target[:, 0], markers.act(wanted))
         if wanted not in (ways := ["likeliest", "sample", "gold"]):
             raise unknown("act", decoding.act, [*ways, *markers.acts])
-        logits = self._act_logits(states, batch)
+        logits = self._balanced(self._act_logits(states, batch), decoding.act_balance)
         if wanted == "sample":
             return markers.first + (logits / decoding.temperature).softmax(1).multinomial(1)[:, 0]
         likeliest, gold = markers.first + logits.argmax(1), batch.target[:, 0]

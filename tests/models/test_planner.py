@@ -1,4 +1,6 @@
+import json
 import math
+from collections import Counter
 
 import pytest
 import torch
@@ -168,6 +170,34 @@ def test_the_act_can_be_forced_sampled_or_taken_from_the_gold():
         acts("questin")
     with pytest.raises(InputError, match="plans no act"):
         predict_rows(tiny_planner(discourse="source"), CORPUS, targets, Decoding(act="question"))
+
+
+def test_the_balance_divides_each_acts_probability_by_a_power_of_its_frequency():
+    planner = tiny_planner()
+    planner = Planner.restore(planner.settings, json.loads(json.dumps(planner.assets()))).eval()
+    counts = Counter(target.turn.act for target in CORPUS.targets("train"))
+    assert "announcement" in set(planner.markers.acts) - set(counts)
+    planner.act_counts["agreement"] = counts["agreement"] = 1
+    expected = []
+    for source, target in planner.examples(CORPUS, TARGETS):
+        first = stock_log_probabilities(planner, source, target)[0].exp()
+        expected.append(max(counts, key=lambda act: first[planner.markers.act(act)] / counts[act] ** 0.8))  # noqa: B023
+
+    def planned(balance):
+        decoding = Decoding(max_tokens=1, precision="fp32", act_balance=balance)
+        return [
+            row["predicted_act"] for row in model_outputs(planner, CORPUS, TARGETS, decoding, scored=False)
+        ]
+
+    assert planned(0.8) == expected != planned(0)
+    planner.act_counts = None
+    with pytest.raises(InputError, match="train it again"):
+        planned(0.8)
+
+
+def test_mmi_is_refused():
+    with pytest.raises(InputError, match="choose greedy, beam or sample"):
+        model_outputs(tiny_planner(), CORPUS, TARGETS, Decoding(strategy="mmi"))
 
 
 def test_a_forced_act_steers_the_reply(steered):
