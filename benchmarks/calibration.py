@@ -12,10 +12,12 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks import real_outputs
-from mpc_eval.analysis.options import Options, Testing
-from mpc_eval.analysis.plan import Run
-from mpc_eval.api.comparing import compare_scans
+from mpc_eval.analysis.evaluation import Evaluation
+from mpc_eval.analysis.plan import Plan
+from mpc_eval.analysis.scanning import scan_sources
+from mpc_eval.analysis.significance import compared
 from mpc_eval.choices import TESTS
+from mpc_eval.options import Options, Testing
 
 METRICS = ("bleu2", "rougeL", "dist2", "ppl")
 OTHERS = ("bleu1", "bleu4", "rouge1", "rouge2", "dist1", "acc")
@@ -25,14 +27,14 @@ class Pool:
     """Scored rows to draw from. ``clusters`` lists the rows of each dialogue."""
 
     def __init__(self, rows: list[dict], metrics: tuple[str, ...], unit: str = "dialogue") -> None:
-        self.run = Run([rows], Options(metrics=metrics, unit=unit))
-        (self.scan,) = self.run.scan()
+        self.evaluation = scan_sources(Plan.of([rows], Options(metrics=metrics, unit=unit)))
+        (self.scan,) = self.evaluation.scans
         keys = self.scan.units("dialogue")
         self.clusters = (
             np.split(np.arange(len(rows)), np.flatnonzero(np.diff(keys)) + 1) if keys is not None else None
         )
 
-    def draw(self, random: np.random.Generator, size: int) -> list:
+    def draw(self, random: np.random.Generator, size: int) -> Evaluation:
         """Two systems' scans. A pair of dialogues is cut to the shorter one."""
         if self.clusters is None:
             rows, dialogues = random.integers(self.scan.rows, size=(2, size)), np.full(size, -1)
@@ -49,7 +51,7 @@ class Pool:
             for name, side in zip("ab", rows, strict=True)
         ]
         self._simulate_losses(random, scans, dialogues)
-        return scans
+        return replace(self.evaluation, scans=scans)
 
     @staticmethod
     def _simulate_losses(random: np.random.Generator, scans: list, dialogues: np.ndarray) -> None:
@@ -84,7 +86,7 @@ def calibrate(
     """
     random, found, scores = np.random.default_rng(size), defaultdict(list), defaultdict(list)
     for trial in range(trials):
-        result = compare_scans(pool.run, pool.draw(random, size), Testing(TESTS, resamples, trial))
+        result = compared(pool.draw(random, size), Testing(TESTS, resamples, trial))
         for comparison in result.comparisons:
             if comparison.p is not None:
                 found[comparison.metric, comparison.test].append(comparison.p <= 0.05)
@@ -94,9 +96,7 @@ def calibrate(
                 )
         for name, estimate in result.systems[0].metrics.items():
             scores[name].append(estimate)
-    truth = compare_scans(
-        pool.run, pool.draw(random, 20_000 if pool.clusters else 200_000), Testing()
-    ).scores()
+    truth = compared(pool.draw(random, 20_000 if pool.clusters else 200_000), Testing()).scores()
     for name, estimates in scores.items():
         true = np.mean([e.value for e in estimates]) if name.startswith("dist") else truth[name]
         found[name, "score"] = [e.low <= true <= e.high for e in estimates if e.low is not None]

@@ -7,31 +7,37 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mpc_eval.analysis.human.correlating import human_correlate as human_correlate
-    from mpc_eval.analysis.human.sampling import human_sample as human_sample
-    from mpc_eval.analysis.human.scoring import human_score as human_score
     from mpc_eval.analysis.saved import load_result as load_result
     from mpc_eval.api.comparing import compare as compare
     from mpc_eval.api.gating import gate as gate
+    from mpc_eval.api.human import human_correlate as human_correlate
+    from mpc_eval.api.human import human_sample as human_sample
+    from mpc_eval.api.human import human_score as human_score
     from mpc_eval.api.reporting import report as report
     from mpc_eval.api.scoring import score as score
+    from mpc_eval.metrics.custom import metric as metric
+    from mpc_eval.records.row import Row as Row
     from mpc_eval.reports.formats import render as render
     from mpc_eval.result import Result as Result
+    from mpc_eval.support.errors import EvaluationWarning as EvaluationWarning
     from mpc_eval.support.errors import InputError as InputError
     from mpc_eval.vectors.loading import load_vectors as load_vectors
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _MODULES = {
+    "EvaluationWarning": "support.errors",
     "InputError": "support.errors",
     "Result": "result",
+    "Row": "records.row",
     "compare": "api.comparing",
     "gate": "api.gating",
-    "human_correlate": "analysis.human.correlating",
-    "human_sample": "analysis.human.sampling",
-    "human_score": "analysis.human.scoring",
+    "human_correlate": "api.human",
+    "human_sample": "api.human",
+    "human_score": "api.human",
     "load_result": "analysis.saved",
     "load_vectors": "vectors.loading",
+    "metric": "metrics.custom",
     "render": "reports.formats",
     "report": "api.reporting",
     "score": "api.scoring",

@@ -1,4 +1,4 @@
-"""The names that options take, in a module light enough for ``--help`` and shell completion."""
+"""Options' choices and shown defaults, in a module light enough for ``--help`` and shell completion."""
 
 PROFILES = ("standard", "sacrebleu", "coco", "discourse", "personatkg")
 FORMATS = ("table", "json", "csv", "markdown", "latex")
@@ -8,3 +8,6 @@ UNITS = ("dialogue", "row")
 FIGURE_FORMATS = ("svg", "pdf", "png")
 LEVELS = ("nominal", "ordinal", "interval")
 TOKENIZERS = ("profile", "none")
+
+ALPHA = 0.05
+RESAMPLES = 10_000

@@ -1,18 +1,31 @@
 """The one result type. Its JSON form is the contract, and every output format is a function of it."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
-from mpc_eval.support.errors import unknown
+from mpc_eval.notebooks import RowTable, Shown
+from mpc_eval.support.errors import InputError, unknown
 
 FORMAT_VERSION = 1
 FLOOR = "floor: "
 """How the name of a system starts that ``floors`` added."""
 NOT_COMPARABLE = "not comparable"
+UNDECIDED = "undecided"
 WHOLE = ("", "")
 """The field and value of a comparison that is of no slice."""
+
+
+class Description(Struct, frozen=True):
+    """What a table needs to know of a metric, so that a saved result shows without the code that made it."""
+
+    title: str
+    direction: int = 0
+    """1 if higher is better, -1 if lower is, and 0 if neither is."""
+    lowest: float | None = None
+    highest: float | None = None
+    decimals: Annotated[int, Meta(ge=0, le=20)] = 2
 
 
 class Estimate(Struct, omit_defaults=True, gc=False):
@@ -23,6 +36,8 @@ class Estimate(Struct, omit_defaults=True, gc=False):
     high: float | None
     rows: int
     reason: str | None = None
+    sd: float | None = None
+    """The standard deviation over runs, of which ``value`` is then the mean."""
 
 
 class LabelScores(Struct):
@@ -50,11 +65,15 @@ class Confusion(Struct):
 
 
 class Slice(Struct):
+    """The scores of the rows that have one value of a field."""
+
     rows: int
     metrics: dict[str, Estimate]
 
 
 class System(Struct):
+    """One system's scores. With several runs, counts are those of one run."""
+
     name: str
     rows: int
     metrics: dict[str, Estimate]
@@ -69,6 +88,8 @@ class System(Struct):
     """For a metric that rests on token counts, gold labels or personas, a hash of those."""
     vector_coverage: dict[str, float] = {}
     """The percentage of tokens that have a vector, in predictions and in references."""
+    runs: dict[str, dict[str, float | None]] | UnsetType = UNSET
+    """Where there are several, each run's own scores."""
 
     @property
     def floor(self) -> bool:
@@ -76,6 +97,8 @@ class System(Struct):
 
 
 class Comparison(Struct, omit_defaults=True):
+    """One test of one metric between two systems."""
+
     baseline: str
     system: str
     metric: str
@@ -93,26 +116,36 @@ class Comparison(Struct, omit_defaults=True):
     reason: str | None = None
     slice: dict[str, str] | None = None
     """The field and its value."""
+    ratio: float | None = None
+    """System over baseline, with its interval, for a metric that is tested on the log scale."""
+    ratio_low: float | None = None
+    ratio_high: float | None = None
 
     @property
     def decided(self) -> bool:
-        return self.verdict not in ("undecided", NOT_COMPARABLE)
+        return self.verdict not in (UNDECIDED, NOT_COMPARABLE)
 
     @property
     def where(self) -> tuple[str, str]:
         return next(iter(self.slice.items())) if self.slice else WHOLE
 
 
-class Check(Struct):
+class Check(Struct, omit_defaults=True):
     """One rule of a gate, applied to one metric."""
 
     metric: str
     rule: str
     passed: bool
     message: str
+    slice: dict[str, str] | None = None
+    """The field and its value."""
+    unseen: float | None = None
+    """For a pass, the largest drop that the test set does not rule out."""
 
 
-class Result(Struct, omit_defaults=True):
+class Result(Shown, Struct, omit_defaults=True, dict=True):
+    """What ``score``, ``compare``, ``gate`` and ``report`` return. In a notebook it shows as a table."""
+
     format_version: int
     signature: str
     warnings: list[str]
@@ -120,6 +153,22 @@ class Result(Struct, omit_defaults=True):
     comparisons: list[Comparison]
     alpha: float | None = None
     checks: list[Check] = []
+    metrics: dict[str, Description] = {}
+    """Empty in what releases before 0.3 saved."""
+    hint: str | None = None
+    """What else the user might ask for; it closes the default table."""
+
+    @property
+    def per_row(self) -> RowTable:
+        """Each row's own scores, if ``score`` was asked for them. They are no part of the JSON form."""
+        if "rows" not in vars(self):
+            raise InputError("this result has no per-row scores; pass per_row=True to score")
+        rows: RowTable = vars(self)["rows"]
+        return rows
+
+    @per_row.setter
+    def per_row(self, rows: RowTable) -> None:
+        vars(self)["rows"] = rows
 
     @property
     def passed(self) -> bool:
@@ -130,7 +179,10 @@ class Result(Struct, omit_defaults=True):
         """So that ``assert gate(...)`` can fail."""
         return self.passed
 
-    def apart(self) -> list[str]:
+    def about(self, metric: str) -> Description:
+        return self.metrics.get(metric) or Description(metric)
+
+    def incomparable(self) -> list[str]:
         """The metrics on which the systems do not compare, since they rest on different things."""
         names = dict.fromkeys(name for system in self.systems for name in system.bases)
         return [

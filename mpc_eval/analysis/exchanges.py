@@ -1,21 +1,20 @@
 """The text of chosen rows. A scan keeps none, so it is fetched by reading the sources again."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
 
 from mpc_eval.analysis.scan import Scan
-from mpc_eval.metrics.slices import answered_turn
 from mpc_eval.records import values
-from mpc_eval.records.reader import RecordReader
+from mpc_eval.records.reader import Author, RecordReader
 from mpc_eval.records.records import Records
+from mpc_eval.records.row import rows_of
 from mpc_eval.support.arrays import Ints
 from mpc_eval.support.errors import InputError
+
+_SHARED = ("context", "references", "persona", "answers", "act", "speaker", "addressee")
 
 
 class Reply(Struct):
@@ -37,17 +36,8 @@ class Exchange(Struct):
     addressee: str | None = None
     act: str | None = None
     persona: str | None = None
-    reply_to: values.Key | None = None
-
-    @property
-    def answers(self) -> int | None:
-        """The index of the turn that the reply answers."""
-        return answered_turn(self.context, self.reply_to, values.person(self.addressee))
-
-
-def positions(scan: Scan) -> Ints:
-    """Where each row stands among its system's rows in the file, from 0."""
-    return np.arange(scan.rows) if scan.positions is None else scan.positions
+    answers: int | None = None
+    """The index of the turn that the reply answers."""
 
 
 def reread(scans: Sequence[Scan], rows: Sequence[Ints]) -> Iterator[tuple[int, Ints, Records]]:
@@ -55,37 +45,37 @@ def reread(scans: Sequence[Scan], rows: Sequence[Ints]) -> Iterator[tuple[int, I
 
     A file that holds several systems is read once, and no further than the last row wanted.
     """
-    readings: dict[RecordReader, dict[str | None, int]] = {}
+    readers: dict[RecordReader, dict[Author, int]] = {}
     for index, scan in enumerate(scans):
         if scan.origin and len(rows[index]):
-            readings.setdefault(scan.origin[0], {})[scan.origin[1]] = index
-    wanted = [positions(scan)[own] for scan, own in zip(scans, rows, strict=True)]
+            readers.setdefault(scan.origin.reader, {})[scan.origin.author] = index
+    wanted = [scan.file_positions()[own] for scan, own in zip(scans, rows, strict=True)]
     orders = [np.argsort(own) for own in wanted]
     wanted = [own[order] for own, order in zip(wanted, orders, strict=True)]
-    for reading, pending in readings.items():
-        seen: Counter[str | None] = Counter()
-        for system, records in reading.blocks():
-            start = seen[system]
-            seen[system] += records.size
-            if system not in pending:
+    for reader, pending in readers.items():
+        seen: Counter[Author] = Counter()
+        for author, records in reader.blocks():
+            start = seen[author]
+            seen[author] += records.size
+            if author not in pending:
                 continue
-            index = pending[system]
-            first, last = np.searchsorted(wanted[index], [start, seen[system]])
+            index = pending[author]
+            first, last = np.searchsorted(wanted[index], [start, seen[author]])
             if first < last:
                 yield index, orders[index][first:last], _take(records, wanted[index][first:last] - start)
             if last == len(wanted[index]):
-                del pending[system]
+                del pending[author]
             if not pending:
                 break
         else:
-            raise InputError(f"{reading.source.label}: changed while it was being read; run this again")
+            raise InputError(f"{reader.source.label}: changed while it was being read; run this again")
 
 
 def _take(records: Records, rows: Ints) -> Records:
     if np.array_equal(rows, np.arange(records.size)):
         return records
     chosen = rows.tolist()
-    return Records([replace(p, table=p.table.take(chosen)) for p in records.parts], records.act_tokens)
+    return records.take(chosen)
 
 
 def exchanges(scans: Sequence[Scan], rows: Ints) -> list[Exchange]:
@@ -98,38 +88,18 @@ def exchanges(scans: Sequence[Scan], rows: Ints) -> list[Exchange]:
     owners: dict[str, int] = {}
     for system, places, records in reread(scans, [rows] * len(scans)):
         block = [found[place] for place in places.tolist()]
-        predicted = (_names(f"predicted_{field}", records) for field in _LABELS)
-        for exchange, reply in zip(block, map(Reply, records.predictions, *predicted), strict=True):
-            exchange.replies[system] = reply
-        for field, read in _SHARED.items():
-            if owners.get(field, system) == system:
-                for exchange, value in zip(block, read(records), strict=True):
-                    if value is not None and value != []:
-                        owners[field] = system
-                        setattr(exchange, field, value)
+        rows_read = rows_of(records)
+        for exchange, row in zip(block, rows_read, strict=True):
+            labels = (row.predicted_act, row.predicted_speaker, row.predicted_addressee)
+            exchange.replies[system] = Reply(row.prediction, *labels)
+        for field in _SHARED:
+            if owners.get(field, system) != system:
+                continue
+            for exchange, row in zip(block, rows_read, strict=True):
+                if row[field] not in (None, []):
+                    owners[field] = system
+                    setattr(exchange, field, row[field])
     return found
-
-
-def _names(field: str, records: Records) -> list[str | None]:
-    if field.endswith("act"):
-        return records.labels(field) or [None] * records.size
-    return records.names(field)
-
-
-_LABELS = ("act", "speaker", "addressee")
-_SHARED: dict[str, Callable[[Records], Sequence[object]]] = {
-    "context": lambda records: records.contexts,
-    "references": lambda records: [records.references[a:b] for a, b in pairwise(records.reference_offsets)],
-    "persona": lambda records: records.own_personas,
-    "reply_to": lambda records: records.keys("reply_to"),
-    **{field: partial(_names, field) for field in _LABELS},
-}
-
-
-def parent(turn: values.Turn, index: int) -> int | None:
-    """The index of the earlier turn that the turn at ``index`` answers."""
-    link = None if turn.reply_to is None else values.key(turn.reply_to)
-    return link if isinstance(link, int) and 0 <= link < index else None
 
 
 def clip(text: str, limit: int) -> str:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from mpc_eval.analysis.human.results import Correlations, HumanResult, Judgements, MeanDifference
 from mpc_eval.records.lines import line_blocks
 from mpc_eval.result import FORMAT_VERSION, Result
 from mpc_eval.support.errors import InputError
@@ -14,9 +15,20 @@ from mpc_eval.support.files import PathLike, open_input
 
 T = TypeVar("T")
 
+_WHAT_AND_REMEDY = ("a saved result", "write it again with --format json")
+
 
 class _Header(msgspec.Struct):
+    """The version, and the keys that tell the kinds of result apart."""
+
     format_version: int
+    raters: list[str] | None = None
+    scale: list[int] | None = None
+    of_differences: bool | None = None
+
+
+class _JudgementsOnScale(Judgements):
+    comparisons: list[MeanDifference]  # type: ignore[assignment]
 
 
 def decode_saved(path: PathLike, text: str, kind: type[T], newest: int, noun: str, remedy: str) -> T:
@@ -29,12 +41,26 @@ def decode_saved(path: PathLike, text: str, kind: type[T], newest: int, noun: st
         raise InputError(f"{path}: not {noun} ({error}); {remedy}") from None
 
 
-def load_result(path: PathLike, encoding: str = "utf-8") -> Result:
-    """Open what ``--format json`` wrote."""
+def _text(path: PathLike, encoding: str) -> str:
     with open_input(path) as stream:
-        text = "".join(block for _, block in line_blocks(stream, str(path), encoding, longest=1 << 30))
-    remedy = "write it again with --format json"
-    return decode_saved(path, text, Result, FORMAT_VERSION, "a saved result", remedy)
+        return "".join(block for _, block in line_blocks(stream, str(path), encoding, longest=1 << 30))
+
+
+def load_result(path: PathLike, encoding: str = "utf-8") -> Result:
+    """Open what ``score``, ``compare`` or ``gate`` wrote with ``--format json``."""
+    return decode_saved(path, _text(path, encoding), Result, FORMAT_VERSION, *_WHAT_AND_REMEDY)
+
+
+def load_any_result(path: PathLike, encoding: str = "utf-8") -> Result | HumanResult:
+    """The same, or the result of ``human score`` or ``human correlate``."""
+    text = _text(path, encoding)
+    header = decode_saved(path, text, _Header, FORMAT_VERSION, *_WHAT_AND_REMEDY)
+    kind: type[Result | HumanResult] = Result
+    if header.raters is not None:
+        kind = _JudgementsOnScale if header.scale else Judgements
+    elif header.of_differences is not None:
+        kind = Correlations
+    return decode_saved(path, text, kind, FORMAT_VERSION, *_WHAT_AND_REMEDY)
 
 
 def as_saved(source: Any) -> Result | None:

@@ -2,142 +2,144 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import combinations
-from math import isfinite
+from math import exp, isfinite
 
 import numpy as np
 
-from mpc_eval.analysis.options import Testing
-from mpc_eval.analysis.plan import Run
+from mpc_eval.analysis.differences import Question, in_points, questions
+from mpc_eval.analysis.evaluation import Evaluation
+from mpc_eval.analysis.pairing import aligned
 from mpc_eval.analysis.scan import Scan
-from mpc_eval.analysis.slicing import slice_partition
-from mpc_eval.metrics.base import Metric, Statistics
-from mpc_eval.result import NOT_COMPARABLE, Comparison
+from mpc_eval.analysis.slicing import slice_partition, whole_partition
+from mpc_eval.analysis.summary import summarise
+from mpc_eval.metrics.base import Statistics
+from mpc_eval.options import Testing
+from mpc_eval.result import NOT_COMPARABLE, UNDECIDED, Comparison, Result
 from mpc_eval.stats import resampling
-from mpc_eval.stats.jackknife import Jackknife, jackknife
-from mpc_eval.stats.paired import Difference, detectable, holm
+from mpc_eval.stats.paired import holm
 from mpc_eval.stats.partition import Partition
 from mpc_eval.support.arrays import Floats, Ints
+from mpc_eval.support.errors import InputError
 from mpc_eval.support.progress import progress_bar
 
-
-@dataclass
-class _Question:
-    """One metric of two systems, in all groups of a partition."""
-
-    baseline: Scan
-    system: Scan
-    metric: Metric
-    obstacle: str | None
-    difference: Difference | None = None
+_LARGEST_LOG = 700
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Answer:
+    """A comparison, with what its correction needs to know."""
+
     comparison: Comparison
-    error: float = np.nan
-    units: float = np.nan
+    question: Question
+    group: int
 
 
-def comparisons(run: Run, scans: Sequence[Scan], testing: Testing) -> list[Comparison]:
-    """Each test is corrected on its own, over the whole table; all slices together are a second table."""
-    pairs = list(combinations(scans, 2)) if testing.all_pairs else [(scans[0], scan) for scan in scans[1:]]
-    whole = Partition.of(scans[0].rows, scans[0].units(run.options.unit))
-    sliced = {field: slice_partition(run, scans[0], field) for field in run.slices}
+def check_tests(evaluation: Evaluation, testing: Testing) -> None:
+    resampled = [name for name in testing.names if name != "ttest"]
+    if resampled and any(scan.run for scan in evaluation.scans):
+        raise InputError(
+            f"the {resampled[0]} test resamples rows or dialogues, and a few runs are too few to resample, so it "
+            "would miss the variance between them; use --ttest, which carries both"
+        )
+
+
+def compared(evaluation: Evaluation, testing: Testing) -> Result:
+    """The summary of paired systems, with their tests.
+
+    Each test is corrected on its own, over the whole table; all slices together are a second table.
+    """
+    result, evaluation = summarise(evaluation), aligned(evaluation)
+    first, *others = evaluation.systems()
+    pairs = (
+        list(combinations([first, *others], 2)) if testing.all_pairs else [(first, name) for name in others]
+    )
+    whole = whole_partition(evaluation, evaluation.scans[0])
+    sliced = {field: slice_partition(evaluation, evaluation.scans[0], field) for field in evaluation.slices}
     cells = whole.n_cells + sum(partition.n_cells for partition, _ in sliced.values())
-    work = cells * testing.resamples * len(set(testing.names) - {"ttest"})
-    with progress_bar("Resampling", work) as advance:
-        overall = list(_answers(run, pairs, whole, [None], testing, advance))
-        within = [
-            answer
-            for field, (partition, names) in sliced.items()
-            for answer in _answers(run, pairs, partition, [{field: name} for name in names], testing, advance)
-        ]
+    within: list[_Answer] = []
+    with progress_bar(
+        "Resampling", cells * testing.resamples * len(set(testing.names) - {"ttest"})
+    ) as advance:
+        asked = questions(evaluation, pairs, whole)
+        overall = list(_answers(asked, whole, [None], testing, advance))
+        for field, (partition, names) in sliced.items():
+            slices = [{field: name} for name in names]
+            within += _answers(questions(evaluation, pairs, partition), partition, slices, testing, advance)
+    notes = [] if evaluation.by_dialogue else list(_notes_on_rows(asked))
     for table in (overall, within):
         for test in testing.names:
-            _correct(
-                run, [a for a in table if a.comparison.test == test and a.comparison.p is not None], testing
-            )
-    return [answer.comparison for answer in overall + within]
+            family = [
+                each for each in table if each.comparison.test == test and each.comparison.p is not None
+            ]
+            _correct(family, testing.alpha)
+            if test != "ttest" and len(family) / (testing.resamples + 1) >= testing.alpha:
+                notes.append(
+                    f"with {testing.resamples:,} resamples no {test} p can survive correction over "
+                    f"{len(family):,} comparisons; raise --resamples above {len(family) / testing.alpha:,.0f}"
+                )
+    result.comparisons = [answer.comparison for answer in overall + within]
+    result.alpha = testing.alpha
+    result.warnings += dict.fromkeys(notes)
+    return result
 
 
-def _obstacle(run: Run, metric: Metric, baseline: Scan, system: Scan) -> str | None:
-    for scan in (baseline, system):
-        if metric.name not in scan.statistics:
-            return f"{scan.name} lacks it: it needs {metric.needs}"
-    a, b = baseline.statistics[metric.name], system.statistics[metric.name]
-    if metric.basis:
-        first, second = (scan.basis(metric.basis.name) for scan in (baseline, system))
-        if rows := int((first != second).sum()):
-            return f"the {metric.basis.name} differ in {rows:,} row{'s' * (rows > 1)}"
-    if not np.array_equal(a.counted, b.counted):
-        warning = (
-            f"{baseline.name} and {system.name} count different rows for some metrics; see each one's rows"
-        )
-        run.warnings += [warning] * (warning not in run.warnings)
-    return None
+def _notes_on_rows(asked: Sequence[Question]) -> Iterator[str]:
+    for question in asked:
+        if question.difference and question.counts_other_rows():
+            names = f"{question.baseline[0].name} and {question.system[0].name}"
+            yield f"{names} count different rows for some metrics; see each one's rows"
 
 
 def _answers(
-    run: Run,
-    pairs: Sequence[tuple[Scan, Scan]],
+    asked: Sequence[Question],
     partition: Partition,
     slices: Sequence[dict[str, str] | None],
     testing: Testing,
     advance: Callable[[float], None],
 ) -> Iterator[_Answer]:
-    scans = {scan.name: scan for both in pairs for scan in both}
-
-    @cache
-    def left_out(system: str, metric: str) -> Jackknife:
-        return jackknife(run.metrics[metric], scans[system].statistics[metric], partition)
-
-    questions = [
-        _Question(baseline, system, metric, _obstacle(run, metric, baseline, system))
-        for baseline, system in pairs
-        for name, metric in run.metrics.items()
-        if all(name in scan.statistics for scan in (baseline, system) if scan.floor)
-        and (name in baseline.statistics or name in system.statistics)
-    ]
-    for question in questions:
-        if not question.obstacle:
-            sides = (
-                left_out(scan.name, question.metric.name) for scan in (question.baseline, question.system)
-            )
-            question.difference = Difference.between(*sides)
-    left_out.cache_clear()
-    outcomes = _outcomes(questions, partition, testing, advance)
+    outcomes = _outcomes(asked, partition, testing, advance)
+    identical = [question.difference and question.difference.identical.tolist() for question in asked]
     for group, where in enumerate(slices):
-        for index, question in enumerate(questions):
+        for index, question in enumerate(asked):
             for test in testing.names:
-                yield _answer(question, test, group, where, outcomes[test][index, :, group].tolist())
+                p, margin = outcomes[test][index, :, group].tolist()
+                comparison = _comparison(question, test, group, p, margin)
+                comparison.slice = where
+                if comparison.p is not None and (identical[index] or ())[group]:
+                    comparison.reason = "no unit differs"
+                yield _Answer(comparison, question, group)
 
 
 def _outcomes(
-    questions: Sequence[_Question], partition: Partition, testing: Testing, advance: Callable[[float], None]
+    asked: Sequence[Question], partition: Partition, testing: Testing, advance: Callable[[float], None]
 ) -> dict[str, Floats]:
     """For each test, [question, p and half-width, group].
 
     The resampling tests start from the t-test's answers, which already settle the cases without any spread.
     The permutation test keeps the t interval.
     """
-    undefined = np.full((2, partition.n_groups), np.nan)
-    t_tests = np.array([q.difference.t_test() if q.difference else undefined for q in questions])
+    t_tests = np.full((len(asked), 2, partition.n_groups), np.nan)
+    least = np.zeros((len(asked), partition.n_groups))
+    for index, question in enumerate(asked):
+        if found := question.difference:
+            t_tests[index], least[index] = (found.p(), found.margin()), found.least_p
     outcomes = {test: t_tests.copy() for test in testing.names}
     if testing.names == ["ttest"]:
         return outcomes
     for group, (rows, cells, part) in enumerate(_groups(partition)):
-        contrasts = _contrasts(questions, group, rows, cells)
+        contrasts = _contrasts(asked, group, rows, cells)
         arguments = (part, testing.resamples, testing.seed, advance)
         if contrasts and "permutation" in outcomes:
             p_values = resampling.permutation(list(contrasts.values()), *arguments)
             outcomes["permutation"][list(contrasts), 0, group] = p_values
-        spread = {i: c for i, c in contrasts.items() if c.error > 0 and c.baseline.types is None}
-        if spread and "bootstrap" in outcomes:
-            found = np.array(resampling.bootstrap(list(spread.values()), *arguments))
-            found[np.isnan(t_tests[list(spread), 1, group]), 1] = np.nan
-            outcomes["bootstrap"][list(spread), :, group] = found
+        varying = {i: each for i, each in contrasts.items() if each.error > 0 and each.baseline.types is None}
+        if varying and "bootstrap" in outcomes:
+            drawn = np.array(resampling.bootstrap(list(varying.values()), *arguments))
+            drawn[np.isnan(t_tests[list(varying), 1, group]), 1] = np.nan
+            outcomes["bootstrap"][list(varying), :, group] = drawn
+    for outcome in outcomes.values():
+        np.maximum(outcome[:, 0], least, out=outcome[:, 0])
     return outcomes
 
 
@@ -153,75 +155,76 @@ def _groups(partition: Partition) -> Iterator[tuple[Ints | None, Ints | slice, P
 
 
 def _contrasts(
-    questions: Sequence[_Question], group: int, rows: Ints | None, cells: Ints | slice
+    asked: Sequence[Question], group: int, rows: Ints | None, cells: Ints | slice
 ) -> dict[int, resampling.Contrast]:
+    """By the question's index, for those that have anything to resample in this group."""
     taken: dict[tuple[str, str], Statistics] = {}
 
     def statistics(scan: Scan, metric: str) -> Statistics:
         if (scan.name, metric) not in taken:
-            taken[scan.name, metric] = (
-                scan.statistics[metric] if rows is None else scan.statistics[metric].take(rows)
-            )
+            whole = scan.statistics[metric]
+            taken[scan.name, metric] = whole if rows is None else whole.take(rows)
         return taken[scan.name, metric]
 
-    return {
-        index: resampling.Contrast(
-            q.metric,
-            statistics(q.baseline, q.metric.name),
-            statistics(q.system, q.metric.name),
-            float(found.value[group]),
-            float(found.error[group]),
-            found.deviations[cells],
-        )
-        for index, q in enumerate(questions)
-        if (found := q.difference) and isfinite(found.value[group]) and found.units[group] > 1
-        if not found.identical[group]
-    }
+    contrasts = {}
+    for index, question in enumerate(asked):
+        difference, metric = question.difference, question.metric
+        if difference is None or not isfinite(difference.value[group]):
+            continue
+        if difference.found.units[group] > 1 and not difference.identical[group]:
+            contrasts[index] = resampling.Contrast(
+                metric.formula.tested(),
+                statistics(question.baseline[0], metric.name),
+                statistics(question.system[0], metric.name),
+                float(difference.value[group]),
+                float(difference.uncertainty.error[group]),
+                difference.found.deviations[cells],
+            )
+    return contrasts
 
 
-def _answer(
-    question: _Question, test: str, group: int, where: dict[str, str] | None, outcome: list[float]
-) -> _Answer:
-    names = (question.baseline.name, question.system.name, question.metric.name, test)
-    result = Comparison(*names, None, None, None, None, None, NOT_COMPARABLE, slice=where)
-    found, (p, margin) = question.difference, outcome
-    if found is None or not isfinite(value := float(found.value[group])):
-        result.reason = question.obstacle or "a score is undefined"
-        return _Answer(result)
-    result.difference = value
-    if test == "bootstrap" and question.baseline.statistics[question.metric.name].types is not None:
+def _comparison(question: Question, test: str, group: int, p: float, margin: float) -> Comparison:
+    metric, found = question.metric, question.difference
+    names = (question.baseline[0].name, question.system[0].name, metric.name, test)
+    result = Comparison(*names, None, None, None, None, None, NOT_COMPARABLE)
+    if found is None:
+        result.reason = question.obstacle
+        return result
+    baseline, change = float(found.baseline[group]), float(found.value[group])
+    changes = (change, change - margin, change + margin)
+    difference, low, high = (in_points(metric, baseline, each) for each in changes)
+    if not isfinite(difference):
+        result.reason = "a score is undefined"
+        return result
+    result.difference = difference
+    if test == "bootstrap" and question.baseline[0].statistics[metric.name].types is not None:
         result.reason = (
-            "drawing with replacement would distort Distinct; use the t-test or the permutation test"
+            f"drawing with replacement would distort {metric.title}; use the t-test or the permutation test"
         )
-        return _Answer(result)
-    result.verdict, result.p = "undecided", p if isfinite(p) else None
-    if found.identical[group]:
-        result.reason = "no unit differs"
-    elif not isfinite(margin):
-        result.reason = "too few units or matches for " + ("a test" if result.p is None else "an interval")
+        return result
+    result.verdict = UNDECIDED
+    result.p = p if isfinite(p) else None
+    if isfinite(low) and isfinite(high):
+        result.low, result.high = low, high
     else:
-        result.low, result.high = value - margin, value + margin
-        return _Answer(result, found.error[group], found.units[group])
-    return _Answer(result)
+        result.reason = "too few units or matches for " + ("a test" if result.p is None else "an interval")
+    if metric.formula.log_score:
+        ratios = [exp(each) if abs(each) < _LARGEST_LOG else None for each in changes]
+        result.ratio, result.ratio_low, result.ratio_high = ratios
+    return result
 
 
-def _correct(run: Run, family: Sequence[_Answer], testing: Testing) -> None:
-    if not family:
-        return
-    adjusted = holm([answer.comparison.p or 0.0 for answer in family])
-    errors, units = np.array([(answer.error, answer.units) for answer in family]).T
-    smallest = detectable(errors, units, testing.alpha / len(family)).tolist()
-    for answer, p, size in zip(family, adjusted, smallest, strict=True):
-        result, metric = answer.comparison, run.metrics[answer.comparison.metric]
+def _correct(family: Sequence[_Answer], alpha: float) -> None:
+    """Give each comparison its corrected p and its verdict, or else the difference that it could have found."""
+    detectable: dict[int, Floats] = {}
+    for answer, p in zip(family, holm([each.comparison.p or 0.0 for each in family]), strict=True):
+        result, metric, found = answer.comparison, answer.question.metric, answer.question.difference
         result.p_adjusted = p
-        if p < testing.alpha and result.difference:
+        if p < alpha and result.difference:
             words = ("lower", "higher") if metric.neutral else ("worse", "better")
             result.verdict = words[result.difference * metric.direction > 0]
-        elif isfinite(size):
-            result.detectable = size
-    test = family[0].comparison.test
-    if test != "ttest" and len(family) / (testing.resamples + 1) >= testing.alpha:
-        run.warnings.append(
-            f"with {testing.resamples:,} resamples no {test} p can survive correction over {len(family):,} "
-            f"comparisons; raise --resamples above {len(family) / testing.alpha:,.0f}"
-        )
+        elif found and result.low is not None:
+            if id(found) not in detectable:
+                detectable[id(found)] = found.detectable(alpha / len(family))
+            size = in_points(metric, found.baseline[answer.group], float(detectable[id(found)][answer.group]))
+            result.detectable = size if isfinite(size) else None

@@ -1,8 +1,8 @@
-"""A scan's rows, grouped by a field that ``by`` names."""
+"""How a scan's rows fall into independent units, and into the slices of a field that ``by`` names."""
 
 import numpy as np
 
-from mpc_eval.analysis.plan import Run
+from mpc_eval.analysis.evaluation import Evaluation
 from mpc_eval.analysis.scan import Scan
 from mpc_eval.stats.partition import Partition
 from mpc_eval.support.arrays import Codes
@@ -11,16 +11,19 @@ from mpc_eval.support.names import natural_order
 MISSING = "(missing)"
 
 
-def slice_partition(run: Run, scan: Scan, field: str) -> tuple[Partition, list[str]]:
+def whole_partition(evaluation: Evaluation, scan: Scan) -> Partition:
+    return Partition.of(scan.rows, scan.units(evaluation.plan.options.unit))
+
+
+def slice_partition(evaluation: Evaluation, scan: Scan, field: str) -> tuple[Partition, list[str]]:
     """The partition by a field, and each group's value. Groups are in natural order, with 2 before 10."""
-    names = slice_names(run.slices[field])
+    names = slice_names(evaluation.slices[field])
     used = np.flatnonzero(np.bincount(scan.slices[field] % len(names))).tolist()
     used.sort(key=lambda code: (code == len(names) - 1, natural_order(names[code])))
     group_of_code = np.zeros(len(names), np.int64)
     group_of_code[used] = np.arange(len(used))
-    partition = Partition.of(
-        scan.rows, scan.units(run.options.unit), group_of_code[scan.slices[field]], len(used)
-    )
+    units = scan.units(evaluation.plan.options.unit)
+    partition = Partition.of(scan.rows, units, group_of_code[scan.slices[field]], len(used))
     return partition, [names[code] for code in used]
 
 

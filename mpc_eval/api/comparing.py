@@ -1,35 +1,30 @@
 """``compare``."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
-from mpc_eval.analysis.options import Options, Testing
-from mpc_eval.analysis.pairing import pair
-from mpc_eval.analysis.plan import Run
-from mpc_eval.analysis.scan import Scan
-from mpc_eval.analysis.significance import comparisons
-from mpc_eval.analysis.summary import summarise
+from mpc_eval.analysis.evaluating import complete
+from mpc_eval.analysis.plan import Plan
+from mpc_eval.analysis.scanning import scan_sources
+from mpc_eval.analysis.significance import check_tests, compared
+from mpc_eval.api.public import public
+from mpc_eval.options import CompareKeywords, split_keywords
 from mpc_eval.result import Result
 from mpc_eval.support.errors import InputError
 
 
-def compare(*sources: Any, common_rows: bool = False, **options: Any) -> Result:
+@public
+def compare(*sources: Any, **options: Unpack[CompareKeywords]) -> Result:
     """Test each system against the first, or with ``all_pairs`` against every earlier one.
 
     ``tests`` names any of ``ttest``, ``bootstrap`` and ``permutation``. All are paired and two-sided, and
     corrected by Holm's method. Rows that do not pair raise ``InputError``, unless ``common_rows`` is set.
-    ``options`` are the fields of ``Testing`` and of ``Options``, and sources are as for ``score``.
+    With ``runs``, ``{name: [paths]}`` gives each system's seeds. Sources are as for ``score``.
     """
-    testing = Testing.taken_from(options)
-    run = Run(sources, Options(**options))
-    scans = run.scan()
-    if len(scans) < 2:
-        raise InputError(f"{scans[0].label} holds one system, and a comparison needs two; name another file")
-    return compare_scans(run, pair(run, scans, common_rows), testing)
-
-
-def compare_scans(run: Run, paired: Sequence[Scan], testing: Testing) -> Result:
-    found = comparisons(run, paired, testing)
-    result = summarise(run, paired)
-    result.comparisons, result.alpha = found, testing.alpha
-    return result
+    chosen, testing = split_keywords(options)
+    scanned = scan_sources(Plan.of(sources, chosen))
+    if len(scanned.systems()) < 2:
+        raise InputError(
+            f"{scanned.scans[0].label} holds one system, and a comparison needs two; name another file"
+        )
+    check_tests(scanned, testing)
+    return compared(complete(scanned, paired=True, common_rows=testing.common_rows), testing)

@@ -5,14 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from mpc_eval.analysis.checks import EMPTY, Gate
-from mpc_eval.analysis.options import Options, Testing
-from mpc_eval.analysis.pairing import pair
-from mpc_eval.analysis.plan import Run
+from mpc_eval.analysis.evaluating import evaluate
+from mpc_eval.analysis.plan import Plan
 from mpc_eval.analysis.rules import gather_rules
 from mpc_eval.analysis.saved import as_saved
+from mpc_eval.analysis.significance import compared
 from mpc_eval.analysis.summary import summarise
-from mpc_eval.api.comparing import compare_scans
 from mpc_eval.metrics.catalogue import select_metrics
+from mpc_eval.options import Options, Testing
 from mpc_eval.result import Check, Result
 from mpc_eval.support.errors import InputError
 from mpc_eval.support.files import PathLike
@@ -61,15 +61,14 @@ def gate(
     candidates = select_metrics(wanted) if baseline is not None else {}
     watched = [name for name, metric in candidates.items() if metric.gated or name in named]
     names = list(dict.fromkeys([*watched, *named, *ruled]))
-    run = Run([baseline, source] if paired else [source], replace(chosen, metrics=[*names, EMPTY]))
-    scans = run.scan()
+    plan = Plan.of([baseline, source] if paired else [source], replace(chosen, metrics=[*names, EMPTY]))
+    run = evaluate(plan, paired)
+    scans = run.scans
     earlier = [system for system in saved.systems if not system.floor] if saved is not None else []
     if len(scans) != 1 + paired or len(earlier) != (saved is not None):
         found = ", ".join([*(system.name for system in earlier), *(scan.name for scan in scans)])
         raise InputError(f"a gate takes one system and one baseline, not {found}")
-    result = (
-        compare_scans(run, pair(run, scans, common_rows=False), testing) if paired else summarise(run, scans)
-    )
+    result = compared(run, testing) if paired else summarise(run)
     if saved is not None:
         _same_signature(saved.signature, result.signature)
         result.systems[:0] = earlier

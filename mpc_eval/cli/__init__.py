@@ -2,11 +2,15 @@
 
 import gc
 import os
+import sys
+import traceback
 
 import click
 
 from mpc_eval import __version__
-from mpc_eval.cli.commands import compare, gate, metrics, score
+from mpc_eval.cli import judge
+from mpc_eval.cli.commands import compare, metrics, score, show
+from mpc_eval.cli.gate import gate
 from mpc_eval.cli.human import human
 from mpc_eval.cli.report import report
 from mpc_eval.support.commands import Group
@@ -14,14 +18,14 @@ from mpc_eval.support.commands import Group
 
 @click.group(
     cls=Group,
-    commands=[score, compare, gate, report, human, metrics],
+    commands=[score, compare, gate, report, show, human, metrics, *judge.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="mpc-eval")
 def main() -> None:
     """Score, compare and gate multi-party conversation generation.
 
-    Exit 0 is success, 1 a failed gate, and 2 bad input or usage.
+    Exit 0 is success, 1 a failed gate, and 2 bad input or usage, or output that cannot be written.
     """
 
 
@@ -31,5 +35,8 @@ def run() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         main(prog_name="mpc-eval")
+    except Exception:  # a fault of ours, which must not read as a failed gate
+        traceback.print_exc()
+        sys.exit(70)
     finally:
         gc.freeze()

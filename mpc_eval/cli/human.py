@@ -1,6 +1,5 @@
 """``human sample``, ``human score`` and ``human correlate``."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -8,10 +7,8 @@ import click
 import mpc_eval
 from mpc_eval import choices
 from mpc_eval.cli import options as shared
-from mpc_eval.support.commands import Group
+from mpc_eval.support.commands import FILE, Group, together
 from mpc_eval.support.errors import printable
-
-_files = click.argument("files", nargs=-1, required=True, type=click.Path(readable=False), metavar="FILE...")
 
 
 @click.group(cls=Group)
@@ -20,15 +17,15 @@ def human() -> None:
 
 
 @human.command()
-@_files
+@shared.files()
 @click.option("-n", type=int, default=200, show_default=True, help="Rows to sample.")
 @click.option("-c", "--criteria", multiple=True, metavar="A,B", help="What raters judge.  [default: overall]")
 @click.option("--scale", metavar="LOW-HIGH", help="Rate each reply, as in 1-5, in place of win/tie/lose.")
 @click.option("--seed", type=int, default=0, show_default=True, help="For the sample and the shuffling.")
-@click.option("-o", "--output", type=shared.FILE, default="sheet.csv", show_default=True, metavar="FILE")
-@click.option("--key", type=shared.FILE, metavar="FILE", help="[default: NAME.key.json beside the sheet]")
+@click.option("-o", "--output", type=FILE, default="sheet.csv", show_default=True, metavar="FILE")
+@click.option("--key", type=FILE, metavar="FILE", help="[default: NAME.key.json beside the sheet]")
 @click.option("--show-reference", is_flag=True, help="Let raters see the gold reply.")
-@shared.together(shared.reading, shared.unit, shared.common_rows)
+@together(shared.reading, shared.unit, shared.common_rows)
 def sample(files: tuple[str, ...], **options: Any) -> None:
     """Write a blind, shuffled sheet for raters, and its key.
 
@@ -41,7 +38,7 @@ def sample(files: tuple[str, ...], **options: Any) -> None:
     """
     from mpc_eval.cli.output import warn
 
-    sheet = mpc_eval.human_sample(*shared.systems(files), **options)
+    sheet = mpc_eval.human_sample(*shared.systems(files), **shared.typed(options))
     warn(sheet.warnings)
     message = f"Wrote {sheet.lines:,} lines to {sheet.path}. Keep {sheet.key} from the raters."
     click.echo(printable(message), err=True)
@@ -49,14 +46,14 @@ def sample(files: tuple[str, ...], **options: Any) -> None:
 
 @human.command()
 @click.argument("sheets", nargs=-1, required=True, type=click.Path(readable=False), metavar="SHEET...")
-@click.option("--key", type=shared.FILE, required=True, metavar="FILE", help="The key that sample wrote.")
+@click.option("--key", type=FILE, required=True, metavar="FILE", help="The key that sample wrote.")
 @click.option(
     "--level",
     type=click.Choice(choices.LEVELS),
     help="Of Krippendorff's alpha; by default nominal, or interval for a scale.",
 )
-@shared.together(shared.alpha, shared.encoding, shared.printing)
-def score(sheets: tuple[str, ...], format: str | None, output: Path | None, **options: Any) -> None:
+@together(shared.alpha, shared.encoding, shared.printing, shared.label)
+def score(sheets: tuple[str, ...], **options: Any) -> None:
     """Test systems on filled sheets, and measure agreement.
 
     Each SHEET is one rater's CSV file, or a folder of them. Raters are pooled within each item before any test.
@@ -65,22 +62,22 @@ def score(sheets: tuple[str, ...], format: str | None, output: Path | None, **op
       mpc-eval human score ann.csv bo.csv cy.csv --key sheet.key.json
     """
     from mpc_eval.analysis.human.sheets import sheet_paths
-    from mpc_eval.cli.output import output_format, protect_inputs, show
+    from mpc_eval.cli.output import Output
 
-    protect_inputs([output], [*sheet_paths(sheets), options["key"]], {})
-    format = output_format(format, output)
-    show(mpc_eval.human_score(*sheets, **options), format, output)
+    options = shared.typed(options)
+    output = Output.taken_from(options, [*sheet_paths(sheets), options["key"]])
+    output.show(mpc_eval.human_score(*sheets, **options))
 
 
 @human.command()
-@_files
+@shared.files()
 @click.option("--ratings", multiple=True, metavar="FIELD", help="A field with a rating, or a list of them.")
 @click.option(
     "--sheet", "sheets", multiple=True, metavar="FILE", help="A filled sheet, or a folder; repeatable."
 )
-@click.option("--key", type=shared.FILE, metavar="FILE", help="The key of those sheets.")
-@shared.together(shared.reading, shared.profile(), shared.measuring, shared.printing)
-def correlate(files: tuple[str, ...], format: str | None, output: Path | None, **options: Any) -> None:
+@click.option("--key", type=FILE, metavar="FILE", help="The key of those sheets.")
+@together(shared.reading, shared.profile(), shared.measuring, shared.printing, shared.label)
+def correlate(files: tuple[str, ...], **options: Any) -> None:
     """Measure how well each metric follows people's ratings.
 
     It correlates each reply's score with its mean rating, over all systems together.
@@ -90,10 +87,10 @@ def correlate(files: tuple[str, ...], format: str | None, output: Path | None, *
       mpc-eval human correlate old.jsonl new.jsonl --sheet filled/ --key sheet.key.json
     """
     from mpc_eval.analysis.human.sheets import sheet_paths
-    from mpc_eval.cli.output import output_format, protect_inputs, show
+    from mpc_eval.cli.output import Output
 
     sources = shared.systems(files)
     rated = [*sheet_paths(options["sheets"]), *filter(None, [options["key"]])]
-    protect_inputs([output], [*sources, *rated], options)
-    format = output_format(format, output)
-    show(mpc_eval.human_correlate(*sources, **options), format, output)
+    options = shared.typed(options)
+    output = Output.taken_from(options, [*sources, *rated])
+    output.show(mpc_eval.human_correlate(*sources, **options))

@@ -1,67 +1,76 @@
-"""Options that several commands share. Their names are those of the Python functions' arguments."""
+"""Options that several commands share. Their names are those of the Python functions' keywords.
 
+Only what the user typed is passed on, so the defaults are those of ``mpc_eval.options``.
+"""
+
+import glob
+import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from mpc_eval import choices
-from mpc_eval.support.commands import together as together
-
-F = TypeVar("F", bound=Callable[..., Any])
-FILE = click.Path(path_type=Path, allow_dash=True, readable=False)
+from mpc_eval.cli.judge import judging
+from mpc_eval.support.commands import FILE, F, assignments, together
 
 
-def assignments(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    pairs = [item.partition("=") for item in given]
-    for name, equals, _value in pairs:
-        if not equals:
-            raise click.BadParameter(f"{name!r} is not of the form {option.metavar}")
-        if len({value for other, _, value in pairs if other == name}) > 1:
-            raise click.BadParameter(f"{name!r} is given twice")
-    return {name.strip(): value.strip() for name, _, value in pairs}
+def files(metavar: str = "FILE...") -> Callable[[F], F]:
+    return click.argument("files", nargs=-1, required=True, type=click.Path(readable=False), metavar=metavar)
 
 
-def _or_none(_: click.Context, __: click.Parameter, given: tuple[Any, ...]) -> list[Any] | None:
-    return list(given) or None
+def typed(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that stand on the command line, with the flags that name tests as ``tests``."""
+    context = click.get_current_context()
+    given = {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in options.items()
+        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+    }
+    if tests := [test for test in choices.TESTS if given.pop(test, False)]:
+        given["tests"] = tests
+    return given
 
 
 def systems(arguments: tuple[str, ...]) -> list[Any]:
-    """``NAME=FILE`` names a system; files of one name are its shards."""
+    """``NAME=FILE`` names a system; files of one name are its shards or its runs."""
     sources: list[Any] = []
     named: dict[str, list[Path]] = {}
     for argument in arguments:
-        name, equals, path = argument.partition("=")
-        if (
-            not (equals and name and path)
-            or Path(argument).exists()
-            or ("/" in name and not Path(path).exists())
-        ):
-            sources.append(Path(argument))
+        name, _, path = argument.partition("=")
+        in_a_folder = "/" in name and not Path(path).exists()
+        if not (name and path) or Path(argument).exists() or in_a_folder:
+            sources += _unquoted(argument)
             continue
         if name not in named:
-            sources.append({name: named.setdefault(name, [])})
+            named[name] = []
+            sources.append({name: named[name]})
         named[name].append(Path(path))
     return sources
+
+
+def _unquoted(argument: str) -> list[Path]:
+    """Windows' shells leave patterns to us, quoted or not. There only numbered files are one system."""
+    matches = sorted(glob.glob(argument)) if sys.platform == "win32" else []  # noqa: PTH207
+    numbered = len({re.sub(r"\d+", "0", match) for match in matches}) < 2
+    return [Path(argument)] if numbered else list(map(Path, matches))
 
 
 def profile(*extra: str) -> Callable[[F], F]:
     return click.option(
         "--profile",
         type=click.Choice([*choices.PROFILES, *extra], case_sensitive=False),
-        default="standard",
         help="Whose recipe to follow" + ("; all shows each side by side." if extra else "."),
     )
 
 
-encoding = click.option(
-    "--encoding", default="utf-8", metavar="NAME", help="Encoding of the input, if not UTF-8."
-)
+encoding = click.option("--encoding", metavar="NAME", help="Encoding of the input, if not UTF-8.")
 unit = click.option(
     "--unit",
     type=click.Choice(choices.UNITS),
-    default="dialogue",
     help="What is independent; by default the dialogue, where rows name one.",
 )
 common_rows = click.option("--common-rows", is_flag=True, help="Use the rows that all systems share.")
@@ -71,7 +80,6 @@ reading = together(
         "--references",
         type=FILE,
         multiple=True,
-        callback=_or_none,
         metavar="FILE",
         help="Gold replies: line-aligned text, or records joined by id. Repeat for several.",
     ),
@@ -87,22 +95,38 @@ reading = together(
     click.option(
         "--input-format", type=click.Choice(choices.INPUT_FORMATS), help="Needed only if the suffix misleads."
     ),
+    click.option("--raw", is_flag=True, help="Keep reasoning, special tokens and the like in the replies."),
+)
+plugins = click.option(
+    "--plugin",
+    "plugins",
+    type=FILE,
+    multiple=True,
+    metavar="FILE",
+    help="Run this Python file, for its metrics.",
 )
 measuring = together(
     click.option(
         "-m",
         "--metrics",
         multiple=True,
-        callback=_or_none,
         metavar="A,B",
         help="Metrics or groups, as `mpc-eval metrics` lists them.",
     ),
+    click.option(
+        "--score",
+        "scores",
+        multiple=True,
+        metavar="FIELD[:lower]",
+        help="A numeric field of the file as a metric; :lower if lower is better.",
+    ),
+    plugins,
+    click.option("--runs", is_flag=True, help="The files of one name are seeds or samples, not shards."),
     click.option("--vectors", metavar="FILE|NAME", help="Word vectors: a file, glove, or hf:MODEL."),
     click.option(
         "--tokenize",
         type=click.Choice(choices.TOKENIZERS),
-        default="profile",
-        help="none takes text as it is.",
+        help="In place of the profile's tokeniser; none takes text as it is.",
     ),
     click.option("--stem", is_flag=True, help="Stem words for ROUGE."),
     click.option("--stopwords", type=FILE, metavar="FILE", help="Stop list for the persona metrics."),
@@ -110,26 +134,40 @@ measuring = together(
         "--all-personas", is_flag=True, help="Match all participants' personas, not the responder's."
     ),
     unit,
+    click.option(
+        "--model",
+        "models",
+        multiple=True,
+        callback=assignments,
+        metavar="METRIC=NAME",
+        help="Another hub model or folder for a learned metric.",
+    ),
+    click.option("--device", metavar="NAME", help="Where models run; by default a GPU, if there is one."),
+    judging,
+)
+by = click.option(
+    "--by",
+    multiple=True,
+    metavar="FIELD",
+    help="Slice by a field, or by party_size, context_length, reference_length, reply_distance, act_correct or pair.",
 )
 slicing = together(
-    click.option(
-        "--by",
-        multiple=True,
-        metavar="FIELD",
-        help="Slice by a field, or by party_size, context_length, reference_length, reply_distance, "
-        "act_correct or pair.",
-    ),
+    by,
     click.option(
         "--floors", is_flag=True, help="Add a constant reply, a random gold reply and the last turn."
     ),
 )
-alpha = click.option("--alpha", type=float, default=0.05, show_default=True, help="Significance level.")
+alpha = click.option(
+    "--alpha", type=float, default=choices.ALPHA, show_default=True, help="Significance level."
+)
 testing = together(
     click.option("--ttest", is_flag=True, help="Paired t-test (the default)."),
     click.option("--bootstrap", is_flag=True, help="Paired bootstrap."),
     click.option("--permutation", is_flag=True, help="Permutation test."),
-    click.option("--resamples", type=int, default=10_000, show_default=True, help="For those two."),
-    click.option("--seed", type=int, default=0, show_default=True, help="For those two."),
+    click.option(
+        "--resamples", type=int, default=choices.RESAMPLES, show_default=True, help="For those two."
+    ),
+    click.option("--seed", type=int, help="For those two."),
     alpha,
     click.option("--all-pairs", is_flag=True, help="Test every pair, not each system against the first."),
     common_rows,
@@ -142,8 +180,11 @@ printing = together(
         "-o", "--output", type=FILE, metavar="FILE", help="Write there; its suffix sets the format."
     ),
 )
-
-
-def take_tests(options: dict[str, Any]) -> list[str]:
-    """Remove the flags of ``testing`` that name tests, and list those that were set."""
-    return [test for test in choices.TESTS if options.pop(test)]
+label = click.option(
+    "--label", metavar="NAME", help="In Markdown and LaTeX, a name to refer to the table by."
+)
+for_papers = together(
+    click.option("--intervals", is_flag=True, help="In Markdown and LaTeX, add each score's interval."),
+    click.option("--p-values", is_flag=True, help="In Markdown and LaTeX, add a table of all tests."),
+    label,
+)

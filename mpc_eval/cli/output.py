@@ -4,64 +4,81 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import click
 
 from mpc_eval.analysis.human.results import HumanResult
+from mpc_eval.analysis.plan import input_files
+from mpc_eval.options import Options
 from mpc_eval.records.sources import as_sources
 from mpc_eval.reports.cells import skipped_lines
-from mpc_eval.reports.formats import render
+from mpc_eval.reports.formats import described, render
+from mpc_eval.reports.paper import PaperStyle
 from mpc_eval.reports.terminal import terminal
 from mpc_eval.result import Result
+from mpc_eval.support.commands import write_text
 from mpc_eval.support.errors import InputError, printable
-from mpc_eval.support.files import atomic_write, refuse_overwrite
+from mpc_eval.support.files import PathLike, refuse_overwrite
 
 _SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex"}
+_OTHER_SUFFIXES = (".jsonl", ".tsv", ".html", ".xml", ".xlsx", ".pdf")
 _COLOURS = {"BETTER": "green", "WORSE": "red", "FAIL": "red", "ok": "green"}
 
 
-def protect_inputs(
-    outputs: Iterable[Path | None], sources: Iterable[Any], options: Mapping[str, Any]
-) -> None:
-    """Refuse, before any work, an output that would replace a file which the command reads."""
-    files = as_sources([*sources, *(options.get("references") or ())])
-    named = [options.get(name) for name in ("vectors", "stopwords", "config")]
-    written = [path for path in outputs if str(path) != "-"]
-    refuse_overwrite(written, [*(path for source in files for path in source.paths), *named])
+@dataclass(frozen=True)
+class Output:
+    """Where and how a command prints its result."""
+
+    format: str
+    path: Path | None
+    style: PaperStyle
+
+    @staticmethod
+    def taken_from(
+        options: dict[str, Any], sources: Iterable[Any], also_written: Iterable[PathLike | None] = ()
+    ) -> "Output":
+        """Remove the options of printing. Refuse, before any work, an output that would replace an input."""
+        path, format = options.pop("output", None), options.pop("format", None)
+        style = PaperStyle(
+            **{each.name: options.pop(each.name) for each in fields(PaperStyle) if each.name in options}
+        )
+        suffix = path.suffix.lower() if path else ""
+        if not format and suffix in _OTHER_SUFFIXES:
+            raise InputError(
+                f"{path}: results are written as .txt, {', '.join(_SUFFIXES)}; or name a --format"
+            )
+        written = [each for each in (path, *also_written) if str(each) != "-"]
+        refuse_overwrite(written, _inputs(sources, options))
+        output = Output(format or _SUFFIXES.get(suffix, "table"), path, style)
+        if style != PaperStyle() and output.format not in ("markdown", "latex"):
+            raise InputError("--intervals, --p-values and --label are for --format markdown or latex")
+        return output
+
+    def show(self, result: Result | HumanResult) -> None:
+        warn(result.warnings)
+        if isinstance(result, Result):
+            skipped = "; ".join(skipped_lines(result))
+            if skipped and self.format not in ("table", "json") and not result.checks:
+                warn([f"not computed: {skipped}"])
+            if self.format == "table" and self.path is None and sys.stdout and sys.stdout.isatty():
+                text = terminal(described(result), max(shutil.get_terminal_size().columns, 60))
+                click.echo(re.sub(r"(?m)^(FAIL|ok)(?=  )|(?<=  )(BETTER|WORSE)$", _coloured, text), nl=False)
+                return
+        write_text(render(result, self.format, **vars(self.style)), self.path)
+
+
+def _inputs(sources: Iterable[Any], options: Mapping[str, Any]) -> list[PathLike | None]:
+    chosen = Options(**{each.name: options[each.name] for each in fields(Options) if each.name in options})
+    files = as_sources([*sources, *(chosen.references or ())])
+    return [*input_files(files, chosen), options.get("config")]
 
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
         click.echo(f"Warning: {printable(warning)}", err=True)
-
-
-def write(text: str, path: Path | None) -> None:
-    data = text.encode("utf-8", "backslashreplace")
-    if path is None or str(path) == "-":
-        click.echo(data, nl=False)
-    else:
-        with atomic_write(path) as stream:
-            stream.write(data)
-
-
-def output_format(format: str | None, path: Path | None) -> str:
-    suffix = path.suffix.lower() if path else ""
-    if not format and suffix in (".jsonl", ".tsv", ".html", ".xml", ".xlsx", ".pdf"):
-        raise InputError(f"{path}: results are written as .txt, {', '.join(_SUFFIXES)}; or name a --format")
-    return format or _SUFFIXES.get(suffix, "table")
-
-
-def show(result: Result | HumanResult, format: str, path: Path | None) -> None:
-    warn(result.warnings)
-    if format not in ("table", "json") and isinstance(result, Result) and not result.checks:
-        warn(f"not computed: {lines}" for lines in ["; ".join(skipped_lines(result))] if lines)
-    if format == "table" and path is None and sys.stdout.isatty() and isinstance(result, Result):
-        text = terminal(result, max(shutil.get_terminal_size().columns, 60))
-        click.echo(re.sub(r"(?m)^(FAIL|ok)(?=  )|(?<=  )(BETTER|WORSE)$", _coloured, text), nl=False)
-    else:
-        write(render(result, format), path)
 
 
 def _coloured(word: re.Match[str]) -> str:

@@ -7,18 +7,19 @@ import click
 
 import mpc_eval
 from mpc_eval.cli import options as shared
+from mpc_eval.support.commands import FILE, together
 from mpc_eval.support.errors import printable
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, type=click.Path(readable=False), metavar="FILE...")
-@click.option("-o", "--output", type=shared.FILE, default="report.html", show_default=True, metavar="FILE")
+@shared.files()
+@click.option("-o", "--output", type=FILE, default="report.html", show_default=True, metavar="FILE")
 @click.option("--title", metavar="TEXT", help="The page's heading.")
-@click.option("--figures", type=shared.FILE, metavar="FOLDER", help="Also write the plots there, for papers.")
+@click.option("--figures", type=FILE, metavar="FOLDER", help="Also write the plots there, for papers.")
 @click.option(
     "--figure-format", "figure_formats", multiple=True, metavar="A,B", help="[default: svg,pdf,png]"
 )
-@shared.together(shared.testing, shared.reading, shared.profile(), shared.measuring, shared.slicing)
+@together(shared.testing, shared.reading, shared.profile(), shared.measuring, shared.slicing)
 def report(files: tuple[str, ...], output: Path, **options: Any) -> None:
     """Write an HTML page of scores, plots and conversations.
 
@@ -32,6 +33,5 @@ def report(files: tuple[str, ...], output: Path, **options: Any) -> None:
     """
     from mpc_eval.cli.output import warn
 
-    tests = shared.take_tests(options)
-    warn(mpc_eval.report(*shared.systems(files), output=output, tests=tests, **options).warnings)
+    warn(mpc_eval.report(*shared.systems(files), output=output, **shared.typed(options)).warnings)
     click.echo(f"Wrote {printable(str(output))}", err=True)

@@ -1,22 +1,30 @@
-"""What a metric is: a few numbers for each row, and a function from their totals to the score."""
+"""What a metric is: a few numbers for each row, and a formula from their totals to the score."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import floor, isfinite, log10
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from mpc_eval.support.arrays import Array, Bools, Floats, Ints, divide
+from mpc_eval.metrics.formula import Formula
+from mpc_eval.result import Description
+from mpc_eval.support.arrays import Array, Bools, Floats, Ints
 from mpc_eval.text.ragged import Ragged
 
 if TYPE_CHECKING:
     from mpc_eval.metrics.block import Block
+    from mpc_eval.options import Options
+    from mpc_eval.records.row import Row
 
-MIN_UNITS = 10
+_MAX_DECIMALS = 12
 
 
 @dataclass(frozen=True)
 class Statistics:
+    """One metric's numbers for some rows. Sums of them are all that its ``Formula`` sees."""
+
     counted: Bools
     """The rows that have what the metric needs."""
     values: Array
@@ -32,6 +40,11 @@ class Statistics:
         if values.dtype == np.int64:
             values = values.astype(np.int32)
         return Statistics(counted, values if counted.all() else np.where(counted, values, 0))
+
+    @staticmethod
+    def of_scores(scores: Floats) -> "Statistics":
+        """For a mean of one number a row, where NaN is a row that does not count."""
+        return Statistics.of(~np.isnan(scores), scores)
 
     @staticmethod
     def concatenate(parts: Sequence["Statistics | None"], sizes: Sequence[int]) -> "Statistics | None":
@@ -53,16 +66,6 @@ class Statistics:
         return replace(self, counted=self.counted[rows], values=self.values[:, rows], types=types)
 
 
-def mean(totals: Floats) -> Floats:
-    rows, total = totals
-    return divide(total, rows, np.nan)
-
-
-def percentage(totals: Floats) -> Floats:
-    _, part, whole = totals
-    return 100 * divide(part, whole, np.nan)
-
-
 @dataclass(frozen=True)
 class Basis:
     """What a metric measures against, beside the references. Two systems compare only if they agree on it."""
@@ -77,33 +80,91 @@ class Basis:
 
 
 @dataclass(frozen=True)
+class Scored:
+    """A scorer's answer. Every array and list has one place for each row that it was given."""
+
+    statistics: Mapping[str, Statistics]
+    """By metric; one that no row serves may be absent."""
+    signature: Mapping[str, str] = field(default_factory=dict)
+    """Parts for the signature, such as each model and its revision."""
+    tallies: Mapping[str, Array] = field(default_factory=dict)
+    """Flags or counts, which reach ``Metric.remarks`` summed over a system."""
+    reasons: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
+    """By metric, why each row got its score."""
+    notes: Sequence[str] = ()
+    """Warnings that concern no one system."""
+
+
+Scorer = Callable[[Sequence["Row"], Sequence[str], "Options"], Scored]
+"""Slow work, done once ahead of the sums: it gets the rows of all systems, and the names of its chosen metrics."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What a metric's remarks on one system can draw on."""
+
+    rows: int
+    counted: int
+    """The rows that count for this metric."""
+    tallies: Counter[str]
+    """What was noted in ``Block.tallies`` or ``Scored.tallies``."""
+
+
+@dataclass(frozen=True)
 class Metric:
+    """A named score. All that tables, tests, gates and reports know of a metric stands here.
+
+    Its numbers come from ``statistics``, a block at a time, or from a ``scorer``, for all rows at once.
+    """
+
     name: str
     title: str
     definition: str
     needs: str
-    statistics: Callable[["Block"], Statistics | None]
+    """In words, for the user whose file lacks it."""
+    statistics: Callable[["Block"], Statistics | None] = lambda _: None
     """None if no row of the block has what it needs."""
-    score: Callable[[Floats], Floats] = mean
-    """From totals [1 + columns, any], the first being the number of counted rows, to scores [any]."""
-    default: bool = False
+    formula: Formula = field(default_factory=Formula)
+    scorer: Scorer | None = None
+    against_first: bool = False
+    """Whether the scorer needs ``Row.rival``, so that the systems must pair."""
+    finish: Callable[[Statistics], Statistics] | None = None
+    """A step on the statistics of a whole system."""
+    basis: Basis | None = None
+    extras: Mapping[str, Callable[["Block"], Statistics | None]] = field(default_factory=dict)
+    """Further statistics to keep with it, by name, such as those of a confusion matrix."""
+
     direction: Literal[1, -1] = 1
     """Whether higher or lower is better."""
     neutral: bool = False
     """Whether it only describes a system, so that tests say higher or lower, not better or worse."""
+    pooled: bool = False
+    """Whether it is about a whole set of replies, and says little of a single one."""
+    reads_reply: bool = True
+    """False if a file without replies can have it, as with labels and losses."""
+    sparse: bool = False
+    """Whether a test set may well give what it needs in some rows only, as with labels and personas."""
+
+    default: bool = False
+    groups: tuple[str, ...] = ()
+    named_only: bool = False
+    """Whether the group ``all`` leaves it out, because it downloads something or runs a model."""
+    companions: tuple[str, ...] = ()
+    """Metrics that are chosen with it, since it means little without them."""
     gated: bool = True
     """Whether a gate checks it without being told to."""
-    lowest: float = 0
-    bounded: bool = True
-    """Whether it cannot exceed 100."""
-    fewest_units: int = MIN_UNITS
-    """Below this, intervals on real outputs covered too seldom; see ``benchmarks/calibration.py``."""
-    evidence: int = 0
-    """The column that holds the rarest event. An interval needs enough units in which it is not zero."""
-    basis: Basis | None = None
-    row_score: Callable[[Floats], Floats] | None = None
-    """The score of one row, where that differs from ``score``."""
-    finish: Callable[[Statistics], Statistics] | None = None
-    """A step on the statistics of a whole system."""
-    explain: Callable[[Floats], str] = lambda _: "there is nothing to count"
-    """Why the score of these totals is undefined."""
+
+    remarks: Callable[[Coverage], Iterable[str]] = lambda _: ()
+    """Warnings about one system's score. Metrics may share them: each is said once."""
+    slice_caution: str | None = None
+    """Why slices do not compare on it."""
+
+    def description(self, scores: Sequence[float] = ()) -> Description:
+        """What a result keeps of it. Small ``scores`` on a scale of their own are shown with more decimals."""
+        lowest, highest = (
+            end if isfinite(end) else None for end in (self.formula.lowest, self.formula.highest)
+        )
+        largest, decimals = max(map(abs, scores), default=0), 2
+        if highest != 100 and 0 < largest < 1:
+            decimals = min(2 - floor(log10(largest)), _MAX_DECIMALS)
+        return Description(self.title, 0 if self.neutral else self.direction, lowest, highest, decimals)

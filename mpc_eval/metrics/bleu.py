@@ -5,13 +5,15 @@ The four variants share their counts. An empty reply adds its reference's length
 
 from collections.abc import Iterator
 from functools import partial
+from math import inf
 
 import numpy as np
 
 from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.metrics.block import Block, per_block
+from mpc_eval.metrics.formula import Formula
 from mpc_eval.metrics.profiles import Profile
-from mpc_eval.metrics.usable import usable_rows
+from mpc_eval.metrics.usable import dropped_rows, usable_rows
 from mpc_eval.support.arrays import Array, Floats, divide
 from mpc_eval.text.overlap import ORDERS
 from mpc_eval.text.tokenisers import Tokeniser
@@ -97,12 +99,22 @@ _DEFINITIONS = {
 
 def metrics(profile: Profile) -> Iterator[Metric]:
     for order in range(1, ORDERS):
-        definition = _DEFINITIONS[profile.bleu].format(order)
-        metric = partial(Metric, f"bleu{order}", f"BLEU-{order}", definition, "reference", default=order <= 2)
+        statistics = partial(_counts, profile, order)
         if profile.bleu == "sacrebleu":
-            per_row = partial(_sacrebleu, effective_order=True)
-            yield metric(partial(_counts, profile, order), _sacrebleu, evidence=order, row_score=per_row)
+            formula = Formula(_sacrebleu, evidence=order, row_score=partial(_sacrebleu, effective_order=True))
         elif profile.bleu == "coco":
-            yield metric(partial(_counts, profile, order), _coco, evidence=order)
+            formula = Formula(_coco, evidence=order)
         else:
-            yield metric(partial(_sentence_bleu, profile, order), bounded=profile.bleu == "product")
+            statistics = partial(_sentence_bleu, profile, order)
+            formula = Formula(highest=inf if profile.bleu == "method7" else 100)
+        yield Metric(
+            f"bleu{order}",
+            f"BLEU-{order}",
+            _DEFINITIONS[profile.bleu].format(order),
+            "reference",
+            statistics,
+            formula,
+            default=order <= 2,
+            groups=("bleu",),
+            remarks=dropped_rows,
+        )

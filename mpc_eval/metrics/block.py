@@ -56,6 +56,8 @@ def per_block(function: Callable[Concatenate["Block", P], T]) -> Callable[Concat
 
 
 class Block:
+    """Some rows of one system, with their tokens and whatever else several metrics would each work out."""
+
     def __init__(self, records: Records, shared: Shared) -> None:
         self.records, self.shared, self.size = records, shared, records.size
         self.prediction_texts, self.reference_texts = Texts(records.predictions), Texts(records.references)

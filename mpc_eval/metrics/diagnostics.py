@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from functools import partial
+from math import inf
 
 import numpy as np
 
-from mpc_eval.metrics.base import Metric, Statistics, percentage
+from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.distinct import reply_ngrams
+from mpc_eval.metrics.formula import Formula, percentage
 from mpc_eval.metrics.profiles import Profile
 from mpc_eval.text.interning import fold
 from mpc_eval.text.overlap import overlap
@@ -62,11 +64,12 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         "Mean number of tokens in a reply.",
         "prediction",
         partial(_length, tokeniser),
+        Formula(highest=inf),
         neutral=True,
         gated=False,
-        bounded=False,
+        groups=("diagnostics",),
     )
-    fault = partial(Metric, direction=-1, needs="prediction")
+    fault = partial(Metric, direction=-1, needs="prediction", groups=("diagnostics",))
     yield fault("empty_rate", "Empty", "Share of replies that are empty or absent.", statistics=_empty)
     yield fault(
         "top10_share",
@@ -74,13 +77,14 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         "Share of replies that are among the system's ten commonest.",
         statistics=partial(_reply_hashes, tokeniser),
         finish=_mark_commonest,
+        pooled=True,
     )
     yield fault(
         "repetition",
         "Repetition",
         "Share of token pairs that repeat an earlier pair of the same reply.",
         statistics=partial(_repetition, tokeniser),
-        score=percentage,
+        formula=Formula(percentage),
     )
     yield fault(
         "context_copy",
@@ -88,5 +92,5 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         "Share of the replies' token pairs that stand in a turn of their context.",
         needs="context",
         statistics=partial(_copying, tokeniser),
-        score=percentage,
+        formula=Formula(percentage),
     )

@@ -11,10 +11,13 @@ import numpy as np
 
 from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.metrics.block import Block, per_block
+from mpc_eval.metrics.formula import Formula
 from mpc_eval.metrics.profiles import Profile
 from mpc_eval.support.arrays import Floats, divide
 from mpc_eval.text.ragged import Ragged
 from mpc_eval.text.tokenisers import Tokeniser
+
+_UNEQUAL_SLICES = "Distinct falls as a slice grows, so slices of unequal size do not compare on it"
 
 
 @per_block
@@ -47,9 +50,11 @@ def metrics(profile: Profile) -> Iterator[Metric]:
             title,
             f"{share}, pooled over replies. It falls as the file grows.",
             statistics=partial(_pooled, profile.tokeniser, order),
-            score=_share,
+            formula=Formula(_share, fewest_units=20),
             default=True,
-            fewest_units=20,
+            pooled=True,
+            groups=("dist", "distinct"),
+            slice_caution=_UNEQUAL_SLICES,
         )
         definition = f"{share} within each reply, as a mean over rows."
         per_reply = partial(_per_reply, profile.tokeniser, order)

@@ -4,14 +4,16 @@ Words without a vector are skipped, and a row in which either side has no known 
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 
 import numpy as np
 
-from mpc_eval.metrics.base import Metric, Statistics
+from mpc_eval.metrics.base import Coverage, Metric, Statistics
 from mpc_eval.metrics.block import Block, Shared, per_block
+from mpc_eval.metrics.formula import Formula
 from mpc_eval.metrics.profiles import Profile
 from mpc_eval.support.arrays import Floats, Growing, Ints, offsets_of
 from mpc_eval.text.lexicon import new_words
@@ -20,7 +22,8 @@ from mpc_eval.text.ragged import GrowingRagged, Ragged
 from mpc_eval.text.tokenisers import Tokeniser
 from mpc_eval.vectors.similarity import similarities
 
-SIDES = ("predictions", "references")
+_SIDES = ("predictions", "references")
+_LOW_COVERAGE = 80
 
 _TREEBANK_PIECE = re.compile(rf"(?m)--|((?:{CLITICS})(?=$|'|--))|^({FUSED_WORDS})(?=..$|not$)|^'|'$")
 
@@ -62,7 +65,7 @@ def _similarities(block: Block, tokeniser: Tokeniser) -> Floats:
     vectors = block.shared.keep(_TokenVectors, tokeniser)
     rows = vectors.rows()
     has_vector: Ints = rows.lengths
-    for name, side in zip(SIDES, sides, strict=True):
+    for name, side in zip(_SIDES, sides, strict=True):
         block.tallies[f"{name} tokens"] += len(side.values)
         block.tallies[f"{name} known"] += int(np.count_nonzero(has_vector[side.values]))
     return similarities(
@@ -76,6 +79,18 @@ def _statistics(tokeniser: Tokeniser, index: int, block: Block) -> Statistics | 
     return Statistics.of(block.has_reference, 100 * block.highest(_similarities(block, tokeniser)[index]))
 
 
+def vector_coverage(tallies: Counter[str]) -> dict[str, float]:
+    """The percentage of tokens that have a vector, on each side that has tokens."""
+    sides = [side for side in _SIDES if tallies[f"{side} tokens"]]
+    return {side: 100 * tallies[f"{side} known"] / tallies[f"{side} tokens"] for side in sides}
+
+
+def _few_vectors(coverage: Coverage) -> Iterator[str]:
+    for side, share in vector_coverage(coverage.tallies).items():
+        if share < _LOW_COVERAGE:
+            yield f"only {share:.0f}% of the tokens in the {side} have a vector"
+
+
 def metrics(profile: Profile) -> Iterator[Metric]:
     definitions = {
         "average": "Cosine of the two mean word vectors.",
@@ -85,4 +100,14 @@ def metrics(profile: Profile) -> Iterator[Metric]:
     for index, (name, definition) in enumerate(definitions.items()):
         statistics = partial(_statistics, profile.vector_tokeniser, index)
         title, needs = f"Emb {name.title()}", "reference and --vectors"
-        yield Metric(f"emb_{name}", title, definition, needs, statistics, default=True, lowest=-100)
+        yield Metric(
+            f"emb_{name}",
+            title,
+            definition,
+            needs,
+            statistics,
+            Formula(lowest=-100),
+            default=True,
+            groups=("emb", "embedding"),
+            remarks=_few_vectors,
+        )

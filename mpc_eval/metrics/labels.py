@@ -8,6 +8,7 @@ import numpy as np
 
 from mpc_eval.metrics.base import Basis, Metric, Statistics
 from mpc_eval.metrics.block import Block, per_block
+from mpc_eval.metrics.formula import Formula
 from mpc_eval.metrics.profiles import Profile
 from mpc_eval.records.acts import UNKNOWN_ACT
 from mpc_eval.result import Confusion, LabelScores, Majority
@@ -16,6 +17,7 @@ from mpc_eval.support.errors import InputError
 from mpc_eval.text.lexicon import fingerprints
 
 MAX_ACTS = 500
+ACT_PAIRS = "act pairs"
 NO_LABEL = "(none)"
 
 
@@ -69,7 +71,7 @@ def _macro_f1(totals: Floats) -> Floats:
     return 100 * divide(divide(2 * hits, uses).sum(axis=0), (uses > 0).sum(axis=0), np.nan)
 
 
-def act_pairs(profile: Profile, block: Block) -> Statistics | None:
+def _act_pairs(profile: Profile, block: Block) -> Statistics | None:
     """The gold and the predicted act of each row, for the confusion matrix."""
     codes = label_codes(block, profile, "act")
     return None if codes is None else _labelled(codes, *codes.astype(np.int16))
@@ -98,7 +100,16 @@ def confusion(pairs: Statistics, acts: Codes[str]) -> Confusion:
 def metrics(profile: Profile) -> Iterator[Metric]:
     for field in ("act", "addressee", "speaker"):
         basis = Basis(f"gold {field}s", partial(_gold, profile, field))
-        metric = partial(Metric, needs=f"{field} and predicted_{field}", default=True, basis=basis)
+        metric = partial(
+            Metric,
+            needs=f"{field} and predicted_{field}",
+            default=True,
+            basis=basis,
+            reads_reply=False,
+            sparse=True,
+        )
+        if field == "act":
+            metric = partial(metric, groups=("act",), extras={ACT_PAIRS: partial(_act_pairs, profile)})
         yield metric(
             f"{field}_accuracy",
             f"{field.title()} acc.",
@@ -111,5 +122,6 @@ def metrics(profile: Profile) -> Iterator[Metric]:
                 "Act macro-F1",
                 "Mean F1 over the acts that are gold or predicted.",
                 statistics=partial(_per_label, profile),
-                score=_macro_f1,
+                formula=Formula(_macro_f1),
+                pooled=True,
             )

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
+from math import inf
 
 import numpy as np
 
-from mpc_eval.metrics.base import Basis, Metric, Statistics, mean, percentage
+from mpc_eval.metrics.base import Basis, Coverage, Metric, Statistics
 from mpc_eval.metrics.block import Block, per_block
+from mpc_eval.metrics.formula import Formula, mean, percentage
 from mpc_eval.metrics.profiles import Profile
 from mpc_eval.records.likelihoods import Likelihoods, likelihoods
 from mpc_eval.support.arrays import Floats, Ints, divide
@@ -44,6 +46,15 @@ def _mean_nll(totals: Floats) -> Floats:
     return divide(nll, tokens, np.nan)
 
 
+def _perplexity(totals: Floats) -> Floats:
+    return np.exp(_mean_nll(totals))
+
+
+def _left_out(coverage: Coverage) -> Iterator[str]:
+    if missing := coverage.rows - coverage.counted:
+        yield f"{missing:,} of {coverage.rows:,} rows have no loss, or NaN, and are left out of PPL"
+
+
 def _overflow(totals: Floats) -> str:
     nll = _mean_nll(totals[:, None])[0]
     return (
@@ -58,17 +69,19 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         statistics=_losses,
         direction=-1,
         basis=TOKEN_COUNTS,
+        reads_reply=False,
     )
     yield loss(
         "ppl",
         "PPL",
         "exp(total nll / total tokens) of the gold replies.",
-        score=lambda totals: np.exp(_mean_nll(totals)),
-        explain=_overflow,
+        formula=Formula(_perplexity, highest=inf, log_score=_mean_nll, explain=_overflow),
         default=True,
-        bounded=False,
+        remarks=_left_out,
     )
-    yield loss("mean_nll", "NLL/token", "Total nll / total tokens, in nats.", score=_mean_nll, bounded=False)
+    yield loss(
+        "mean_nll", "NLL/token", "Total nll / total tokens, in nats.", formula=Formula(_mean_nll, highest=inf)
+    )
     per_reply = profile.accuracy_per_reply
     yield Metric(
         "acc",
@@ -81,7 +94,8 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         ),
         "n_correct and n_tokens",
         partial(_hits, per_reply),
-        (lambda totals: mean(totals[:2])) if per_reply else percentage,
+        Formula(lambda totals: mean(totals[:2])) if per_reply else Formula(percentage),
         default=True,
         basis=TOKEN_COUNTS,
+        reads_reply=False,
     )

@@ -111,6 +111,8 @@ def metrics(profile: Profile) -> Iterator[Metric]:
             "persona, or personas and speaker",
             partial(_overlap, whose, part),
             default=True,
+            groups=("persona",),
+            sparse=True,
             basis=Basis("personas", partial(_fingerprints, whose)),
         )
     needs = "speaker, and personas for that speaker and another"
@@ -121,6 +123,19 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         needs,
         _specificity,
         basis=Basis("participants' personas", partial(_fingerprints, "each")),
+        groups=("diagnostics",),
+        companions=("persona_chance",),
+        sparse=True,
     )
     definition = "The persona_specificity of a reply that ignores who speaks."
-    yield Metric("persona_chance", "Spec. by chance", definition, needs, _chance, neutral=True, gated=False)
+    yield Metric(
+        "persona_chance",
+        "Spec. by chance",
+        definition,
+        needs,
+        _chance,
+        neutral=True,
+        gated=False,
+        pooled=True,
+        sparse=True,
+    )

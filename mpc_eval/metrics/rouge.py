@@ -13,7 +13,7 @@ from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.profiles import Profile
 from mpc_eval.metrics.rouge_sets import set_sizes
-from mpc_eval.metrics.usable import usable_rows
+from mpc_eval.metrics.usable import dropped_rows, usable_rows
 from mpc_eval.support.arrays import Array, Floats, divide
 
 _COCO_BETA = 1.2
@@ -64,4 +64,6 @@ def metrics(profile: Profile) -> Iterator[Metric]:
                 "reference",
                 partial(_statistics, profile, kind, part),
                 default=not part,
+                groups=() if part else ("rouge",),
+                remarks=dropped_rows,
             )

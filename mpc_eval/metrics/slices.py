@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from mpc_eval.metrics.block import Block
 from mpc_eval.records import values
 from mpc_eval.records.acts import UNKNOWN_ACT
+from mpc_eval.records.row import answered_turn
 from mpc_eval.text.tokenisers import STANDARD
 
 Column = Sequence[str | None]
@@ -44,16 +45,6 @@ def _reference_length(block: Block) -> Column:
     lengths = block.references(STANDARD).lengths.tolist()
     firsts = zip(block.pairs.offsets.tolist(), block.has_reference.tolist(), strict=False)
     return _binned([lengths[first] if has else None for first, has in firsts], (5, 10, 20, 40, 80))
-
-
-def answered_turn(
-    context: Sequence[values.Turn], reply_to: values.Key | None, addressee: str | None
-) -> int | None:
-    """The index of the turn that a reply answers: its ``reply_to``, or else the addressee's last turn."""
-    if isinstance(reply_to, int) and 0 <= reply_to < len(context):
-        return reply_to
-    turns = reversed(list(enumerate(context))) if addressee else ()
-    return next((i for i, turn in turns if values.person(turn.speaker) == addressee), None)
 
 
 def _reply_distance(block: Block) -> Column:

@@ -10,7 +10,7 @@ from mpc_eval.support.errors import InputError, excerpt, unknown
 from mpc_eval.support.names import plain_name
 
 FIELDS = (
-    *("prediction", "reference", "references", "id", "dialogue_id", "system", "context", "reply_to"),
+    *("prediction", "reference", "references", "id", "dialogue_id", "system", "run", "context", "reply_to"),
     *("speaker", "predicted_speaker", "addressee", "predicted_addressee", "persona", "personas"),
     *("act", "predicted_act", "nll", "n_tokens", "n_correct", "mean_nll", "reference_logprobs"),
 )

@@ -21,7 +21,7 @@ class GoldFile:
     def __init__(self, source: Source, requested: Mapping[str, str], encoding: str) -> None:
         self.label = source.label
         gold = {field: column for field, column in requested.items() if _is_gold(field)}
-        self.fields = FieldMap(self.label, {**gold, "system": ""}, side="reference")
+        self.fields = FieldMap(self.label, {**gold, "system": "", "run": ""}, side="reference")
         tables = list(source.tables(Reader("reference", self.fields.is_known, encoding)))
         for table in tables:
             self.fields.update(table)
@@ -62,7 +62,7 @@ class GoldFile:
 
 
 def _is_gold(field: str) -> bool:
-    return field != "system" and not field.startswith(MODEL_FIELDS)
+    return field not in ("system", "run") and not field.startswith(MODEL_FIELDS)
 
 
 def _concatenate(tables: list[Table]) -> Table:

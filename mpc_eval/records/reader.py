@@ -1,9 +1,10 @@
 """One source to blocks of records, for each system in it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 from mpc_eval.records.acts import ActTokens
 from mpc_eval.records.fields import FieldMap, holds_references
@@ -17,6 +18,13 @@ from mpc_eval.support.errors import InputError, excerpt
 MAX_SYSTEMS = 1_000
 
 
+class Author(NamedTuple):
+    """A row's values of the fields ``system`` and ``run``, where the file has them."""
+
+    system: str | None = None
+    run: str | None = None
+
+
 class RecordReader:
     """Iterate over ``blocks``; afterwards ``notes`` has what the user should know."""
 
@@ -27,7 +35,10 @@ class RecordReader:
         fields: Mapping[str, str],
         encoding: str,
         input_format: str | None,
+        raw: bool = False,
+        replies_optional: bool = False,
     ) -> None:
+        self.raw, self._replies_optional = raw, replies_optional
         self.source, self._gold = source, gold
         self.fields = FieldMap(source.label, fields)
         self._reader = Reader("prediction", self.fields.is_known, encoding, input_format)
@@ -35,26 +46,26 @@ class RecordReader:
         self.notes: list[str] = []
         self.unanswered = 0
         """Rows of a file of references that a system has no row for."""
+        self.has_replies = True
+        """False for a file of labels or scores alone."""
+        self.whole_conversations = False
+        """Whether the rows are the turns of generated conversations, so that systems pair by dialogue."""
 
-    def blocks(
-        self, advance: Callable[[float], None] = lambda _: None
-    ) -> Iterator[tuple[str | None, Records]]:
-        """Each block with its value of the system column, None without one."""
-        seen: Counter[str | None] = Counter()
+    def blocks(self, advance: Callable[[float], None] = lambda _: None) -> Iterator[tuple[Author, Records]]:
+        """Each block with the system and the run that wrote it."""
+        seen: Counter[Author] = Counter()
         answered = False
         for table in self.source.tables(self._reader, advance):
             self.fields.update(table)
-            for system, own in _by_system(MappedTable(table, dict(self.fields.columns))):
-                joined = [gold.part(gold.rows_for(own, seen[system])) for gold in self._gold]
-                seen[system] += own.table.size
-                if len(seen) > MAX_SYSTEMS or (len(seen) > 1 and None in seen):
-                    raise InputError(
-                        f"{own.table.place(0)}, field {excerpt(own.columns['system'])}: every row must name "
-                        f"one of at most {MAX_SYSTEMS:,} systems; to score the file as one, pass --field system="
-                    )
+            for author, own in _by_author(MappedTable(table, dict(self.fields.columns))):
+                joined = [gold.part(gold.rows_for(own, seen[author])) for gold in self._gold]
+                first_block = author not in seen
+                seen[author] += own.table.size
+                if first_block:
+                    _check_authors(seen, own)
                 records = Records([own, *joined], self.act_tokens)
                 answered = answered or any(text is not None for text in records.given_predictions)
-                yield system, records
+                yield author, records
         self._check(seen, answered)
 
     def field_maps(self) -> list[FieldMap]:
@@ -69,7 +80,7 @@ class RecordReader:
             f"its fields: {', '.join(map(excerpt, names[:30]))}. Name one with --field {field}=NAME"
         )
 
-    def _check(self, seen: Counter[str | None], answered: bool) -> None:
+    def _check(self, seen: Counter[Author], answered: bool) -> None:
         label, maps = self.source.label, self.field_maps()
         for field, column in self.fields.requested.items():
             # Among several systems, one may use our own name while the option is for another.
@@ -77,7 +88,8 @@ class RecordReader:
                 field in fields.found or fields.columns.get(field) == field for fields in maps
             ):
                 raise self.absent(field)
-        if not answered:
+        self.has_replies = answered
+        if not answered and not self._replies_optional:
             raise self.absent("prediction")
         rows = min(seen.values())
         for gold in self._gold:
@@ -88,7 +100,7 @@ class RecordReader:
                 )
             self.unanswered = max(self.unanswered, gold.size - rows)
         self.notes = [note for fields in maps for note in fields.notes()]
-        self.notes += [f"{label}: {note}" for note in self._remarks(len(seen))]
+        self.notes += [f"{label}: {note}" for note in self._remarks(len({author.system for author in seen}))]
 
     def _remarks(self, systems: int) -> Iterator[str]:
         columns = self.fields.columns
@@ -112,14 +124,26 @@ class RecordReader:
             yield f"{token} stands in the text and is scored as words; decode with skip_special_tokens=True"
 
 
-def _by_system(part: MappedTable) -> Iterator[tuple[str | None, MappedTable]]:
-    groups: dict[str | None, list[int]] = {}
-    if "system" in part.columns:
-        for row, system in enumerate(part.names("system")):
-            groups.setdefault(system, []).append(row)
+def _by_author(block: MappedTable) -> Iterator[tuple[Author, MappedTable]]:
+    groups: dict[tuple[str | None, ...], list[int]] = {}
+    if block.columns.keys() & Author._fields:
+        nobody = [None] * block.table.size
+        columns = [block.names(field) if field in block.columns else nobody for field in Author._fields]
+        for row, names in enumerate(zip(*columns, strict=True)):
+            groups.setdefault(names, []).append(row)
     if len(groups) < 2:
-        yield next(iter(groups), None), part
+        yield Author(*next(iter(groups), ())), block
         return
-    table = replace(part.table, column=cache(part.table.column), undecoded=cache(part.table.undecoded))
-    for system, rows in groups.items():
-        yield system, replace(part, table=table.take(rows))
+    table = replace(block.table, column=cache(block.table.column), undecoded=cache(block.table.undecoded))
+    for names, rows in groups.items():
+        yield Author(*names), replace(block, table=table.take(rows))
+
+
+def _check_authors(authors: Collection[Author], block: MappedTable) -> None:
+    for field in Author._fields:
+        names = {getattr(author, field) for author in authors}
+        if len(names) > MAX_SYSTEMS or (len(names) > 1 and None in names):
+            raise InputError(
+                f"{block.table.place(0)}, field {excerpt(block.columns[field])}: every row must name "
+                f"one of at most {MAX_SYSTEMS:,} {field}s; to score the file as one, pass --field {field}="
+            )

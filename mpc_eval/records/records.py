@@ -45,6 +45,9 @@ class Records:
         part = self.part_with(field)
         return part.keys(field) if part else [None] * self.size
 
+    def take(self, rows: Sequence[int]) -> "Records":
+        return Records([replace(part, table=part.table.take(rows)) for part in self.parts], self.act_tokens)
+
     def with_predictions(self, replies: list[str]) -> "Records":
         """The same test set, answered by another system."""
         own = self.parts[0]

@@ -1,15 +1,16 @@
-"""JSON, CSV and JUnit XML, for programs."""
+"""JSON, flat tables and JUnit XML, for programs."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import Any
 from xml.etree import ElementTree
 
 import msgspec
 
 from mpc_eval.analysis.human.results import HumanResult
-from mpc_eval.result import Result
+from mpc_eval.result import Estimate, Result
 from mpc_eval.support.errors import printable
-from mpc_eval.support.spreadsheets import csv_text
 
 
 def as_json(result: Result | HumanResult) -> str:
@@ -18,50 +19,33 @@ def as_json(result: Result | HumanResult) -> str:
     return (json.dumps(json.loads(text), indent=2) if "\\ud" in text else msgspec.json.format(text)) + "\n"
 
 
-def as_csv(result: Result) -> str:
-    """One row for each check, or else each comparison, or else each score."""
-    rows = (
-        _checks(result) if result.checks else _comparisons(result) if result.comparisons else _scores(result)
-    )
-    return csv_text(rows)
+def csv_cell(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool) else value
 
 
-def _scores(result: Result) -> Iterator[Sequence[object]]:
-    yield [
-        "system",
-        "metric",
-        "value",
-        "low",
-        "high",
-        "rows",
-        "slice_field",
-        "slice_value",
-        "reason",
-        "signature",
-    ]
+def flat_table(result: Result) -> Iterator[list[Any]]:
+    """A header, then one row for each check, or else each comparison, or else each score."""
+    if result.checks:
+        return _checks(result)
+    return _comparisons(result) if result.comparisons else _scores(result)
+
+
+def _scores(result: Result) -> Iterator[list[Any]]:
+    figures = ("value", "low", "high", "rows")
+    yield ["system", "metric", *figures, "slice_field", "slice_value", "reason", "signature", "sd", "runs"]
     for system in result.systems:
-        parts = [(None, None, system.metrics)]
-        slices = [
-            (f, value, part.metrics) for f, each in system.slices.items() for value, part in each.items()
-        ]
-        for field, value, metrics in [*parts, *slices]:
-            for name, e in metrics.items():
-                yield [
-                    system.name,
-                    name,
-                    e.value,
-                    e.low,
-                    e.high,
-                    e.rows,
-                    field,
-                    value,
-                    e.reason,
-                    system.signature,
-                ]
+        tables: dict[tuple[str | None, str | None], dict[str, Estimate]] = {(None, None): system.metrics}
+        for field, slices in system.slices.items():
+            tables |= {(field, value): part.metrics for value, part in slices.items()}
+        runs = len(system.runs) if system.runs else 1
+        for where, metrics in tables.items():
+            for name, each in metrics.items():
+                numbers = attrgetter(*figures)(each)
+                yield [system.name, name, *numbers, *where, each.reason, system.signature, each.sd, runs]
 
 
-def _comparisons(result: Result) -> Iterator[Sequence[object]]:
-    names = [
+def _comparisons(result: Result) -> Iterator[list[Any]]:
+    names = (
         "baseline",
         "system",
         "metric",
@@ -72,36 +56,48 @@ def _comparisons(result: Result) -> Iterator[Sequence[object]]:
         "p",
         "p_adjusted",
         "verdict",
-    ]
-    names += ["detectable", "reason"]
-    yield [*names, "baseline_value", "system_value", "slice_field", "slice_value", "signature"]
-    systems = {system.name: system for system in result.systems}
-    for comparison in result.comparisons:
-        field, value = comparison.where
-        sides = (systems[comparison.baseline], systems[comparison.system])
-        found = [
-            (side.slices[field][value] if field else side).metrics.get(comparison.metric) for side in sides
-        ]
-        values = [estimate and estimate.value for estimate in found]
-        yield [*(getattr(comparison, name) for name in names), *values, field, value, result.signature]
-
-
-def _checks(result: Result) -> Iterator[Sequence[object]]:
-    yield ["metric", "rule", "passed", "message"]
-    yield from (
-        [check.metric, check.rule, str(check.passed).lower(), check.message] for check in result.checks
     )
+    names_more, ratios = ("detectable", "reason"), ("ratio", "ratio_low", "ratio_high")
+    yield [
+        *names,
+        *names_more,
+        "baseline_value",
+        "system_value",
+        "slice_field",
+        "slice_value",
+        "signature",
+        *ratios,
+    ]
+    systems = {system.name: system for system in result.systems}
+    for each in result.comparisons:
+        field, value = each.where
+        scores = []
+        for side in (systems[each.baseline], systems[each.system]):
+            part = side.slices[field].get(value) if field else side
+            estimate = part and part.metrics.get(each.metric)
+            scores.append(estimate and estimate.value)
+        own = attrgetter(*names, *names_more)(each)
+        yield [*own, *scores, field or None, value or None, result.signature, *attrgetter(*ratios)(each)]
+
+
+def _checks(result: Result) -> Iterator[list[Any]]:
+    yield ["metric", "rule", "passed", "message", "slice_field", "slice_value", "unseen"]
+    for check in result.checks:
+        [where] = (check.slice or {None: None}).items()
+        yield [check.metric, check.rule, check.passed, check.message, *where, check.unseen]
 
 
 def as_junit(result: Result) -> str:
-    """One test case for each check of a gate."""
+    """One test case for each check of a gate. Readers want a time; it is 0, so that the bytes repeat."""
     failures = sum(not check.passed for check in result.checks)
-    counts = {"tests": str(len(result.checks)), "failures": str(failures), "errors": "0"}
+    counts = {"tests": str(len(result.checks)), "failures": str(failures), "errors": "0", "time": "0"}
     root = ElementTree.Element("testsuites", counts)
     suite = ElementTree.SubElement(root, "testsuite", counts, name="mpc-eval gate")
     for check in result.checks:
         name, message = printable(result.systems[-1].name), printable(check.message)
-        case = ElementTree.SubElement(suite, "testcase", classname=name, name=f"{check.metric} {check.rule}")
+        where = "".join(f" {field}={value}" for field, value in (check.slice or {}).items())
+        title = printable(f"{check.metric} {check.rule}{where}")
+        case = ElementTree.SubElement(suite, "testcase", classname=name, name=title, time="0")
         detail = ("system-out", {}) if check.passed else ("failure", {"message": message})
         ElementTree.SubElement(case, *detail).text = message
     ElementTree.indent(root)

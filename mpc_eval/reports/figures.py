@@ -85,7 +85,7 @@ def _panel(axes: Axes, panel: Panel, labels: list[str]) -> None:
             axes.plot([bar.low, bar.high], [place, place], color=_INK, linewidth=1.2)
         axes.plot([bar.difference or 0], [place], "o", color=_INK, markerfacecolor=face, markersize=4.5)
     axes.set(xlim=(-panel.reach, panel.reach), ylim=(len(labels) - 0.4, -0.6), yticks=[])
-    axes.set_title(panel.title + " ↓" * panel.hint.startswith("lower"))
+    axes.set_title(panel.about.title + " ↓" * panel.hint.startswith("lower"))
     axes.xaxis.set_major_locator(MaxNLocator(4, symmetric=True, steps=[1, 2, 5, 10]))
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "right", "left"]].set_visible(False)

@@ -17,7 +17,7 @@ def _width(text: str) -> int:
     return cell_len(text)
 
 
-def _fit(text: str, width: int) -> str:
+def fitted(text: str, width: int) -> str:
     """Names often differ only at one end, so the middle goes."""
     text = text if text.isprintable() else printable(text)
     if 2 * len(text) <= width:
@@ -35,7 +35,7 @@ def grid(
 
     Cells are flush right, except in the columns ``left``.
     """
-    table = [[_fit(cell, width // 2 - 2) for cell in row] for row in (header, *rows)]
+    table = [[fitted(cell, width // 2 - 2) for cell in row] for row in (header, *rows)]
     widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
     table.insert(1, ["-" * size for size in widths])
     lines = []

@@ -1,28 +1,24 @@
 """The tables of a human evaluation, in every format."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 
-from mpc_eval import choices
 from mpc_eval.analysis.human.results import Correlations, HumanResult, Judgements, MeanDifference, Preference
-from mpc_eval.analysis.options import check_choice
-from mpc_eval.reports import cells, latex, markdown
-from mpc_eval.reports.data import as_json
+from mpc_eval.reports import cells
 from mpc_eval.reports.grid import grid, paragraph
-from mpc_eval.reports.paper import Cell, PaperTable
+from mpc_eval.reports.latex import latex_tables
+from mpc_eval.reports.markdown import markdown_tables
+from mpc_eval.reports.paper import PaperStyle, PaperTable
 from mpc_eval.result import Estimate
-from mpc_eval.support.spreadsheets import csv_text
+from mpc_eval.support.names import counted
 
 _WIDTH = 80
 _CSV_COLUMNS = (
     *("table", "criterion", "system", "baseline", "metric", "value", "low", "high", "rows"),
     *("win", "tie", "lose", "p", "p_adjusted", "verdict", "level", "reason"),
 )
-
-
-def _table(header: list[str], rows: list[list[str]], caption: str, names: int) -> PaperTable:
-    return PaperTable(header, [list(map(Cell, row)) for row in rows], caption, names)
 
 
 def _figure(estimate: Estimate, digits: int) -> str:
@@ -38,7 +34,7 @@ def _tested(each: Preference) -> list[str]:
 
 
 def _judgement_tables(result: Judgements) -> Iterator[PaperTable]:
-    raters = f"{len(result.raters):,} rater{'s' * (len(result.raters) > 1)}"
+    raters = counted(len(result.raters), "rater")
     if result.scale:
         rows = [
             [criterion, system, _figure(own[criterion], 2), f"{own[criterion].rows:,}"]
@@ -46,7 +42,7 @@ def _judgement_tables(result: Judgements) -> Iterator[PaperTable]:
             for system, own in result.means.items()
         ]
         caption = f"Mean ratings by {raters} from {result.scale[0]} to {result.scale[1]}, with 95% intervals."
-        yield _table(["Criterion", "System", "Mean", "Items"], rows, caption, 2)
+        yield PaperTable.of_text(["Criterion", "System", "Mean", "Items"], rows, caption, 2)
     if result.comparisons:
         yield _comparison_table(result, raters)
     if len(result.raters) > 1:
@@ -55,7 +51,7 @@ def _judgement_tables(result: Judgements) -> Iterator[PaperTable]:
             for each in result.agreement
         ]
         caption = f"Agreement of {raters}: Krippendorff's alpha ({result.agreement[0].level}); 1 is full, 0 is chance."
-        yield _table(["Criterion", "Alpha", "Rated twice or more"], rows, caption, 1)
+        yield PaperTable.of_text(["Criterion", "Alpha", "Rated twice or more"], rows, caption, 1)
 
 
 def _comparison_table(result: Judgements, raters: str) -> PaperTable:
@@ -63,7 +59,7 @@ def _comparison_table(result: Judgements, raters: str) -> PaperTable:
     for each in result.comparisons:
         figures = [f"{count:,}" for count in (each.win, each.tie, each.lose)]
         if isinstance(each, MeanDifference):
-            figures = [cells.number(each.difference, "+"), "/".join(figures)]
+            figures = [cells.number(each.difference, sign="+"), "/".join(figures)]
         rows.append([each.criterion, each.system, *figures, *_tested(each)])
     if result.scale:
         header = ["Diff", "W/T/L"]
@@ -72,14 +68,14 @@ def _comparison_table(result: Judgements, raters: str) -> PaperTable:
         header = ["Win", "Tie", "Lose"]
         caption = f"Items won, tied and lost against {baseline}, by the vote of {raters}. Sign test without the ties"
     caption += f", two-sided; a verdict needs Holm p < {result.alpha:g}."
-    return _table(["Criterion", "System", *header, "p", "Holm p", "Verdict"], rows, caption, 2)
+    return PaperTable.of_text(["Criterion", "System", *header, "p", "Holm p", "Verdict"], rows, caption, 2)
 
 
 def _correlation_tables(result: Correlations) -> Iterator[PaperTable]:
     for criterion in dict.fromkeys(each.criterion for each in result.correlations):
         own = [each for each in result.correlations if each.criterion == criterion]
         rows = [
-            [cells.title(c.metric), _figure(c.pearson, 3), _figure(c.spearman, 3), f"{c.pearson.rows:,}"]
+            [c.title or c.metric, _figure(c.pearson, 3), _figure(c.spearman, 3), f"{c.pearson.rows:,}"]
             for c in own
         ]
         sides = (
@@ -88,11 +84,13 @@ def _correlation_tables(result: Correlations) -> Iterator[PaperTable]:
             else "each reply's score with its mean rating"
         )
         caption = f"{criterion}: correlation of {sides}, with 95% intervals."
-        caption += "".join(f" {line}." for line in cells.by_reason((c.metric, c.pearson.reason) for c in own))
-        yield _table(["Metric", "Pearson", "Spearman", "n"], rows, caption, 1)
+        caption += "".join(
+            f" {line}." for line in cells.by_reason((c.title or c.metric, c.pearson.reason) for c in own)
+        )
+        yield PaperTable.of_text(["Metric", "Pearson", "Spearman", "n"], rows, caption, 1)
 
 
-def _tables(result: HumanResult) -> tuple[list[PaperTable], str]:
+def human_tables(result: HumanResult) -> tuple[list[PaperTable], str]:
     """With the signature, which ratings alone do not have."""
     if isinstance(result, Correlations):
         return list(_correlation_tables(result)), result.signature
@@ -100,14 +98,15 @@ def _tables(result: HumanResult) -> tuple[list[PaperTable], str]:
     return list(_judgement_tables(result)), ""
 
 
-def render_human(result: HumanResult, format: str) -> str:
-    check_choice("format", format, choices.FORMATS)
-    formats = {"table": _terminal, "json": as_json, "csv": _csv, "markdown": _markdown, "latex": _latex}
-    return formats[format](result)
+def render_human(result: HumanResult, format: str, style: PaperStyle) -> str:
+    """As ``table``, ``markdown`` or ``latex``."""
+    if format == "table":
+        return _terminal(result)
+    return (markdown_tables if format == "markdown" else latex_tables)(*human_tables(result), style)
 
 
 def _terminal(result: HumanResult) -> str:
-    tables, signature = _tables(result)
+    tables, signature = human_tables(result)
     lines = []
     for table in tables:
         rows = [[cell.text for cell in row] for row in table.rows]
@@ -120,19 +119,11 @@ def _terminal(result: HumanResult) -> str:
     return "\n".join([*lines, f"Signature: {signature}\n"] if signature else lines)
 
 
-def _markdown(result: HumanResult) -> str:
-    tables, signature = _tables(result)
-    blocks = [*map(markdown.paper_table, tables), *[f"Signature: `{signature}`"] * bool(signature)]
-    return "\n\n".join(blocks) + "\n"
-
-
-def _latex(result: HumanResult) -> str:
-    return latex.paper_floats(*_tables(result))
-
-
-def _csv(result: HumanResult) -> str:
-    """One row for each figure; the column ``table`` says of what kind."""
-    return csv_text([_CSV_COLUMNS, *([row.get(name) for name in _CSV_COLUMNS] for row in _figures(result))])
+def flat_table(result: HumanResult) -> Iterator[list[Any]]:
+    """A header, then one row for each figure; the column ``table`` says of what kind."""
+    yield list(_CSV_COLUMNS)
+    for row in _figures(result):
+        yield [row.get(name) for name in _CSV_COLUMNS]
 
 
 def _figures(result: HumanResult) -> Iterator[dict[str, object]]:

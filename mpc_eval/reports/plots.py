@@ -5,13 +5,13 @@ from math import floor, log10
 
 import numpy as np
 
-from mpc_eval.metrics.catalogue import catalogue
 from mpc_eval.reports import cells
-from mpc_eval.reports.html.study import MAX_DRAWN
-from mpc_eval.result import Comparison, Confusion, Result
+from mpc_eval.result import Comparison, Confusion, Description, Result
 from mpc_eval.support.arrays import Floats, Ints, divide
 from mpc_eval.support.errors import printable
 
+MAX_DRAWN = 24
+"""Systems beyond these are in the table of scores only."""
 MAX_BARS = 48
 MAX_LABELS = 24
 _NAME_LENGTH = 60
@@ -27,7 +27,7 @@ def short(name: str, length: int = _NAME_LENGTH) -> str:
 class Panel:
     """One metric's differences. Each metric has its own axis, since points of BLEU are not points of PPL."""
 
-    title: str
+    about: Description
     hint: str
     reach: float
     """The axis runs from minus this to plus this."""
@@ -50,16 +50,16 @@ def difference_panels(result: Result) -> list[Panel]:
             for c in kept
         ]
         reach = _round_up(max(abs(end or 0) for c in kept for end in (c.low, c.high, c.difference)))
-        metric = catalogue()[name]
-        hint = "" if metric.neutral else f"{'higher' if metric.direction > 0 else 'lower'} is better"
+        metric = result.about(name)
+        hint = "" if not metric.direction else f"{'higher' if metric.direction > 0 else 'lower'} is better"
         bars = list(zip(labels, kept, strict=True))
-        panels.append(Panel(metric.title, hint, reach, bars, len(own) - len(kept)))
+        panels.append(Panel(metric, hint, reach, bars, len(own) - len(kept)))
     return panels
 
 
 def _round_up(value: float) -> float:
     """A round number a little above, for the end of an axis."""
-    step = max(0.01, 10.0 ** floor(log10(value or 1.0) - 0.3))
+    step = 10.0 ** floor(log10(value or 1.0) - 0.3)
     return step * (floor(1.03 * value / step) + 1)
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from mpc_eval.reports import cells
-from mpc_eval.reports.cells import interval, number, title
-from mpc_eval.reports.grid import grid, paragraph
-from mpc_eval.result import Comparison, Confusion, Estimate, Result, System
+from mpc_eval.reports.cells import interval, number
+from mpc_eval.reports.grid import fitted, grid, paragraph
+from mpc_eval.result import Comparison, Confusion, Description, Estimate, Result, System
+from mpc_eval.support.names import counted
 
 _MAX_MATRIX_LABELS = 16
 
@@ -13,68 +14,76 @@ _MAX_MATRIX_LABELS = 16
 def terminal(result: Result, width: int = 80) -> str:
     if result.checks:
         return "\n".join(_gate(result, width)) + "\n"
-    systems = result.systems
-    lines = _one_system(systems[0], width) if len(systems) == 1 else _side_by_side(systems, width)
+    lines = _one_system(result, width) if len(result.systems) == 1 else _side_by_side(result, width)
     if result.comparisons:
         lines += _comparisons(result, width)
     else:
-        for system in systems:
-            lines += _acts(system.name, system.confusion, width) if system.confusion else []
-            lines += _slices(system, width)
+        for system in result.systems:
+            if system.confusion:
+                lines += _acts(system.name, system.confusion, width)
+            lines += _slices(result, system, width)
     return "\n".join([*lines, *_notes(result, width)]) + "\n"
 
 
 def _size(system: System) -> str:
-    dialogues = (
-        f" in {system.units:,} dialogue{'s' * (system.units != 1)}" if system.unit == "dialogue" else ""
-    )
-    return f"{system.rows:,} row{'s' * (system.rows != 1)}{dialogues}"
+    rows = counted(system.rows, "row")
+    return rows if system.unit == "row" else f"{rows} in {counted(system.units, system.unit)}"
 
 
-def _one_system(system: System, width: int) -> list[str]:
-    rows = [
-        [title(name), number(estimate.value), interval(estimate) or "-", f"{estimate.rows:,}"]
-        for name, estimate in system.metrics.items()
-    ]
+def _heading(text: str, result: Result, width: int) -> list[str]:
+    return [*paragraph(text, width), *paragraph(cells.runs_sentence(result), width), ""]
+
+
+def _one_system(result: Result, width: int) -> list[str]:
+    [system], rows = result.systems, []
+    for name, estimate in system.metrics.items():
+        about = result.about(name)
+        score = f"{number(estimate.value, about)} {cells.deviation(estimate, about)}".rstrip()
+        rows.append([about.title, score, interval(estimate, about) or cells.NOTHING, f"{estimate.rows:,}"])
     table = grid(["metric", "score", "95% interval", "rows"], rows, width)
-    return [*paragraph(f"{system.name}: {_size(system)}", width), "", *table]
+    return [*_heading(f"{system.name}: {_size(system)}", result, width), *table]
 
 
-def _column(estimates: Sequence[Estimate | None], sizes: Sequence[int]) -> list[str]:
-    """Values aligned on their right, each with its interval, and its rows where those are not all."""
-    tails = [
-        f" {interval(each)}{f' n={each.rows:,}' if each.rows != size else ''}".replace("  ", " ").rstrip()
-        if each
-        else ""
-        for each, size in zip(estimates, sizes, strict=True)
-    ]
+def _column(entries: Iterable[tuple[Estimate | None, Description, int]]) -> list[str]:
+    """From estimates and the rows that each might have had: values aligned on their right, then their details."""
+    values, tails = [], []
+    for estimate, about, size in entries:
+        values.append(number(estimate and estimate.value, about))
+        tail = f" {cells.detail(estimate, about)}".rstrip() if estimate else ""
+        tails.append(f"{tail} n={estimate.rows:,}" if estimate and estimate.rows != size else tail)
     longest = max(map(len, tails))
+    return [value + tail.ljust(longest) for value, tail in zip(values, tails, strict=True)]
+
+
+def _side_by_side(result: Result, width: int) -> list[str]:
+    systems = result.systems
+    metrics = {name: result.about(name) for name in cells.metric_names(systems)}
+    columns = [
+        _column((system.metrics.get(name), about, system.rows) for name, about in metrics.items())
+        for system in systems
+    ]
+    rows = [list(row) for row in zip((about.title for about in metrics.values()), *columns, strict=True)]
+    heading = "Scores with 95% intervals"
+    if len(set(map(_size, systems))) > 1:
+        rows.append(["rows", *(f"{system.rows:,}" for system in systems)])
+    else:
+        heading += f", on {_size(systems[0])}"
     return [
-        number(each.value if each else None) + tail.ljust(longest)
-        for each, tail in zip(estimates, tails, strict=True)
+        *_heading(heading, result, width),
+        *grid(["metric", *(each.name for each in systems)], rows, width),
     ]
 
 
-def _side_by_side(systems: Sequence[System], width: int) -> list[str]:
-    names = cells.metric_names(systems)
-    columns = [_column([s.metrics.get(name) for name in names], [s.rows] * len(names)) for s in systems]
-    rows = [list(row) for row in zip(map(title, names), *columns, strict=True)]
-    sizes = dict.fromkeys(map(_size, systems))
-    if len(sizes) > 1:
-        rows.append(["rows", *(f"{system.rows:,}" for system in systems)])
-    heading = "Scores with 95% intervals" + (f", on {_size(systems[0])}" if len(sizes) == 1 else "")
-    return [heading, "", *grid(["metric", *(system.name for system in systems)], rows, width)]
-
-
-def _slices(system: System, width: int) -> Iterator[str]:
+def _slices(result: Result, system: System, width: int) -> Iterator[str]:
+    metrics = {name: result.about(name) for name in system.metrics}
     for field, slices in system.slices.items():
-        sizes = [part.rows for part in slices.values()]
         columns = [
-            _column([part.metrics[name] for part in slices.values()], sizes) for name in system.metrics
+            _column((part.metrics[name], about, part.rows) for part in slices.values())
+            for name, about in metrics.items()
         ]
-        rows = list(zip(slices, (f"{size:,}" for size in sizes), *columns, strict=True))
+        rows = list(zip(slices, (f"{part.rows:,}" for part in slices.values()), *columns, strict=True))
         yield from [*paragraph(f"{system.name} by {field}", width), ""]
-        yield from grid([field, "rows", *map(title, system.metrics)], rows, width)
+        yield from grid([field, "rows", *(about.title for about in metrics.values())], rows, width)
 
 
 def _acts(name: str, confusion: Confusion, width: int) -> Iterator[str]:
@@ -102,37 +111,36 @@ def _verdict(comparison: Comparison) -> str:
         return comparison.verdict.upper()
     if comparison.p is None:
         return "untested" if comparison.difference is not None else comparison.verdict
-    size = comparison.detectable
-    return "undecided" + (f" ({size:.2f})" if size and size >= 0.01 else f" ({size:.1g})" if size else "")
+    if not (size := comparison.detectable):
+        return "undecided"
+    return f"undecided ({size:.2f})" if size >= 0.01 else f"undecided ({size:.1g})"
 
 
 def _comparisons(result: Result, width: int) -> Iterator[str]:
     tables: dict[tuple[tuple[str, str], str, str, str], list[Comparison]] = {}
-    for c in result.comparisons:
-        tables.setdefault((c.where, c.baseline, c.system, c.test), []).append(c)
+    for each in result.comparisons:
+        tables.setdefault((each.where, each.baseline, each.system, each.test), []).append(each)
     for ((field, value), baseline, system, test), table in tables.items():
         where = f", {field} = {value}" if field else ""
-        rows = [
-            [
-                title(c.metric),
-                number(c.difference, "+"),
-                interval(c, "+").replace(" ", "") or "-",
-                cells.p_value(c.p),
-                cells.p_value(c.p_adjusted),
-                _verdict(c),
-            ]
-            for c in table
-        ]
-        yield from [*paragraph(f"{system} minus {baseline}{where}: {cells.TEST_TITLES[test]}", width), ""]
-        header = ["metric", "diff", "95% interval", "p", "Holm p", "verdict"]
-        yield from grid(header, rows, width, (0, 5))[:-1]
-        yield from _indented(cells.by_reason((c.metric, c.reason) for c in table), width)
-        yield ""
-    unit = result.systems[0].unit
-    text = f"Tests pair {unit}s, and a verdict needs Holm p < {result.alpha:g}."
+        yield from paragraph(f"{system} minus {baseline}{where}: {cells.TEST_TITLES.get(test, test)}", width)
+        yield from ["", *_test_table(result, table, width), ""]
+    runs = " and allow for the variance between runs" if cells.runs_sentence(result) else ""
+    text = f"Tests pair {result.systems[0].unit}s{runs}, and a verdict needs Holm p < {result.alpha:g}."
     if any(comparison.detectable for comparison in result.comparisons):
         text += " In brackets: the smallest difference that this test set would detect four times in five."
     yield from paragraph(text, width)
+
+
+def _test_table(result: Result, table: Sequence[Comparison], width: int) -> list[str]:
+    rows, notes = [], []
+    for each in table:
+        about = result.about(each.metric)
+        bounds = interval(each, about, "+").replace(" ", "") or cells.NOTHING
+        p_values = (cells.p_value(each.p), cells.p_value(each.p_adjusted))
+        rows.append([about.title, number(each.difference, about, "+"), bounds, *p_values, _verdict(each)])
+        notes.append((about.title, each.reason or cells.ratio(each)))
+    header = ["metric", "diff", "95% interval", "p", "Holm p", "verdict"]
+    return [*grid(header, rows, width, (0, 5))[:-1], *_indented(cells.by_reason(notes), width)]
 
 
 def _indented(lines: Iterable[str], width: int) -> list[str]:
@@ -141,7 +149,9 @@ def _indented(lines: Iterable[str], width: int) -> list[str]:
 
 def _notes(result: Result, width: int) -> Iterator[str]:
     reasons = (
-        (name, estimate.reason) for system in result.systems for name, estimate in system.metrics.items()
+        (result.about(name).title, estimate.reason)
+        for system in result.systems
+        for name, estimate in system.metrics.items()
     )
     if notes := _indented(cells.by_reason(reasons), width):
         yield from ["Notes:", *notes]
@@ -151,21 +161,18 @@ def _notes(result: Result, width: int) -> Iterator[str]:
             yield from paragraph(f"Tokens with a vector ({system.name}): {shares}", width)
     if skipped := _indented(cells.skipped_lines(result), width):
         yield from ["Not computed:", *skipped]
+    if result.hint:
+        yield from paragraph(result.hint, width)
     signature = paragraph("Signature: " + result.signature.replace("|", "| "), width)
     yield from (line.replace("| ", "|") for line in signature)
 
 
 def _gate(result: Result, width: int) -> Iterator[str]:
-    column = max(len(title(check.metric)) for check in result.checks)
-    for check in result.checks:
-        lead = f"{'ok  ' if check.passed else 'FAIL'}  {title(check.metric):<{column}}  "
-        first, *rest = paragraph(check.message, width - len(lead))
+    titles = [fitted(result.about(check.metric).title, width // 3) for check in result.checks]
+    column = max(map(len, titles))
+    for check, title in zip(result.checks, titles, strict=True):
+        lead = f"{'ok  ' if check.passed else 'FAIL'}  {title:<{column}}  "
+        where = "".join(f"{field} = {value}: " for field, value in (check.slice or {}).items())
+        first, *rest = paragraph(where + check.message, width - len(lead))
         yield from [lead + first, *(" " * len(lead) + line for line in rest)]
-    yield from ["", *paragraph(gate_summary(result), width)]
-
-
-def gate_summary(result: Result) -> str:
-    failed, total = sum(not check.passed for check in result.checks), len(result.checks)
-    against = f" against {result.systems[0].name}" if len(result.systems) > 1 else ""
-    outcome = f"FAILED {failed} of {total}" if failed else f"passed {total} of {total}"
-    return f"Gate: {result.systems[-1].name} {outcome} checks{against}."
+    yield from ["", *paragraph(cells.gate_summary(result), width)]

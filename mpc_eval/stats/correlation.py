@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mpc_eval.metrics.base import MIN_UNITS, Metric, Statistics
+from mpc_eval.metrics.base import Statistics
+from mpc_eval.metrics.formula import MIN_UNITS, Formula
 from mpc_eval.result import Estimate
 from mpc_eval.stats.agreement import midranks, weight_below
 from mpc_eval.stats.intervals import negligible
@@ -25,7 +26,7 @@ def _pearson(totals: Floats) -> Floats:
     return divide(xy - x * y, np.sqrt(np.where(variances > 1e-12, variances, 0)), np.nan)
 
 
-_CORRELATION = Metric("correlation", "", "", "", lambda _: None, _pearson)
+_CORRELATION = Formula(_pearson, lowest=-1, highest=1)
 
 
 def correlation(x: Floats, y: Floats, units: Ints, ranked: bool = False) -> Estimate:

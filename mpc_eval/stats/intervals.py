@@ -1,19 +1,23 @@
 """95% intervals for scores.
 
-The jackknife error is carried to a scale without ends (logit, or log for what has no upper bound), so that an
+The jackknife error is carried to a scale without ends (logit, or log where there is one end), so that an
 interval stays in range and leans away from the nearer end. Scores of short replies are mostly zero with a few
 large values; Satterthwaite's degrees of freedom, from the kurtosis, widen the interval where few units decide.
+A score without ends gets the plain t interval.
 """
+
+from math import isfinite
 
 import numpy as np
 
-from mpc_eval.metrics.base import Metric
+from mpc_eval.metrics.formula import Formula
 from mpc_eval.result import Estimate
 from mpc_eval.stats.jackknife import Jackknife
-from mpc_eval.stats.student import critical_t
+from mpc_eval.stats.runs import Uncertainty
 from mpc_eval.support.arrays import Bools, Floats, divide
 
 MIN_EVIDENCE = 5
+_BOTH_WAYS = np.array([[-1], [1]])
 
 
 def negligible(amount: Floats, scale: Floats) -> Bools:
@@ -21,38 +25,56 @@ def negligible(amount: Floats, scale: Floats) -> Bools:
     return np.asarray(abs(amount) <= 1e-11 * abs(scale))
 
 
-def estimates(metric: Metric, found: Jackknife, unit: str) -> list[Estimate]:
-    """One for each group."""
-    value, error, units = found.value, found.error(), found.units
+def estimates(formula: Formula, found: Jackknife, unit: str, needs: str = "a value") -> list[Estimate]:
+    """One for each group. ``unit`` and ``needs`` are words for the reason why a figure is missing."""
+    too_few = found.units < formula.fewest_units
+    spreads = [found.spread] if found.spread else []
     with np.errstate(all="ignore"):
-        squares = found.deviations**2
-        second, fourth = found.partition.by_group(squares) ** 2, found.partition.by_group(squares**2)
-        freedom = np.clip(divide(2 * second, np.maximum(fourth - second / units, 0), np.inf), 1, units - 1)
-        margin = (
-            critical_t(np.where(units < metric.fewest_units, np.nan, freedom), 0.05)
-            * error
-            * np.array([[-1], [1]])
-        )
-        if metric.bounded:
-            span = 100 - metric.lowest
-            share = (value - metric.lowest) / span
-            logits = np.log(share / (1 - share)) + margin / (span * share * (1 - share))
-            bounds = metric.lowest + span / (1 + np.exp(-logits))
-        else:
-            bounds = value * np.exp(margin / value)
-    reasons = np.full(len(value), "", object)
+        freedom = np.where(too_few, np.nan, _freedom(formula, found))
+        margin = Uncertainty(found.error(), freedom, spreads).margin(0.05)
+        bounds = _bounds(formula, found.value, margin * _BOTH_WAYS)
+    reasons = np.full(len(margin), None, object)
     reasons[(found.evidence < MIN_EVIDENCE) | ~np.isfinite(bounds).all(axis=0)] = (
         "too few matches for an interval"
     )
-    reasons[negligible(error, value)] = f"no interval: all {unit}s agree"
-    reasons[units < metric.fewest_units] = f"too few {unit}s for an interval"
+    reasons[negligible(margin, found.value)] = f"no interval: all {unit}s agree"
+    reasons[too_few] = f"too few {unit}s for an interval"
+    deviations = np.sqrt(found.spread.variance).tolist() if found.spread else [None] * len(margin)
     results = []
-    columns = (value.tolist(), *bounds.tolist(), found.totals[0].astype(int).tolist(), reasons.tolist())
+    columns = (found.value.tolist(), *bounds.tolist(), found.rows.astype(int).tolist(), reasons.tolist())
     for group, (score, low, high, rows, reason) in enumerate(zip(*columns, strict=True)):
-        if not abs(score) < np.inf:
-            reason = metric.explain(found.totals[:, group]) if rows else f"no row has {metric.needs}"
-            score = None
+        if not isfinite(score):
+            reason = formula.explain(found.totals[:, group]) if rows else f"no row has {needs}"
+            results.append(Estimate(None, None, None, rows, reason))
+            continue
+        if reason:
+            low = high = None
+        deviation = deviations[group]
         results.append(
-            Estimate(score, None, None, rows, reason) if reason else Estimate(score, low, high, rows)
+            Estimate(score, low, high, rows, reason, deviation if isfinite(deviation or 0) else None)
         )
     return results
+
+
+def _freedom(formula: Formula, found: Jackknife) -> Floats:
+    most = found.units - 1
+    if not isfinite(formula.lowest) and not isfinite(formula.highest):
+        return most
+    squares = found.deviations**2
+    second, fourth = found.partition.by_group(squares) ** 2, found.partition.by_group(squares**2)
+    return np.asarray(
+        np.clip(divide(2 * second, np.maximum(fourth - second / found.units, 0), np.inf), 1, most)
+    )
+
+
+def _bounds(formula: Formula, value: Floats, margin: Floats) -> Floats:
+    lowest, highest = formula.lowest, formula.highest
+    if isfinite(lowest) and isfinite(highest):
+        span = highest - lowest
+        share = (value - lowest) / span
+        logits = np.log(share / (1 - share)) + margin / (span * share * (1 - share))
+        return np.asarray(lowest + span / (1 + np.exp(-logits)))
+    if isfinite(lowest) or isfinite(highest):
+        end = lowest if isfinite(lowest) else highest
+        return np.asarray(end + (value - end) * np.exp(margin / (value - end)))
+    return value + margin

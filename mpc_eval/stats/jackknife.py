@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from mpc_eval.metrics.base import Metric, Statistics
+from mpc_eval.metrics.base import Statistics
+from mpc_eval.metrics.formula import Formula
 from mpc_eval.stats.partition import Partition
 from mpc_eval.support.arrays import Array, Bools, Floats, Ints, divide
 from mpc_eval.support.kernels import kernel
@@ -15,24 +16,39 @@ _CHUNK_NUMBERS = 1 << 16  # leaving units out in pieces of this size keeps the w
 
 
 @dataclass(frozen=True)
+class RunSpread:
+    """How the scores of a system's runs vary, in each group."""
+
+    count: int
+    variance: Floats
+    noise: Floats
+    """The part of the variance that comes of having only so many units, and is in the jackknife error too."""
+
+
+@dataclass(frozen=True)
 class Jackknife:
     """Arrays have one value for each group, except ``shift`` and ``active``, which have one for each cell."""
 
     partition: Partition
     value: Floats
     totals: Floats
+    rows: Floats
+    """The number of rows that count."""
     shift: Floats
     """The score without this cell, less the score."""
     active: Bools
     """Whether the cell has a row that counts."""
     evidence: Floats
     """The number of cells with at least one of the metric's rarest event."""
+    spread: RunSpread | None = None
+    """For the mean of several runs."""
 
     def minus(self, other: "Jackknife") -> "Jackknife":
         with np.errstate(invalid="ignore"):
             value, shift = self.value - other.value, self.shift - other.shift
         evidence = self.evidence + other.evidence
-        return Jackknife(self.partition, value, self.totals, shift, self.active | other.active, evidence)
+        active = self.active | other.active
+        return Jackknife(self.partition, value, self.totals, self.rows, shift, active, evidence)
 
     @cached_property
     def units(self) -> Floats:
@@ -51,7 +67,7 @@ class Jackknife:
         return np.where((units > 1) & np.isfinite(variance), np.sqrt(abs(variance)), np.nan)
 
 
-def jackknife(metric: Metric, statistics: Statistics, partition: Partition) -> Jackknife:
+def jackknife(formula: Formula, statistics: Statistics, partition: Partition) -> Jackknife:
     parts = [partition.by_cell(statistics.counted[None]), partition.by_cell(statistics.values)]
     sums: list[Array] = [partition.by_group(part) for part in parts]
     if statistics.types is not None:
@@ -61,26 +77,28 @@ def jackknife(metric: Metric, statistics: Statistics, partition: Partition) -> J
     totals = np.concatenate(sums)
     shift, step = np.empty(partition.n_cells), _CHUNK_NUMBERS // len(totals)
     with np.errstate(over="ignore", invalid="ignore"):
-        value = metric.score(totals)
+        value = formula.score(totals)
         for start in range(0, partition.n_cells, step):
             cells = slice(start, start + step)
             rest = np.concatenate([part[:, cells] for part in parts], dtype=np.float64)
             np.subtract(partition.spread(totals, cells), rest, out=rest)
-            shift[cells] = metric.score(rest) - partition.spread(value, cells)
+            shift[cells] = formula.score(rest) - partition.spread(value, cells)
     active = parts[0][0] > 0
     shift[~active] = 0
-    return Jackknife(
-        partition, value, totals, shift, active, partition.by_group(parts[1][metric.evidence] != 0)
-    )
+    if formula.evidence is None:
+        evidence = partition.by_group(active)
+    else:
+        evidence = partition.by_group(parts[1][formula.evidence] != 0)
+    return Jackknife(partition, value, totals, totals[0], shift, active, evidence)
 
 
-def row_scores(metric: Metric, statistics: Statistics) -> Floats:
+def row_scores(formula: Formula, statistics: Statistics) -> Floats:
     """Each row's score taken alone, NaN where the row does not count."""
     parts: list[Array] = [statistics.counted[None], statistics.values]
     if statistics.types is not None:
         parts.append(statistics.types.distinct().lengths[None])
     with np.errstate(over="ignore", invalid="ignore"):
-        scores = (metric.row_score or metric.score)(np.concatenate(parts, dtype=np.float64))
+        scores = (formula.row_score or formula.score)(np.concatenate(parts, dtype=np.float64))
     return np.where(statistics.counted & np.isfinite(scores), scores, np.nan)
 
 

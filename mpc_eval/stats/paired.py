@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mpc_eval.metrics.base import Statistics
 from mpc_eval.stats.intervals import MIN_EVIDENCE, negligible
 from mpc_eval.stats.jackknife import Jackknife
-from mpc_eval.stats.student import critical_t, two_sided_p
-from mpc_eval.support.arrays import Bools, Floats
+from mpc_eval.stats.partition import Partition
+from mpc_eval.stats.runs import SMALLEST_P, Uncertainty, lent_to_single_run
+from mpc_eval.support.arrays import Array, Bools, Floats, run_sums
 
-_SMALLEST_P = 1e-300
 _POWER = 0.8
-_MIN_UNITS = 5  # fewer than for a score, since the skew of two scores cancels in their difference
+MIN_DIFFERING = 5
+"""Fewer than a score needs units, since the skew of two scores cancels in their difference."""
 
 
 @dataclass(frozen=True)
@@ -20,39 +22,73 @@ class Difference:
     """System minus baseline, with one value for each group. NaN is undefined."""
 
     value: Floats
-    error: Floats
-    units: Floats
-    identical: Bools
-    """Whether no unit differs."""
-    thin: Bools
-    """Whether there are too few units or matches for an interval."""
-    deviations: Floats
-    """For each cell."""
+    uncertainty: Uncertainty
+    found: Jackknife
+    differing: Floats
+    """The number of units in which the two systems differ."""
+    baseline: Floats
+    """The baseline's own score."""
 
     @staticmethod
-    def between(baseline: Jackknife, system: Jackknife) -> "Difference":
+    def between(baseline: Jackknife, system: Jackknife, differs: Bools, lend: bool = True) -> "Difference":
+        """``differs`` marks the cells. With ``lend``, a single run is taken to vary as the other side's runs do."""
         found, scale = system.minus(baseline), abs(baseline.value) + abs(system.value)
-        error, units = found.error(), found.units
+        error = found.error()
         error = np.where(negligible(error, scale), 0.0, error)
-        value = np.where(
-            np.isfinite(found.value), np.where(negligible(found.value, scale), 0, found.value), np.nan
-        )
-        thin = (units < _MIN_UNITS) | (found.evidence < MIN_EVIDENCE) | ~(error > 0)
-        return Difference(value, error, units, (value == 0) & ~(error > 0), thin, found.deviations)
+        value = np.where(negligible(found.value, scale), 0, found.value)
+        value = np.where(np.isfinite(found.value), value, np.nan)
+        spreads = [side.spread for side in (baseline, system) if side.spread]
+        if len(spreads) == 1 and lend:
+            spreads = [lent_to_single_run(spreads[0])]
+        uncertainty = Uncertainty(error, found.units - 1, spreads)
+        return Difference(value, uncertainty, found, found.partition.by_group(differs), baseline.value)
 
-    def t_test(self) -> tuple[Floats, Floats]:
-        """The two-sided p, and the half-width of the 95% interval."""
+    @property
+    def identical(self) -> Bools:
+        """Whether no unit moves the difference from zero."""
+        return np.asarray((self.value == 0) & ~(self.uncertainty.error > 0))
+
+    @property
+    def least_p(self) -> Floats:
+        """The two-sided p if every differing unit went the same way. No test may claim less."""
+        return np.clip(0.5 ** (self.differing - 1), SMALLEST_P, 1)
+
+    def p(self, null: Floats | float = 0) -> Floats:
+        """The t-test's two-sided p against a true difference of ``null``."""
         with np.errstate(all="ignore"):
-            p = two_sided_p(self.units - 1, self.value / self.error)
             # The same change in every unit has no spread to test against. It is as rare as one sign in all.
-            p = np.where(self.error == 0, 0.5 ** (self.units - 1), p)
-        margin = np.where(self.thin, np.nan, critical_t(self.units - 1, 0.05) * self.error)
-        return np.where(self.identical, 1.0, np.maximum(p, _SMALLEST_P)), margin
+            p = np.where(self.uncertainty.none, 0, self.uncertainty.p(self.value - null))
+        return np.where(self.identical, 1.0, np.maximum(p, self.least_p))
+
+    def margin(self) -> Floats:
+        """The half-width of the 95% interval; NaN with too few differing units or matches."""
+        too_few = (self.differing < MIN_DIFFERING) | (self.found.evidence < MIN_EVIDENCE)
+        margin = self.uncertainty.margin(0.05)
+        return np.where(too_few | ~(margin > 0), np.nan, margin)
+
+    def detectable(self, alpha: float) -> Floats:
+        """The true difference that the two-sided t-test at level ``alpha`` finds four times in five."""
+        return np.asarray(self.uncertainty.margin(alpha) + self.uncertainty.margin(2 * (1 - _POWER)))
 
 
-def detectable(error: Floats, units: Floats, alpha: float) -> Floats:
-    """The true difference that a t-test at level ``alpha`` finds four times in five."""
-    return np.asarray((critical_t(units - 1, alpha) + critical_t(units - 1, 2 * (1 - _POWER))) * error)
+def differing_cells(runs: Sequence[Statistics], partition: Partition) -> Bools:
+    """The cells whose sums are not the same in all of ``runs``."""
+    first, differs = runs[0], np.zeros(partition.n_cells, bool)
+    for other in runs[1:]:
+        short, long = sorted((first.values, other.values), key=len)  # a later system may know more labels
+        gaps = [first.counted ^ other.counted, *long[len(short) :]]
+        gaps += [np.subtract(a, b, dtype=np.float64) for a, b in zip(short, long, strict=False)]
+        if first.types is not None:
+            gaps.append(_type_hashes(first) != _type_hashes(other))
+        for gap in gaps:
+            differs |= partition.by_cell(gap[None])[0] != 0
+    return differs
+
+
+def _type_hashes(statistics: Statistics) -> Array:
+    assert statistics.types is not None
+    numbers = (statistics.types.values.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    return run_sums(numbers ^ (numbers >> np.uint64(31)), statistics.types.offsets)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -10,7 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from mpc_eval.metrics.base import Metric, Statistics
+from mpc_eval.metrics.base import Statistics
+from mpc_eval.metrics.formula import Formula
 from mpc_eval.stats.partition import Partition
 from mpc_eval.stats.swapped_types import SwappedTypes
 from mpc_eval.support.arrays import Array, Floats, Ints
@@ -24,7 +25,7 @@ _TILE_WEIGHTS = 1 << 17
 class Contrast:
     """Two systems' statistics for one metric on the same rows, with their observed difference."""
 
-    metric: Metric
+    formula: Formula
     baseline: Statistics
     system: Statistics
     difference: float
@@ -112,7 +113,7 @@ def permutation(
             if distinct is not None:
                 sides = [np.vstack(pair) for pair in zip(sides, distinct.counts(bits)[:, :size], strict=True)]
             with np.errstate(all="ignore"):
-                differences = contrast.metric.score(sides[1]) - contrast.metric.score(sides[0])
+                differences = contrast.formula.score(sides[1]) - contrast.formula.score(sides[0])
             extreme[index] += _at_least(differences, contrast.difference)
     return [_p_value(count, resamples) for count in extreme]
 
@@ -157,7 +158,7 @@ def bootstrap(
             with np.errstate(all="ignore"):
                 first, second = sums[moments]
                 error = contrast.error * np.sqrt((second - first**2 / units) / table[moments][1].sum())
-                difference = contrast.metric.score(sums[b]) - contrast.metric.score(sums[a])
+                difference = contrast.formula.score(sums[b]) - contrast.formula.score(sums[a])
                 found.append(np.nan_to_num(abs(difference - contrast.difference) / error, nan=np.inf))
     results = []
     for contrast, found in zip(contrasts, studentised, strict=True):

@@ -11,6 +11,10 @@ class InputError(ValueError):
     """Bad input or usage. The message names the place and the remedy; commands exit 2 with it."""
 
 
+class EvaluationWarning(UserWarning):
+    """One of ``result.warnings``, as the Python functions also issue it."""
+
+
 def printable(text: str) -> str:
     """Spell out the characters that could move a cursor or break a line."""
     return re.sub(_UNPRINTABLE, lambda match: ascii(match[0])[1:-1], text)
@@ -30,3 +34,8 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
     close = get_close_matches(name, names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return InputError(f"unknown {kind} {excerpt(name)}.{hint} Choose from: {', '.join(names)}")
+
+
+def check_choice(kind: str, name: str, allowed: Iterable[str]) -> None:
+    if name not in allowed:
+        raise unknown(kind, name, allowed)

@@ -1,11 +1,14 @@
 """Names as people type them: their spellings, their order, and telling equal ones apart."""
 
 import math
+import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
+
+from mpc_eval.support.files import PathLike
 
 Names = str | Iterable[str] | None
 
@@ -14,6 +17,15 @@ def listed(names: Names) -> list[str]:
     """``"a,b"`` and ``["a", "b"]`` are the same."""
     pieces = ",".join([names] if isinstance(names, str) else names or ()).split(",")
     return list(dict.fromkeys(filter(None, map(str.strip, pieces))))
+
+
+def paths_listed(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
+def counted(count: int, noun: str) -> str:
+    """``1 row``, ``1,200 rows``."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def plain_name(name: str) -> str:

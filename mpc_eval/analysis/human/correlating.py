@@ -1,39 +1,39 @@
 """``human correlate``."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, Unpack
 
 import numpy as np
 
+from mpc_eval.analysis.evaluating import complete
 from mpc_eval.analysis.exchanges import reread
 from mpc_eval.analysis.human.key import SheetKey, digest, load_key, stored_id
 from mpc_eval.analysis.human.results import FORMAT_VERSION, Correlation, Correlations
 from mpc_eval.analysis.human.sheets import read_sheets
-from mpc_eval.analysis.options import Options
-from mpc_eval.analysis.plan import Run
+from mpc_eval.analysis.plan import Plan
 from mpc_eval.analysis.scan import Scan
-from mpc_eval.metrics.catalogue import POOLED
-from mpc_eval.records import values
-from mpc_eval.records.fields import find_column
-from mpc_eval.records.records import Records
+from mpc_eval.analysis.scanning import scan_sources
+from mpc_eval.analysis.signature import signature
+from mpc_eval.options import MeasuringKeywords, Options
+from mpc_eval.records.numbers import own_numbers
 from mpc_eval.stats.correlation import correlation
 from mpc_eval.support.arrays import Codes, Floats, Ints, offsets_of
 from mpc_eval.support.errors import InputError, excerpt, printable
 from mpc_eval.support.files import PathLike
 from mpc_eval.support.names import Names, listed
 
-_LARGEST_RATING = 1e15
-
 
 @dataclass(frozen=True)
-class _Rated:
-    """Replies are numbered through all scans, end to end."""
+class Rated:
+    """People's ratings by criterion. Replies are numbered through all scans, end to end."""
 
     ratings: dict[str, Floats]
     replies: Ints
     baselines: Ints | None = None
     """For preferences, the reply that each was set against."""
+    warnings: Sequence[str] = ()
 
 
 def human_correlate(
@@ -41,44 +41,48 @@ def human_correlate(
     ratings: Names = None,
     sheets: PathLike | Iterable[PathLike] | None = None,
     key: PathLike | None = None,
-    **options: Any,
+    **options: Unpack[MeasuringKeywords],
 ) -> Correlations:
     """Pearson's and Spearman's correlation of each reply's scores with its mean rating, systems pooled.
 
     ``ratings`` names fields of the records, each a number or a list of raters' numbers. Or give filled
     ``sheets`` with their ``key``; win/tie/lose is then set beside the difference of the two replies' scores.
-    Sources and ``options`` are as for ``score``.
+    Sources and options are as for ``score``.
     """
-    fields = listed(ratings)
+    fields, chosen = listed(ratings), Options(**options)
     if bool(fields) == bool(sheets) or bool(sheets) != bool(key):
         raise InputError("name the ratings either with --ratings FIELD, or with --sheet FILE and --key FILE")
-    run = Run(sources, Options(**options))
-    if run.options.metrics is None:
-        run.metrics = {name: metric for name, metric in run.metrics.items() if name not in POOLED}
-    scans = [scan for scan in run.scan() if not scan.floor]
-    rated = _from_sheets(run, scans, sheets, load_key(key)) if sheets and key else _from_fields(scans, fields)
-    scores = {
-        name: np.concatenate([scan.row_scores(metric) for scan in scans])
-        for name, metric in run.metrics.items()
-    }
-    scores = {name: column for name, column in scores.items() if not np.isnan(column).all()}
-    if not scores:
-        needs = "; ".join(f"{name} needs {metric.needs}" for name, metric in run.metrics.items())
-        raise InputError(f"{scans[0].label}: no metric can be computed: {needs}")
-    if run.options.metrics is not None:
-        run.warnings += [f"{name} needs {m.needs}" for name, m in run.metrics.items() if name not in scores]
-    for name, column in scores.items():
-        scores[name] = column[rated.replies] - (0 if rated.baselines is None else column[rated.baselines])
-    units = _contexts(scans, run.options.unit)[rated.replies]
-    found = [
-        Correlation(
-            criterion, name, correlation(column, given, units), correlation(column, given, units, True)
+    plan = Plan.of(sources, chosen)
+    if chosen.metrics is None:
+        plan = replace(
+            plan, metrics={name: metric for name, metric in plan.metrics.items() if not metric.pooled}
         )
-        for criterion, given in rated.ratings.items()
-        for name, column in scores.items()
-    ]
+    scanned = scan_sources(plan)
+    if sheets and key:
+        find_ratings = partial(rated_on_sheets, sheets=sheets, key=load_key(key), encoding=chosen.encoding)
+    else:
+        find_ratings = partial(rated_in_fields, fields=fields)
+    rated = find_ratings(scanned.scans)  # before any slow metric is paid for
+    evaluation = complete(scanned)
+    scans, metrics = evaluation.scans, evaluation.metrics
+    if any(scan.positions is not None for scan in scans):  # pairing has moved rows
+        rated = find_ratings(scans)
+    scores = {
+        name: np.concatenate([scan.row_scores(each) for scan in scans]) for name, each in metrics.items()
+    }
+    lacking = [f"{name} needs {metrics[name].needs}" for name in scores if np.isnan(scores[name]).all()]
+    if len(lacking) == len(scores):
+        raise InputError(f"{scans[0].label}: no metric can be computed: {'; '.join(lacking)}")
+    units, found = _contexts(scans, chosen.unit)[rated.replies], []
+    for criterion, given in rated.ratings.items():
+        for name, column in scores.items():
+            if not np.isnan(column).all():
+                own = column[rated.replies] - (0 if rated.baselines is None else column[rated.baselines])
+                pearson, spearman = (correlation(own, given, units, ranked) for ranked in (False, True))
+                found.append(Correlation(criterion, name, pearson, spearman, metrics[name].title))
+    warnings = [*evaluation.notes, *rated.warnings, *(lacking if chosen.metrics is not None else ())]
     return Correlations(
-        FORMAT_VERSION, run.warnings, run.signature(*scans), rated.baselines is not None, found
+        FORMAT_VERSION, warnings, signature(evaluation, scans), rated.baselines is not None, found
     )
 
 
@@ -96,71 +100,39 @@ def _contexts(scans: Sequence[Scan], unit: str) -> Ints:
     return Codes[tuple[str, object]]().encode([name for scan in scans for name in names(scan)])
 
 
-def _from_fields(scans: Sequence[Scan], fields: Sequence[str]) -> _Rated:
+def rated_in_fields(scans: Sequence[Scan], fields: Sequence[str]) -> Rated:
     starts = offsets_of([scan.rows for scan in scans])
     ratings = {field: np.full(starts[-1], np.nan) for field in fields}
     seen: set[str] = set()
     for index, rows, records in reread(scans, [np.arange(scan.rows) for scan in scans]):
         seen |= records.parts[0].table.names
         for field, column in ratings.items():
-            column[starts[index] + rows] = _field(records, field)
+            if (numbers := own_numbers(records, field)) is not None:
+                column[starts[index] + rows] = numbers
     for field, column in ratings.items():
         if np.isnan(column).all():
             known = ", ".join(map(excerpt, sorted(seen)[:30]))
             raise InputError(
                 f"{scans[0].label}: no row has a rating in {excerpt(field)}; its fields: {known}"
             )
-    return _Rated(ratings, np.arange(starts[-1]))
+    return Rated(ratings, np.arange(starts[-1]))
 
 
-def _field(records: Records, name: str) -> Floats:
-    """From the system's own file alone: a rating in a file of references is not of this system's reply."""
-    own = records.parts[0]
-    column = find_column(own.table, name)
-    found = replace(own, columns={name: column}).read(name, _mean_rating) if column else [None] * records.size
-    return np.array(found, np.float64)
-
-
-def _mean_rating(value: Any) -> float | None:
-    """One rating, or a list or mapping of several raters'."""
-    given = values.from_cell(value, lambda parsed: parsed) if isinstance(value, str) else value
-    given = list(given.values()) if isinstance(given, Mapping) else given
-    try:
-        numbers = [
-            _rating(values.plain(each)) for each in (given if isinstance(given, list | tuple) else [given])
-        ]
-    except ValueError:
-        raise ValueError("a number, or a list of raters' numbers") from None
-    present = [number for number in numbers if number is not None]
-    # Rounded, so that equal means tie in rank whatever the order of the raters.
-    return round(sum(present) / len(present), 12) if present else None
-
-
-def _rating(value: Any) -> float | None:
-    if value is None or isinstance(value, bool):
-        return value
-    number = values.number(value.replace(",", ".") if isinstance(value, str) else value)
-    if number is not None and not abs(number) < _LARGEST_RATING:
-        raise ValueError(number)
-    return number
-
-
-def _from_sheets(
-    run: Run, scans: Sequence[Scan], sheets: PathLike | Iterable[PathLike], key: SheetKey
-) -> _Rated:
-    filled = read_sheets(sheets, key, run.options.encoding)
-    run.warnings += filled.warnings
+def rated_on_sheets(
+    scans: Sequence[Scan], sheets: PathLike | Iterable[PathLike], key: SheetKey, encoding: str
+) -> Rated:
+    filled = read_sheets(sheets, key, encoding)
     ratings = dict(zip(key.criteria, filled.means(), strict=True))
     replies = _locate(scans, key)
     if key.scale:
-        return _Rated(ratings, replies[:, 0])
+        return Rated(ratings, replies[:, 0], None, filled.warnings)
     lines, sides = np.arange(len(replies)), np.array([key.contender(line) for line in key.lines.values()])
-    return _Rated(ratings, replies[lines, sides], replies[lines, 1 - sides])
+    return Rated(ratings, replies[lines, sides], replies[lines, 1 - sides], filled.warnings)
 
 
 def _locate(scans: Sequence[Scan], key: SheetKey) -> Ints:
     """[line, side]: the number of each reply on the sheet, once its text is seen to be what raters read."""
-    numbers = {printable(scan.name): number for number, scan in enumerate(scans)}
+    numbers = {printable(scan.title): number for number, scan in enumerate(scans)}
     if missing := [name for name in key.systems if name not in numbers]:
         raise InputError(
             f"the key has the system {excerpt(missing[0])}, which is not among {', '.join(map(excerpt, numbers))}; "

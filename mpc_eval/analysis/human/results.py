@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from mpc_eval.notebooks import Shown
 from mpc_eval.result import Estimate
 
 FORMAT_VERSION = 1
@@ -45,9 +46,13 @@ class Correlation(Struct):
     metric: str
     pearson: Estimate
     spearman: Estimate
+    title: str = ""
+    """The metric's."""
 
 
-class HumanResult(Struct):
+class HumanResult(Shown, Struct):
+    """What the results of a human evaluation share."""
+
     format_version: int
     warnings: list[str]
 

@@ -5,18 +5,20 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from mpc_eval.analysis.exchanges import Exchange, clip, exchanges, parent, positions
+from mpc_eval.analysis.exchanges import Exchange, clip, exchanges
 from mpc_eval.analysis.human import key as keys
 from mpc_eval.analysis.human.key import Line, SheetKey, Shown, plain_heading
-from mpc_eval.analysis.options import Options
-from mpc_eval.analysis.pairing import pair
-from mpc_eval.analysis.plan import Run
+from mpc_eval.analysis.pairing import pair_systems
+from mpc_eval.analysis.plan import Plan
 from mpc_eval.analysis.scan import Scan
+from mpc_eval.analysis.scanning import scan_sources
+from mpc_eval.options import Options, ReadingKeywords
 from mpc_eval.records import values
+from mpc_eval.records.row import parent
 from mpc_eval.support.arrays import Ints
 from mpc_eval.support.errors import InputError, excerpt, printable
 from mpc_eval.support.files import PathLike, atomic_write, refuse_overwrite
@@ -63,7 +65,7 @@ def human_sample(
     seed: int = 0,
     show_reference: bool = False,
     common_rows: bool = False,
-    **options: Any,
+    **options: Unpack[ReadingKeywords],
 ) -> Sheet:
     """Write a blind, shuffled sheet about ``n`` rows, and its key (by default ``NAME.key.json`` beside it).
 
@@ -76,28 +78,33 @@ def human_sample(
     if sheet.suffix.lower() != ".csv":
         raise InputError(f"{sheet}: a sheet is a CSV file; end its name with .csv")
     key_path = Path(key) if key else sheet.with_suffix(".key.json")
-    run = Run(sources, Options(metrics="empty_rate", **options))  # the cheapest: only the pairing is needed
-    refuse_overwrite([sheet, key_path], run.inputs())
-    scans = run.scan()
-    if len(scans) < 2 and not ends:
+    plan = Plan.of(
+        sources, Options(metrics="empty_rate", **options)
+    )  # the cheapest: only the pairing is needed
+    refuse_overwrite([sheet, key_path], plan.inputs())
+    scanned = scan_sources(plan)
+    if len(scanned.scans) < 2 and not ends:
         raise InputError(
             "win/tie/lose needs two systems; name another file, or rate on a scale with --scale 1-5"
         )
-    scans = pair(run, scans, common_rows)  # for one system too: the key needs ids that do not repeat
+    paired = pair_systems(scanned, common_rows)  # for one system too: the key needs ids that do not repeat
+    scans, warnings = paired.scans, list(paired.notes)
+    if paired.by_dialogue and len(scans) > 1:
+        raise InputError("whole conversations share no context; draw a sheet for each system, with --scale")
     if (size := min(n, scans[0].rows) * (len(scans) - (not ends))) > MAX_LINES:
         raise InputError(f"the sheet would have {size:,} lines, above the limit of {MAX_LINES:,}; lower -n")
     generator = np.random.default_rng(seed)
-    rows = _draw(run, scans[0], n, generator)
+    rows = _draw(scans[0], plan.options.unit, n, generator, warnings)
     found = exchanges(scans, rows)
     arrangement = (_rated_alone if ends else _side_by_side)(len(rows), len(scans), generator)
-    made = SheetKey(keys.FORMAT_VERSION, [printable(scan.name) for scan in scans], names, ends, seed, {})
+    made = SheetKey(keys.FORMAT_VERSION, [printable(scan.title) for scan in scans], names, ends, seed, {})
     made.lines = _coded(made, _lines(made, scans, rows, found, arrangement))
     table = _table(made, found, arrangement, show_reference)
     if "context" not in table[0]:
-        run.warnings.append("the rows have no context, so raters will see the replies alone")
+        warnings.append("the rows have no context, so raters will see the replies alone")
     # Without the byte order mark, Excel would not read the file as UTF-8.
     _write_new({key_path: keys.encoded(made), sheet: csv_text(table).encode("utf-8-sig")})
-    return Sheet(sheet, key_path, len(made.lines), run.warnings)
+    return Sheet(sheet, key_path, len(made.lines), warnings)
 
 
 def _criteria(criteria: Names) -> list[str]:
@@ -126,17 +133,17 @@ def _scale(scale: str | tuple[int, int] | None) -> tuple[int, int] | None:
     return int(match[1]), int(match[2])
 
 
-def _draw(run: Run, scan: Scan, n: int, generator: np.random.Generator) -> Ints:
+def _draw(scan: Scan, unit: str, n: int, generator: np.random.Generator, warnings: list[str]) -> Ints:
     """No dialogue gives a second row before all have given one, since the tests take items as independent."""
     if n > scan.rows:
-        run.warnings.append(f"there are only {scan.rows:,} rows, so the sheet has all of them")
-    rows, units = generator.permutation(scan.rows), scan.units(run.options.unit)
+        warnings.append(f"there are only {scan.rows:,} rows, so the sheet has all of them")
+    rows, units = generator.permutation(scan.rows), scan.units(unit)
     if units is None:
         return rows[:n]
     rows = rows[np.argsort(units[rows], kind="stable")]
     turn = np.arange(scan.rows) - np.searchsorted(units[rows], units[rows])
     if (dialogues := int((turn == 0).sum())) < min(n, scan.rows):
-        run.warnings.append(
+        warnings.append(
             f"there are only {dialogues:,} dialogues, so some items share one; the tests take items as independent"
         )
     return generator.permutation(rows[np.lexsort((generator.random(scan.rows), turn))[:n]])
@@ -159,7 +166,7 @@ def _rated_alone(rows: int, systems: int, generator: np.random.Generator) -> Arr
 def _lines(
     key: SheetKey, scans: Sequence[Scan], rows: Ints, found: Sequence[Exchange], arrangement: Arrangement
 ) -> list[Line]:
-    places, ids = [positions(scan)[rows].tolist() for scan in scans], scans[0].ids
+    places, ids = [scan.file_positions()[rows].tolist() for scan in scans], scans[0].ids
     return [
         Line(
             sample,

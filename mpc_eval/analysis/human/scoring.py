@@ -9,8 +9,9 @@ from mpc_eval import choices
 from mpc_eval.analysis.human.key import SheetKey, load_key
 from mpc_eval.analysis.human.results import FORMAT_VERSION, Agreement, Judgements, MeanDifference, Preference
 from mpc_eval.analysis.human.sheets import Ratings, read_sheets
-from mpc_eval.analysis.options import Testing, check_choice
-from mpc_eval.metrics.base import Metric, Statistics
+from mpc_eval.metrics.base import Statistics
+from mpc_eval.metrics.formula import Formula
+from mpc_eval.options import Testing
 from mpc_eval.result import Estimate
 from mpc_eval.stats.agreement import krippendorff_alpha, sign_test
 from mpc_eval.stats.intervals import estimates
@@ -18,14 +19,18 @@ from mpc_eval.stats.jackknife import Jackknife, jackknife
 from mpc_eval.stats.paired import Difference, holm
 from mpc_eval.stats.partition import Partition
 from mpc_eval.support.arrays import Floats
-from mpc_eval.support.errors import InputError
+from mpc_eval.support.errors import InputError, check_choice
 from mpc_eval.support.files import PathLike
 
-_MEAN = Metric("rating", "", "", "a rating", lambda _: None)
+_MEAN = Formula()
 
 
 def human_score(
-    *sheets: PathLike, key: PathLike, alpha: float = 0.05, level: str | None = None, encoding: str = "utf-8"
+    *sheets: PathLike,
+    key: PathLike,
+    alpha: float = choices.ALPHA,
+    level: str | None = None,
+    encoding: str = "utf-8",
 ) -> Judgements:
     """Score filled sheets, one for each rater, with the key that ``human_sample`` wrote.
 
@@ -81,7 +86,7 @@ def _item_means(key: SheetKey, ratings: Ratings) -> Floats:
 
 
 def _left_out(values: Floats) -> Jackknife:
-    return jackknife(_MEAN, Statistics.of(~np.isnan(values), values), Partition.of(len(values)))
+    return jackknife(_MEAN, Statistics.of_scores(values), Partition.of(len(values)))
 
 
 def _mean(items: Floats, low: int, high: int) -> Estimate:
@@ -97,8 +102,9 @@ def _mean(items: Floats, low: int, high: int) -> Estimate:
 def _differences(criterion: str, systems: list[str], table: Floats) -> Iterator[MeanDifference]:
     for system, own in zip(systems[1:], table[1:], strict=True):
         gaps = own - table[0]
-        found = Difference.between(*(_left_out(np.where(np.isnan(gaps), np.nan, s)) for s in (table[0], own)))
-        value, p, margin = (float(each[0]) for each in (found.value, *found.t_test()))
+        first, second = (_left_out(np.where(np.isnan(gaps), np.nan, side)) for side in (table[0], own))
+        found = Difference.between(first, second, abs(gaps.round(9)) > 0)
+        value, p, margin = (float(each[0]) for each in (found.value, found.p(), found.margin()))
         yield MeanDifference(
             criterion,
             systems[0],

@@ -14,9 +14,9 @@ import jinja2
 from mpc_eval import __version__
 from mpc_eval.reports import cells
 from mpc_eval.reports.html.payload import conversations, script_json, slices
-from mpc_eval.reports.html.study import MAX_DRAWN, Study
-from mpc_eval.reports.paper import paper_tables
-from mpc_eval.reports.plots import difference_panels, heat_maps, short
+from mpc_eval.reports.html.study import Study
+from mpc_eval.reports.paper import score_tables
+from mpc_eval.reports.plots import MAX_DRAWN, difference_panels, heat_maps, short
 from mpc_eval.result import WHOLE, Result
 
 _MAX_NOTES = 100
@@ -33,6 +33,7 @@ def page(study: Study, title: str | None) -> bytes:
         "short": short,
         "number": cells.number,
         "interval": cells.interval,
+        "detail": cells.detail,
         "p_value": cells.p_value,
         "count": "{:,}".format,
     }
@@ -47,7 +48,7 @@ def page(study: Study, title: str | None) -> bytes:
         version=__version__,
         result=result,
         metrics=[study.metrics[name] for name in names],
-        table=next(paper_tables(result)),
+        table=next(score_tables(result)),
         tests=" and ".join(cells.TEST_TITLES[test] for test in cells.tests(result)),
         verdicts=list(_verdicts(result)),
         panels=difference_panels(result),
@@ -78,7 +79,9 @@ def _verdicts(result: Result) -> Iterator[tuple[str, dict[str, list[str]]]]:
     found, metrics = cells.verdicts(result), cells.metric_names(result.systems)
     for system in result.systems[1:MAX_DRAWN]:
         groups = {
-            word: [cells.title(name) for name in metrics if found.get((WHOLE, system.name, name)) == word]
+            word: [
+                result.about(name).title for name in metrics if found.get((WHOLE, system.name, name)) == word
+            ]
             for word in ("better", "worse", "higher", "lower", "undecided")
         }
         yield system.name, {word: titles for word, titles in groups.items() if titles}
@@ -86,8 +89,13 @@ def _verdicts(result: Result) -> Iterator[tuple[str, dict[str, list[str]]]]:
 
 def _reasons(result: Result) -> Iterator[str]:
     """Why a score has no interval, or a difference no test."""
-    reasons = {s.name: [(name, each.reason) for name, each in s.metrics.items()] for s in result.systems}
+    reasons = {
+        s.name: [(result.about(name).title, each.reason) for name, each in s.metrics.items()]
+        for s in result.systems
+    }
     for c in result.comparisons:
         if c.slice is None:
-            reasons.setdefault(f"{c.system} against {c.baseline}", []).append((c.metric, c.reason))
+            reasons.setdefault(f"{c.system} against {c.baseline}", []).append(
+                (result.about(c.metric).title, c.reason)
+            )
     return (f"{whose}, {line}" for whose, own in reasons.items() for line in cells.by_reason(own))

@@ -8,12 +8,12 @@ from typing import Any
 
 from markupsafe import Markup
 
-from mpc_eval.analysis.exchanges import clip, parent
-from mpc_eval.analysis.summary import SLICED_DISTINCT
+from mpc_eval.analysis.exchanges import clip
+from mpc_eval.records.row import parent
 from mpc_eval.records.values import Key, Turn
 from mpc_eval.reports import cells
-from mpc_eval.reports.html.study import MAX_DRAWN, Sampled, Study
-from mpc_eval.reports.plots import short
+from mpc_eval.reports.html.study import Sampled, Study
+from mpc_eval.reports.plots import MAX_DRAWN, short
 from mpc_eval.result import Estimate
 
 _ROOM_BYTES = 7_000_000  # for the conversations and the table of scores, which alone has every system
@@ -71,7 +71,9 @@ def slices(study: Study, metrics: Sequence[str]) -> dict[str, Any]:
     return {
         "systems": [short(system.name) for system in systems],
         "metrics": [study.metrics[name].title for name in metrics],
-        "cautions": [f" {SLICED_DISTINCT}." * (name in ("dist1", "dist2")) for name in metrics],
+        "cautions": [
+            f" {each}." if each else "" for each in (study.metrics[name].slice_caution for name in metrics)
+        ],
         "leading": metrics.index(study.row_metrics[0]) if study.row_metrics else 0,
         "fields": fields,
     }

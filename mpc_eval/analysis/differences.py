@@ -1,0 +1,83 @@
+"""The difference between two systems on each metric, as a whole or in slices. Tests and gates start from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from mpc_eval.analysis.evaluation import Evaluation
+from mpc_eval.analysis.scan import Scan
+from mpc_eval.metrics.base import Metric
+from mpc_eval.stats.jackknife import Jackknife, jackknife
+from mpc_eval.stats.paired import Difference, differing_cells
+from mpc_eval.stats.partition import Partition
+from mpc_eval.stats.runs import over_runs
+from mpc_eval.support.names import counted
+
+
+@dataclass(frozen=True)
+class Question:
+    """One metric of two systems, each a list of runs, in all groups of a partition."""
+
+    baseline: list[Scan]
+    system: list[Scan]
+    metric: Metric
+    obstacle: str | None
+    """Why they do not compare."""
+    difference: Difference | None
+    """On the scale that is tested: for PPL, the logarithm of the ratio."""
+
+    def counts_other_rows(self) -> bool:
+        first, *others = (scan.statistics[self.metric.name].counted for scan in self.baseline + self.system)
+        return not all(np.array_equal(first, other) for other in others)
+
+
+def questions(
+    evaluation: Evaluation, pairs: Sequence[tuple[str, str]], partition: Partition
+) -> list[Question]:
+    """For each pair of systems' names, each metric that either of them has."""
+    systems = evaluation.systems()
+
+    @cache
+    def left_out(system: str, metric: str) -> Jackknife:
+        formula = evaluation.metrics[metric].formula.tested()
+        return over_runs([jackknife(formula, scan.statistics[metric], partition) for scan in systems[system]])
+
+    found = []
+    for baseline, system in pairs:
+        scans = systems[baseline] + systems[system]
+        for name, metric in evaluation.metrics.items():
+            lacking = [scan for scan in scans if name not in scan.statistics]
+            if len(lacking) == len(scans) or any(scan.floor for scan in lacking):
+                continue
+            obstacle, difference = None, None
+            if lacking:
+                obstacle = f"{lacking[0].title} lacks it: it needs {metric.needs}"
+            elif not evaluation.by_dialogue:
+                obstacle = _other_basis(metric, scans)
+            if not obstacle:
+                differs = differing_cells([scan.statistics[name] for scan in scans], partition)
+                lend = not any(scan.floor for scan in scans)  # a floor has no seed
+                difference = Difference.between(
+                    left_out(baseline, name), left_out(system, name), differs, lend
+                )
+            found.append(Question(systems[baseline], systems[system], metric, obstacle, difference))
+    left_out.cache_clear()
+    return found
+
+
+def _other_basis(metric: Metric, scans: Sequence[Scan]) -> str | None:
+    if metric.basis is None:
+        return None
+    first, *others = (scan.basis(metric.basis.name) for scan in scans)
+    rows = max(int((first != other).sum()) for other in others)
+    return f"the {metric.basis.name} differ in {counted(rows, 'row')}" if rows else None
+
+
+def in_points(metric: Metric, baseline: float, change: float) -> float:
+    """A change on the tested scale, as a change of the baseline's score. ``baseline`` is on that scale too."""
+    if metric.formula.log_score is None:
+        return change
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float(np.exp(baseline) * np.expm1(change))

@@ -1,0 +1,69 @@
+"""Which metrics a command knows, and which of them it computes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mpc_eval.analysis.calibrating import calibrated_metrics
+from mpc_eval.learned import catalogue as learned
+from mpc_eval.learned.judge import catalogue as judge
+from mpc_eval.metrics import custom
+from mpc_eval.metrics.base import Metric
+from mpc_eval.metrics.catalogue import catalogue, metric_name, select_metrics
+from mpc_eval.metrics.profiles import choose_profile
+from mpc_eval.options import AnyMetric, Options
+from mpc_eval.support.errors import InputError, excerpt
+from mpc_eval.support.names import listed, paths_listed
+
+
+@dataclass(frozen=True)
+class Selection:
+    known: dict[str, Metric]
+    """Ours and the user's, by name. The user's takes the place of ours of the same name."""
+    wanted: list[str]
+    """Names and groups."""
+    columns: list[str]
+    """The metrics that are fields of the files."""
+
+    @staticmethod
+    def of(options: Options) -> "Selection":
+        profile = choose_profile(options.profile, options.tokenize, options.stem, options.all_personas)
+        known = dict(catalogue(profile))
+        known |= {metric.name: metric for metric in (*learned.metrics(), *judge.metrics(options))}
+        asked = _asked_for(options)
+        columns = [custom.column_metric(spec) for spec in listed(options.scores)]
+        own = [metric for path in paths_listed(options.plugins) for metric in custom.plugin_metrics(path)]
+        own += [each for each in asked if isinstance(each, Metric)]
+        known |= _by_name([*own, *columns])
+        wanted = listed([each.name if isinstance(each, Metric) else each for each in asked])
+        wanted += [metric.name for metric in columns]
+        for spelling in options.calibrate:
+            metric = known[metric_name(spelling, known)]
+            added = _by_name(calibrated_metrics(metric))
+            known |= added
+            wanted += [metric.name, *added]
+        return Selection(known, wanted, [metric.name for metric in columns])
+
+    def chosen(self) -> dict[str, Metric]:
+        return select_metrics(self.wanted, self.known)
+
+
+def _asked_for(options: Options) -> list[str | Metric]:
+    given = "default" if options.metrics is None else options.metrics
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return [_name_or_metric(each) for each in (given if several else [given])]  # type: ignore[list-item,union-attr]
+
+
+def _name_or_metric(given: AnyMetric) -> str | Metric:
+    if isinstance(given, str | Metric):
+        return given
+    if not callable(given):
+        raise InputError(f"metrics takes names and functions, not {excerpt(given)}")
+    return custom.metric(given)
+
+
+def _by_name(metrics: Iterable[Metric]) -> dict[str, Metric]:
+    named: dict[str, Metric] = {}
+    for metric in metrics:
+        if named.setdefault(metric.name, metric) is not metric:
+            raise InputError(f"two of your metrics are named {excerpt(metric.name)}; rename one")
+    return named

@@ -1,0 +1,54 @@
+"""From summed numbers to a score. Intervals and tests need this much of a metric, and no more."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import inf
+
+import numpy as np
+
+from mpc_eval.support.arrays import Floats, divide
+
+MIN_UNITS = 10
+
+
+def mean(totals: Floats) -> Floats:
+    """Of the one column, over the rows that count."""
+    rows, total = totals
+    return divide(total, rows, np.nan)
+
+
+def percentage(totals: Floats) -> Floats:
+    """The first column's total, as a percentage of the second's."""
+    _, part, whole = totals
+    return 100 * divide(part, whole, np.nan)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """How totals become a score, and the range that the score lies in. By default a mean from 0 to 100.
+
+    The range sets the scale of an interval: logit between two ends, log beside one, and plain without any.
+    """
+
+    score: Callable[[Floats], Floats] = mean
+    """From totals [1 + columns, any], the first being the number of counted rows, to scores [any]."""
+    lowest: float = 0
+    highest: float = 100
+    fewest_units: int = MIN_UNITS
+    """Below this, intervals on real outputs covered too seldom; see ``benchmarks/calibration.py``."""
+    evidence: int | None = 0
+    """The column that holds the rarest event, if there is one. An interval needs enough units that have it."""
+    row_score: Callable[[Floats], Floats] | None = None
+    """The score of one row, where that differs from ``score``."""
+    log_score: Callable[[Floats], Floats] | None = None
+    """The score's logarithm, for one that is compared by ratio."""
+    explain: Callable[[Floats], str] = lambda _: "there is nothing to count"
+    """Why the score of these totals is undefined."""
+
+    def tested(self) -> "Formula":
+        """What two systems are compared on: the score, or its logarithm."""
+        return replace(self, score=self.log_score) if self.log_score else self
+
+
+PLAIN_MEAN = Formula(lowest=-inf, highest=inf, evidence=None)
+"""The mean of numbers on a scale that we know nothing of."""
