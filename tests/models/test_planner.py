@@ -181,7 +181,7 @@ def test_the_balance_divides_each_acts_probability_by_a_power_of_its_frequency()
     expected = []
     for source, target in planner.examples(CORPUS, TARGETS):
         first = stock_log_probabilities(planner, source, target)[0].exp()
-        expected.append(max(counts, key=lambda act: first[planner.markers.act(act)] / counts[act] ** 0.8))  # noqa: B023
+        expected.append(max(counts, key=lambda act: first[planner.markers.act(act)] / counts[act] ** 0.8))
 
     def planned(balance):
         decoding = Decoding(max_tokens=1, precision="fp32", act_balance=balance)
