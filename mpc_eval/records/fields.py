@@ -2,62 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 
+from mpc_eval.records.schema import EITHER_SIDE, FIELDS, NUMBERED_REFERENCE, names_a_field
 from mpc_eval.records.table import Table
 from mpc_eval.support.errors import InputError, excerpt, unknown
 from mpc_eval.support.names import plain_name
-
-FIELDS = (
-    *("prediction", "reference", "references", "id", "dialogue_id", "system", "run", "context", "reply_to"),
-    *("speaker", "predicted_speaker", "addressee", "predicted_addressee", "persona", "personas"),
-    *("act", "predicted_act", "nll", "n_tokens", "n_correct", "mean_nll", "reference_logprobs"),
-)
-MODEL_FIELDS = ("predict", "nll", "n_tokens", "n_correct", "mean_nll", "reference_logprobs")
-"""How the names start of the fields that a system writes, as against those of the test set."""
-# A model's reply in a file of outputs, but the gold reply in a corpus.
-_EITHER_SIDE = ("response", "output", "reply", "completion", "answer")
-_ALIASES = {
-    "prediction": (
-        *("predictions", "predict", "predicted", "pred", "preds", "hypothesis", "hyp", "candidate"),
-        *("generated", "generation", "generated_text", "generated_response", "predicted_response"),
-        *("model_output", "model_response", "system_output"),
-    ),
-    "reference": (
-        *("target", "targets", "tgt", "gold", "label", "labels", "ref", "refs", "ground_truth", "truth"),
-        *("gold_response", "reference_response", "target_text", "expected", "expected_output"),
-    ),
-    "id": ("example_id", "sample_id"),
-    "dialogue_id": ("dialog_id", "conversation_id", "conv_id", "thread_id"),
-    "system": ("model", "system_name", "model_name"),
-    "context": ("history", "dialogue_history", "prompt"),
-}
-
-
-_NUMBERED_REFERENCE = re.compile(r"(?:ref|reference|target|gold)([0-9]+)")
-_TEXT_NAMES = {plain_name(name) for name in (*FIELDS[:3], *_EITHER_SIDE, *_ALIASES["prediction"])}
-_KNOWN_NAMES = _TEXT_NAMES | {plain_name(name) for names in (FIELDS, *_ALIASES.values()) for name in names}
-
-
-def names_a_text(name: str) -> bool:
-    return plain_name(name) in _TEXT_NAMES
-
-
-def names_a_field(name: str) -> bool:
-    return plain_name(name) in _KNOWN_NAMES
-
-
-@lru_cache(maxsize=1 << 10)
-def is_reserved(name: str) -> bool:
-    """Whether a column of this name is read as a field even in a row that has our own names for its texts and ids."""
-    reserved = map(plain_name, (*FIELDS, *_ALIASES["system"]))
-    return plain_name(name) in reserved or bool(_NUMBERED_REFERENCE.fullmatch(plain_name(name)))
-
-
-def holds_references(field: str) -> bool:
-    """Numbered columns, such as ``ref1`` and ``ref2``, are the fields ``reference 1`` and ``reference 2``."""
-    return field in ("reference", "references") or field.startswith("reference ")
 
 
 def find_column(table: Table, wanted: str) -> str | None:
@@ -83,7 +33,9 @@ class FieldMap:
         self._unfit: set[str] = set()
 
     def is_known(self, name: str) -> bool:
-        return bool(name) and plain_name(name) in _KNOWN_NAMES | set(map(plain_name, self.requested.values()))
+        return bool(name) and (
+            names_a_field(name) or plain_name(name) in map(plain_name, self.requested.values())
+        )
 
     def update(self, table: Table) -> None:
         if new := table.names - self.names:
@@ -102,7 +54,9 @@ class FieldMap:
         """Shards that name a text differently would otherwise lose it without a word."""
         for field in self.columns.keys() & {"prediction", "reference"} - self.requested.keys():
             names = {
-                *map(plain_name, (field, *_ALIASES[field], *(_EITHER_SIDE if field == self.side else ())))
+                *map(
+                    plain_name, (field, *FIELDS[field].aliases, *(EITHER_SIDE if field == self.side else ()))
+                )
             }
             others = sorted(name for name in new if plain_name(name) in names)
             if others and all(value is None for value in table.values(self.columns[field])):
@@ -128,17 +82,18 @@ class FieldMap:
         for field in FIELDS:
             if field not in settled and (own := spellings.get(plain_name(field))):
                 chosen[field] = field if field in own else self._only(field, own)
-        for field, aliases in _ALIASES.items():
+        for field in FIELDS:
+            aliases = FIELDS[field].aliases
             if field in settled or field in chosen or (field == "reference" and "references" in chosen):
                 continue
             if field == "prediction" and self.side != field:
                 continue
-            aliases += _EITHER_SIDE if field == self.side else ()
+            aliases += EITHER_SIDE if field == self.side else ()
             names = [name for alias in aliases for name in spellings.get(plain_name(alias), [])]
             if names:
                 chosen[field] = names[0] if field == "context" else self._only(field, names)
         for spelling, names in spellings.items() if "reference" not in settled else ():
-            if numbered := _NUMBERED_REFERENCE.fullmatch(spelling):
+            if numbered := NUMBERED_REFERENCE.fullmatch(spelling):
                 chosen[f"reference {numbered[1]}"] = self._only("reference", names)
         return chosen
 
@@ -150,7 +105,7 @@ class FieldMap:
     def _ambiguous(self, field: str, names: list[str]) -> InputError:
         first, second = names[:2]
         options = [f"--field {field}={name}" for name in (first, second)]
-        if field == "prediction" and plain_name(second) in _EITHER_SIDE:
+        if field == "prediction" and plain_name(second) in EITHER_SIDE:
             options = [f"{options[0]} --field reference={second}", f"{options[1]} --field reference={first}"]
         return InputError(
             f"{self.label}: {' and '.join(map(excerpt, names))} could each be the {field}; "
@@ -170,7 +125,7 @@ class FieldMap:
     def unused_replies(self) -> list[str]:
         """Columns that might be the gold reply, though nothing says so."""
         return sorted(
-            name for name in self.names - {*self.columns.values()} if plain_name(name) in _EITHER_SIDE
+            name for name in self.names - {*self.columns.values()} if plain_name(name) in EITHER_SIDE
         )
 
 

@@ -7,9 +7,10 @@ from functools import cache
 from itertools import accumulate, chain
 
 from mpc_eval.records import values
-from mpc_eval.records.fields import MODEL_FIELDS, FieldMap
+from mpc_eval.records.fields import FieldMap
 from mpc_eval.records.mapped import MappedTable
 from mpc_eval.records.readers import Reader
+from mpc_eval.records.schema import Owner, owner_of
 from mpc_eval.records.sources import Source
 from mpc_eval.records.table import Table
 from mpc_eval.support.errors import InputError, excerpt
@@ -20,6 +21,7 @@ class GoldFile:
 
     def __init__(self, source: Source, requested: Mapping[str, str], encoding: str) -> None:
         self.label = source.label
+        FieldMap(self.label, requested)
         gold = {field: column for field, column in requested.items() if _is_gold(field)}
         self.fields = FieldMap(self.label, {**gold, "system": "", "run": ""}, side="reference")
         tables = list(source.tables(Reader("reference", self.fields.is_known, encoding)))
@@ -57,12 +59,17 @@ class GoldFile:
     def joins_by_id(self, columns: Mapping[str, str]) -> bool:
         return bool(self._rows) and "id" in columns
 
-    def part(self, rows: Sequence[int]) -> MappedTable:
-        return replace(self._whole, table=self._whole.table.take(rows))
+    def part(self, own: MappedTable, rows: Sequence[int]) -> MappedTable:
+        columns = {
+            field: column
+            for field, column in self._whole.columns.items()
+            if owner_of(field) == Owner.TEST_SET or field not in own.columns
+        }
+        return MappedTable(self._whole.table.take(rows), columns)
 
 
 def _is_gold(field: str) -> bool:
-    return field not in ("system", "run") and not field.startswith(MODEL_FIELDS)
+    return owner_of(field) != Owner.SYSTEM
 
 
 def _concatenate(tables: list[Table]) -> Table:

@@ -6,12 +6,13 @@ from functools import partial
 from typing import Any, TypeVar
 
 from mpc_eval.records import values
+from mpc_eval.records.schema import FIELDS
 from mpc_eval.records.table import ONE_RECORD_A_LINE, Table
 from mpc_eval.support.errors import InputError, excerpt
 
 T = TypeVar("T")
 
-_NESTED = ("references", "reference", "context", "persona", "personas", "reference_logprobs")
+_NESTED = {name for name, field in FIELDS.items() if field.nested}
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from functools import cache
 from typing import NamedTuple
 
 from mpc_eval.records.acts import ActTokens
-from mpc_eval.records.fields import FieldMap, holds_references
+from mpc_eval.records.fields import FieldMap
 from mpc_eval.records.joins import GoldFile
 from mpc_eval.records.mapped import MappedTable
 from mpc_eval.records.readers import Reader
 from mpc_eval.records.records import Records
+from mpc_eval.records.schema import FIELDS, holds_references
 from mpc_eval.records.sources import Source
 from mpc_eval.support.errors import InputError, excerpt
 
@@ -58,7 +59,7 @@ class RecordReader:
         for table in self.source.tables(self._reader, advance):
             self.fields.update(table)
             for author, own in _by_author(MappedTable(table, dict(self.fields.columns))):
-                joined = [gold.part(gold.rows_for(own, seen[author])) for gold in self._gold]
+                joined = [gold.part(own, gold.rows_for(own, seen[author])) for gold in self._gold]
                 first_block = author not in seen
                 seen[author] += own.table.size
                 if first_block:
@@ -89,7 +90,8 @@ class RecordReader:
             ):
                 raise self.absent(field)
         self.has_replies = answered
-        if not answered and not self._replies_optional:
+        scorable = any(FIELDS[field].scorable for field in self.fields.columns.keys() & FIELDS)
+        if not (answered or scorable or self._replies_optional):
             raise self.absent("prediction")
         rows = min(seen.values())
         for gold in self._gold:

@@ -10,8 +10,9 @@ import numpy as np
 
 from mpc_eval.records import values
 from mpc_eval.records.acts import ActTokens
-from mpc_eval.records.fields import MODEL_FIELDS, find_column, holds_references
+from mpc_eval.records.fields import find_column
 from mpc_eval.records.mapped import MappedTable
+from mpc_eval.records.schema import Owner, holds_references, owner_of
 from mpc_eval.records.table import Table
 from mpc_eval.support.arrays import Floats, Ints, offsets_of
 from mpc_eval.support.names import plain_label
@@ -52,7 +53,7 @@ class Records:
         """The same test set, answered by another system."""
         own = self.parts[0]
         kept = [
-            replace(part, columns={f: c for f, c in part.columns.items() if not f.startswith(MODEL_FIELDS)})
+            replace(part, columns={f: c for f, c in part.columns.items() if owner_of(f) != Owner.SYSTEM})
             for part in self.parts
         ]
         answers = MappedTable(

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mpc_eval.records.fields import names_a_field, names_a_text
 from mpc_eval.records.memory import is_table, memory_tables
 from mpc_eval.records.readers import SUFFIXES, Reader
+from mpc_eval.records.schema import names_a_field, names_a_text
 from mpc_eval.records.table import Table
 from mpc_eval.support.errors import InputError, excerpt
 from mpc_eval.support.files import open_input, uncompressed

@@ -1,0 +1,100 @@
+"""The fields of a record: what each is called in files, and who supplies it."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+from functools import lru_cache
+
+from mpc_eval.support.names import plain_name
+
+
+class Owner(Enum):
+    """Who supplies a field, which settles what a file of references may do to it."""
+
+    SYSTEM = "the system's own file alone"
+    TEST_SET = "a file of references, or else the system's file"
+    EITHER = "the system's file, or else a file of references"
+
+
+@dataclass(frozen=True)
+class Field:
+    """One field of the record."""
+
+    name: str
+    owner: Owner
+    aliases: tuple[str, ...] = ()
+    """Names that stand for it without an option, in any letter case and with any spaces, hyphens or underscores."""
+    nested: bool = False
+    """Whether it may be a list or a mapping, which a spreadsheet holds written out in a cell."""
+    scorable: bool = False
+    """Whether a file that has it can be scored without replies."""
+
+
+_PREDICTION = (
+    *("predictions", "predict", "predicted", "pred", "preds", "hypothesis", "hyp", "candidate"),
+    *("generated", "generation", "generated_text", "generated_response", "predicted_response"),
+    *("model_output", "model_response", "system_output"),
+)
+_REFERENCE = (
+    *("target", "targets", "tgt", "gold", "label", "labels", "ref", "refs", "ground_truth", "truth"),
+    *("gold_response", "reference_response", "target_text", "expected", "expected_output"),
+)
+_TABLE = (
+    Field("prediction", Owner.SYSTEM, _PREDICTION),
+    Field("reference", Owner.TEST_SET, _REFERENCE, nested=True),
+    Field("references", Owner.TEST_SET, nested=True),
+    Field("id", Owner.EITHER, ("example_id", "sample_id")),
+    Field("dialogue_id", Owner.TEST_SET, ("dialog_id", "conversation_id", "conv_id", "thread_id")),
+    Field("system", Owner.SYSTEM, ("model", "system_name", "model_name")),
+    Field("run", Owner.SYSTEM),
+    Field("context", Owner.TEST_SET, ("history", "dialogue_history", "prompt"), nested=True),
+    Field("reply_to", Owner.TEST_SET),
+    Field("speaker", Owner.TEST_SET),
+    Field("predicted_speaker", Owner.SYSTEM, scorable=True),
+    Field("addressee", Owner.TEST_SET),
+    Field("predicted_addressee", Owner.SYSTEM, scorable=True),
+    Field("persona", Owner.TEST_SET, nested=True),
+    Field("personas", Owner.TEST_SET, nested=True),
+    Field("act", Owner.TEST_SET),
+    Field("predicted_act", Owner.SYSTEM, scorable=True),
+    Field("nll", Owner.SYSTEM, scorable=True),
+    Field("n_tokens", Owner.SYSTEM),
+    Field("n_correct", Owner.SYSTEM, scorable=True),
+    Field("n_bytes", Owner.EITHER),
+    Field("mean_nll", Owner.SYSTEM, scorable=True),
+    Field("reference_logprobs", Owner.SYSTEM, nested=True, scorable=True),
+    Field("candidate_scores", Owner.SYSTEM, nested=True, scorable=True),
+    Field("gold_candidate", Owner.EITHER),
+)
+FIELDS = {field.name: field for field in _TABLE}
+
+EITHER_SIDE = ("response", "output", "reply", "completion", "answer")
+"""A model's reply in a file of outputs, but the gold reply in a corpus."""
+NUMBERED_REFERENCE = re.compile(r"(?:ref|reference|target|gold)([0-9]+)")
+
+_TEXT_NAMES = set(map(plain_name, ("prediction", "reference", "references", *EITHER_SIDE, *_PREDICTION)))
+_KNOWN_NAMES = _TEXT_NAMES | {plain_name(name) for field in _TABLE for name in (field.name, *field.aliases)}
+
+
+def holds_references(field: str) -> bool:
+    """Numbered columns, such as ``ref1`` and ``ref2``, are the fields ``reference 1`` and ``reference 2``."""
+    return field in ("reference", "references") or field.startswith("reference ")
+
+
+def owner_of(field: str) -> Owner:
+    return Owner.TEST_SET if holds_references(field) else FIELDS[field].owner
+
+
+def names_a_text(name: str) -> bool:
+    return plain_name(name) in _TEXT_NAMES
+
+
+def names_a_field(name: str) -> bool:
+    return plain_name(name) in _KNOWN_NAMES
+
+
+@lru_cache(maxsize=1 << 10)
+def is_reserved(name: str) -> bool:
+    """Whether a column of this name is read as a field even in a row that has our own names for its texts and ids."""
+    reserved = map(plain_name, (*FIELDS, *FIELDS["system"].aliases))
+    return plain_name(name) in reserved or bool(NUMBERED_REFERENCE.fullmatch(plain_name(name)))
