@@ -199,6 +199,7 @@ class _Collected:
         if self.scanning.keeps_texts:
             self.texts += rows_of(records)
         words = np.diff(block.reference_texts.words.offsets)
+        self.tallies["leaked"] += int(records.leaked.sum())
         self.tallies["blank references"] += int((words == 0).sum())
         self.tallies["references"] += len(words)
         self.tallies["reference words"] += int(words.sum())

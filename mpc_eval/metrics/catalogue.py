@@ -3,13 +3,23 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
-from mpc_eval.metrics import bleu, diagnostics, distinct, embedding, labels, likelihood, persona, rouge
+from mpc_eval.metrics import (
+    bleu,
+    diagnostics,
+    distinct,
+    embedding,
+    labels,
+    likelihood,
+    persona,
+    ranking,
+    rouge,
+)
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.profiles import PROFILES, Profile
 from mpc_eval.support.errors import InputError, unknown
 from mpc_eval.support.names import Names, listed, plain_name
 
-FAMILIES = (likelihood, bleu, rouge, distinct, embedding, persona, labels, diagnostics)
+FAMILIES = (likelihood, bleu, rouge, distinct, embedding, persona, labels, ranking, diagnostics)
 
 
 @lru_cache(maxsize=16)

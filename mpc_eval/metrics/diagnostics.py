@@ -26,6 +26,10 @@ def _empty(block: Block) -> Statistics:
     return Statistics.of(block.everywhere, block.empty * np.int8(100))
 
 
+def _leaked(block: Block) -> Statistics:
+    return Statistics.of(block.everywhere, block.records.leaked * np.int8(100))
+
+
 def _reply_hashes(tokeniser: Tokeniser, block: Block) -> Statistics:
     tokens = block.predictions(tokeniser)
     return Statistics.of(block.everywhere, fold(tokens.values.astype(np.uint64), tokens.offsets))
@@ -71,6 +75,12 @@ def metrics(profile: Profile) -> Iterator[Metric]:
     )
     fault = partial(Metric, direction=-1, needs="prediction", groups=("diagnostics",))
     yield fault("empty_rate", "Empty", "Share of replies that are empty or absent.", statistics=_empty)
+    yield fault(
+        "leak_rate",
+        "Leaks",
+        "Share of replies that had reasoning, special tokens, their speaker's name or the prompt in them.",
+        statistics=_leaked,
+    )
     yield fault(
         "top10_share",
         "Top-10 share",

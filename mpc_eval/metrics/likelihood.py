@@ -1,8 +1,10 @@
-"""Perplexity and token accuracy under teacher forcing. Both hold only within one model vocabulary."""
+"""Perplexity and token accuracy under teacher forcing, which hold only within one model vocabulary, and bits per
+byte, which compares across them.
+"""
 
 from collections.abc import Iterator
 from functools import partial
-from math import inf
+from math import inf, log
 
 import numpy as np
 
@@ -31,6 +33,23 @@ TOKEN_COUNTS = Basis("token counts", _token_counts)
 def _losses(block: Block) -> Statistics | None:
     given = _given(block)
     return given and Statistics.of(~np.isnan(given.nll + given.n_tokens), given.nll, given.n_tokens)
+
+
+@per_block
+def _bytes(block: Block) -> Floats | None:
+    return block.records.numbers("n_bytes", whole=True) if block.records.part_with("n_bytes") else None
+
+
+def _byte_counts(block: Block) -> Ints | None:
+    sizes = _bytes(block)
+    return None if sizes is None else np.nan_to_num(np.minimum(sizes, 1e9)).astype(np.int64)
+
+
+def _bits(block: Block) -> Statistics | None:
+    given, sizes = _given(block), _bytes(block)
+    if given is None or sizes is None:
+        return None
+    return Statistics.of(~np.isnan(given.nll + sizes), given.nll / log(2), sizes)
 
 
 def _hits(per_reply: bool, block: Block) -> Statistics | None:
@@ -81,6 +100,16 @@ def metrics(profile: Profile) -> Iterator[Metric]:
     )
     yield loss(
         "mean_nll", "NLL/token", "Total nll / total tokens, in nats.", formula=Formula(_mean_nll, highest=inf)
+    )
+    yield loss(
+        "bits_per_byte",
+        "Bits/byte",
+        "Total nll in bits / total UTF-8 bytes of the gold replies. It compares across vocabularies.",
+        needs="nll and n_bytes",
+        statistics=_bits,
+        formula=Formula(_mean_nll, highest=inf, explain=lambda _: "there are no bytes"),
+        basis=Basis("byte counts", _byte_counts),
+        default=True,
     )
     per_reply = profile.accuracy_per_reply
     yield Metric(

@@ -10,11 +10,12 @@ import numpy as np
 
 from mpc_eval.records import values
 from mpc_eval.records.acts import ActTokens
+from mpc_eval.records.cleaning import LEAK
 from mpc_eval.records.fields import find_column
 from mpc_eval.records.mapped import MappedTable
 from mpc_eval.records.schema import Owner, holds_references, owner_of
 from mpc_eval.records.table import Table
-from mpc_eval.support.arrays import Floats, Ints, offsets_of
+from mpc_eval.support.arrays import Bools, Floats, Ints, offsets_of
 from mpc_eval.support.names import plain_label
 
 T = TypeVar("T")
@@ -86,6 +87,11 @@ class Records:
     def predictions(self) -> list[str]:
         """Without act tokens; an absent one is an empty reply."""
         return self._predictions[0]
+
+    @cached_property
+    def leaked(self) -> Bools:
+        """The rows whose reply has something in it that a user would not see."""
+        return np.array([bool(text and LEAK.search(text)) for text in self.given_predictions], bool)
 
     @property
     def references(self) -> list[str]:
