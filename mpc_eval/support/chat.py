@@ -65,6 +65,8 @@ class Answer(msgspec.Struct):
     text: str
     cut: bool = False
     tokens: list[Token] = []
+    model: str = ""
+    """As the server names it, often with its version."""
 
 
 class Server:
@@ -268,6 +270,7 @@ def _read_chat(response: Any) -> Answer:
         "text": choice["message"].get("content") or "",
         "cut": choice.get("finish_reason") == "length",
         "tokens": (choice.get("logprobs") or {}).get("content") or [],
+        "model": response.get("model") or "",
     }
     return msgspec.convert(fields, Answer)
 

@@ -78,9 +78,8 @@ def human_sample(
     if sheet.suffix.lower() != ".csv":
         raise InputError(f"{sheet}: a sheet is a CSV file; end its name with .csv")
     key_path = Path(key) if key else sheet.with_suffix(".key.json")
-    plan = Plan.of(
-        sources, Options(metrics="empty_rate", **options)
-    )  # the cheapest: only the pairing is needed
+    # The cheapest metric, since only the pairing is needed.
+    plan = Plan.of(sources, Options(metrics="empty_rate", **options))
     refuse_overwrite([sheet, key_path], plan.inputs())
     scanned = scan_sources(plan)
     if len(scanned.scans) < 2 and not ends:
@@ -91,7 +90,8 @@ def human_sample(
     scans, warnings = paired.scans, list(paired.notes)
     if paired.by_dialogue and len(scans) > 1:
         raise InputError("whole conversations share no context; draw a sheet for each system, with --scale")
-    if (size := min(n, scans[0].rows) * (len(scans) - (not ends))) > MAX_LINES:
+    lines_for_each_row = len(scans) if ends else len(scans) - 1
+    if (size := min(n, scans[0].rows) * lines_for_each_row) > MAX_LINES:
         raise InputError(f"the sheet would have {size:,} lines, above the limit of {MAX_LINES:,}; lower -n")
     generator = np.random.default_rng(seed)
     rows = _draw(scans[0], plan.options.unit, n, generator, warnings)
@@ -134,7 +134,10 @@ def _scale(scale: str | tuple[int, int] | None) -> tuple[int, int] | None:
 
 
 def _draw(scan: Scan, unit: str, n: int, generator: np.random.Generator, warnings: list[str]) -> Ints:
-    """No dialogue gives a second row before all have given one, since the tests take items as independent."""
+    """No dialogue gives a second row before all have given one, since the tests take items as independent.
+
+    ``chances.py`` has each row's chance under this draw, and ``weights.py`` tells it from the even one by the seed.
+    """
     if n > scan.rows:
         warnings.append(f"there are only {scan.rows:,} rows, so the sheet has all of them")
     rows, units = generator.permutation(scan.rows), scan.units(unit)
@@ -191,7 +194,9 @@ def _context(exchange: Exchange) -> str:
     def spoken(number: int, turn: values.Turn) -> str:
         link = "" if (index := parent(turn, number - 1)) is None else f" (to {index + 1})"
         who = f"{'' if turn.speaker is None else turn.speaker}{link}".strip()
-        return f"[{number}] {who}{': ' * bool(who)}{turn.text or ''}"
+        if who:
+            who += ": "
+        return f"[{number}] {who}{turn.text or ''}"
 
     text = "\n".join(spoken(number, turn) for number, turn in enumerate(exchange.context, 1))
     return text if len(text) <= _CELL_LENGTH else "…" + text[1 - _CELL_LENGTH :]
