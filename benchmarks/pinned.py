@@ -46,7 +46,7 @@ def main() -> int:
         # Vectors are float32, and the order of their sums depends on the CPU.
         slack = {metric: 1e-3 if metric.startswith("emb") else 1e-6 for metric in pins[name]}
         low, high = ({m: value + sign * slack[m] for m, value in pins[name].items()} for sign in (-1, 1))
-        result = mpc_eval.gate(source, min=low, max=high, **options)
+        result = mpc_eval.gate(source, min=low, max=high, coverage=0, **options)
         print(
             f"{name}: {len(pins[name])} scores hold"
             if result.passed

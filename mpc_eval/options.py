@@ -123,6 +123,19 @@ class CompareKeywords(ScoreKeywords, total=False):
     common_rows: bool
 
 
+Limits = Mapping[str, float | str] | None
+
+
+class GateKeywords(MeasuringKeywords, total=False):
+    min: Limits
+    max: Limits
+    max_drop: Limits
+    within: Limits
+    alpha: float
+    coverage: float | None
+    by: Names
+
+
 def split_keywords(keywords: Mapping[str, Any]) -> tuple[Options, Testing]:
     testing = {name: value for name, value in keywords.items() if name in Testing.__annotations__}
     others = {name: value for name, value in keywords.items() if name not in testing}

@@ -90,6 +90,8 @@ class System(Struct):
     """The percentage of tokens that have a vector, in predictions and in references."""
     runs: dict[str, dict[str, float | None]] | UnsetType = UNSET
     """Where there are several, each run's own scores."""
+    leaked: int | UnsetType = UNSET
+    """The number of replies that held reasoning, special tokens or the like. Unknown before release 0.3."""
 
     @property
     def floor(self) -> bool:

@@ -49,7 +49,7 @@ def questions(
         scans = systems[baseline] + systems[system]
         for name, metric in evaluation.metrics.items():
             lacking = [scan for scan in scans if name not in scan.statistics]
-            if len(lacking) == len(scans) or any(scan.floor for scan in lacking):
+            if not metric.tested or len(lacking) == len(scans) or any(scan.floor for scan in lacking):
                 continue
             obstacle, difference = None, None
             if lacking:
@@ -59,9 +59,8 @@ def questions(
             if not obstacle:
                 differs = differing_cells([scan.statistics[name] for scan in scans], partition)
                 lend = not any(scan.floor for scan in scans)  # a floor has no seed
-                difference = Difference.between(
-                    left_out(baseline, name), left_out(system, name), differs, lend
-                )
+                sides = left_out(baseline, name), left_out(system, name)
+                difference = Difference.between(metric.formula, *sides, differs, lend)
             found.append(Question(systems[baseline], systems[system], metric, obstacle, difference))
     left_out.cache_clear()
     return found

@@ -23,6 +23,8 @@ class Selection:
     """Names and groups."""
     columns: list[str]
     """The metrics that are fields of the files."""
+    calibrated: list[str]
+    """Those that ``calibrate`` reads or adds."""
 
     @staticmethod
     def of(options: Options) -> "Selection":
@@ -36,12 +38,13 @@ class Selection:
         known |= _by_name([*own, *columns])
         wanted = listed([each.name if isinstance(each, Metric) else each for each in asked])
         wanted += [metric.name for metric in columns]
+        calibrated = []
         for spelling in options.calibrate:
             metric = known[metric_name(spelling, known)]
             added = _by_name(calibrated_metrics(metric))
             known |= added
-            wanted += [metric.name, *added]
-        return Selection(known, wanted, [metric.name for metric in columns])
+            calibrated += [metric.name, *added]
+        return Selection(known, wanted + calibrated, [metric.name for metric in columns], calibrated)
 
     def chosen(self) -> dict[str, Metric]:
         return select_metrics(self.wanted, self.known)

@@ -74,6 +74,7 @@ def _system(evaluation: Evaluation, runs: Sequence[Scan]) -> System:
         unit=unit,
         units=whole.n_cells,
         empty=round(sum(int(scan.empty.sum()) for scan in runs) / len(runs)),
+        leaked=round(sum(scan.tallies["leaked"] for scan in runs) / len(runs)),
         bases={name: _basis_hash(first, each.basis.name) for name, each in metrics.items() if each.basis},
         vector_coverage=vector_coverage(first.tallies),
     )

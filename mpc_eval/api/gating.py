@@ -1,100 +1,116 @@
 """``gate``."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
-from mpc_eval.analysis.checks import EMPTY, Gate
-from mpc_eval.analysis.evaluating import evaluate
+from mpc_eval.analysis.evaluating import complete
+from mpc_eval.analysis.gate.baselines import as_runs, baseline_sources, check_saved
+from mpc_eval.analysis.gate.config import PRINTING, read_config
+from mpc_eval.analysis.gate.judging import judge
+from mpc_eval.analysis.gate.rules import GUARDS, KINDS, Rules, read_limits
 from mpc_eval.analysis.plan import Plan
-from mpc_eval.analysis.rules import gather_rules
 from mpc_eval.analysis.saved import as_saved
+from mpc_eval.analysis.scanning import scan_sources
+from mpc_eval.analysis.selection import Selection
 from mpc_eval.analysis.significance import compared
 from mpc_eval.analysis.summary import summarise
+from mpc_eval.api.public import check_keyword, public
 from mpc_eval.metrics.catalogue import select_metrics
-from mpc_eval.options import Options, Testing
-from mpc_eval.result import Check, Result
+from mpc_eval.options import GateKeywords, Options, Testing
+from mpc_eval.result import Result
 from mpc_eval.support.errors import InputError
 from mpc_eval.support.files import PathLike
-from mpc_eval.support.names import listed
 
 # Groups that mean "whatever can be computed", and so name no metric in particular.
 _BROAD = ("default", "all", "diagnostics")
 
 
+@public
 def gate(
-    source: Any,
-    baseline: Any = None,
-    *,
-    min: Mapping[str, float] | None = None,
-    max: Mapping[str, float] | None = None,
-    max_drop: Mapping[str, float] | None = None,
-    config: PathLike | None = None,
-    alpha: float = 0.05,
-    **options: Any,
+    source: Any, baseline: Any = None, *, config: PathLike | None = None, **options: Unpack[GateKeywords]
 ) -> Result:
     """Check one system against fixed limits and against a baseline; see ``result.passed`` and ``.checks``.
 
-    ``baseline`` is predictions or a saved result. Against predictions a metric fails when it is significantly
-    worse, or over 10% worse, and so does a marked rise in empty replies. ``max_drop`` replaces that for a
-    metric, and is all that a saved result allows. ``config`` is a TOML file of the same rules.
+    ``baseline`` is predictions, a list of several runs of them, or a saved result. Against predictions the gate
+    fails when a metric is significantly worse, or replies turn empty, leak or collapse; all tests together fail
+    an equally good system with a chance of at most ``alpha``. ``min``, ``max``, ``max_drop`` and ``within`` map
+    metrics to limits, which for the last two may be ``"5%"``. ``config`` is a TOML file of any of these keywords.
     """
-    rules = gather_rules(config, {"min": min, "max": max, "max_drop": max_drop})
-    chosen, saved, testing = Options(**options), as_saved(baseline), Testing(alpha=alpha)
-    if chosen.by or chosen.floors:
-        raise InputError("a gate checks whole systems; use compare for slices and floors")
-    paired = baseline is not None and saved is None
-    if not paired and not any(rules.values()):
-        remedy = (
-            "a saved result allows only fixed rules" if saved is not None else "give --baseline or a rule"
-        )
-        raise InputError(
-            f"the gate has nothing to check: {remedy}, such as --min bleu1=10 or --max-drop bleu1=1"
-        )
-    if baseline is None and rules["max_drop"]:
-        raise InputError("--max-drop needs a --baseline to drop from")
-
-    wanted = ["default"] if chosen.metrics is None else listed(chosen.metrics)
-    particular = [name for name in wanted if name not in _BROAD]
-    named = list(select_metrics(particular)) if particular else []
-    ruled = [name for limits in rules.values() for name in limits]
-    candidates = select_metrics(wanted) if baseline is not None else {}
-    watched = [name for name, metric in candidates.items() if metric.gated or name in named]
-    names = list(dict.fromkeys([*watched, *named, *ruled]))
-    plan = Plan.of([baseline, source] if paired else [source], replace(chosen, metrics=[*names, EMPTY]))
-    run = evaluate(plan, paired)
-    scans = run.scans
-    earlier = [system for system in saved.systems if not system.floor] if saved is not None else []
-    if len(scans) != 1 + paired or len(earlier) != (saved is not None):
-        found = ", ".join([*(system.name for system in earlier), *(scan.name for scan in scans)])
-        raise InputError(f"a gate takes one system and one baseline, not {found}")
-    result = compared(run, testing) if paired else summarise(run)
+    from_file = _from_config(config) if config else {}
+    stored_baseline = from_file.pop("baseline", None)
+    baseline = stored_baseline if baseline is None else baseline
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    tables = [{kind: each.pop(kind, {}) for kind in KINDS} for each in (from_file, given)]
+    given = from_file | given
+    settings = {name: given.pop(name) for name in ("alpha", "coverage") if name in given}
+    chosen = Options(**given)
+    selection = Selection.of(chosen)
+    rules = _rules(selection, tables, settings, baseline is not None)
+    earlier = baseline_sources(baseline)
+    saved = as_saved(earlier[0]) if len(earlier) == 1 else None
+    _check_usage(rules, chosen, baseline is not None, saved is not None)
+    names = list(dict.fromkeys([*rules.watched, *rules.required, *selection.calibrated]))
+    plan = Plan.of(
+        [*([] if saved is not None else earlier), source], chosen, replace(selection, wanted=names)
+    )
+    evaluation = complete(as_runs(scan_sources(plan)), paired=len(plan.sources) > 1)
+    if len(evaluation.systems()) > 1:
+        result = compared(evaluation, Testing(alpha=rules.alpha))
+    else:
+        result = summarise(evaluation)
     if saved is not None:
-        _same_signature(saved.signature, result.signature)
-        result.systems[:0] = earlier
-        if free := [name for name in watched if name in result.systems[-1].metrics and name not in ruled]:
-            result.warnings.append(f"a saved baseline allows no test, and no rule limits {', '.join(free)}")
-    tests = {comparison.metric: comparison for comparison in result.comparisons}
-    judge = Gate(result.systems[-1], None if baseline is None else result.systems[0], rules, tests, alpha)
-    for name in names:
-        result.checks += judge.checks(run.metrics[name], name in watched, name in (*named, *ruled))
-    if not result.checks and EMPTY not in names:
-        raise InputError(
-            "the gate has nothing to check: no gated metric can be computed; are references missing?"
-        )
-    result.checks += judge.empty_replies()
-    if scans[-1].origin and (missing := scans[-1].origin[0].unanswered):
-        result.checks.append(Check("prediction", "rows", False, f"{missing:,} of the references have no row"))
+        result.systems.insert(0, check_saved(saved, result))
+    judge(evaluation, result, rules)
+    result.hint = None
     return result
 
 
-def _same_signature(old: str, new: str) -> None:
-    changed = sorted(
-        part for part in {*old.split("|")} ^ {*new.split("|")} if not part.startswith("version:")
+def _from_config(config: PathLike) -> dict[str, Any]:
+    options = {name: value for name, value in read_config(config).items() if name not in PRINTING}
+    for name, value in options.items():
+        check_keyword(str(config), inspect.signature(gate), name, value)
+    return options
+
+
+def _rules(
+    selection: Selection, tables: list[dict[str, Any]], settings: Mapping[str, float], has_baseline: bool
+) -> Rules:
+    """A later table's limit replaces an earlier one of the same kind for the same metric."""
+    limits = [
+        {
+            name: limit
+            for table in tables
+            for name, limit in read_limits(kind, table[kind], selection.known).items()
+        }
+        for kind in KINDS
+    ]
+    rules = Rules(*limits, **settings)  # type: ignore[arg-type]
+    particular = [name for name in selection.wanted if name not in _BROAD]
+    named = select_metrics(particular, selection.known) if particular else {}
+    companions = {name for metric in named.values() for name in metric.companions} - set(particular)
+    required = [name for name, metric in named.items() if name not in companions and metric.tested]
+    watched = [
+        name for name, each in selection.chosen().items() if name in required or (each.gated and each.tested)
+    ]
+    return replace(
+        rules,
+        watched=tuple(dict.fromkeys([*watched, *GUARDS])) if has_baseline else (),
+        required=tuple(dict.fromkeys([*required, *rules.limited()])),
     )
-    if changed:
-        keys = ", ".join(dict.fromkeys(part.partition(":")[0] for part in changed))
+
+
+def _check_usage(rules: Rules, options: Options, has_baseline: bool, is_saved: bool) -> None:
+    if not has_baseline and rules.max_drop:
+        raise InputError("--max-drop needs a --baseline to drop from")
+    if has_baseline and not is_saved:
+        return
+    if rules.within or options.by:
+        option = "--within" if rules.within else "--by"
+        raise InputError(f"{option} needs a --baseline of predictions, whose rows it pairs with the new ones")
+    if not rules.limited():
+        remedy = "a saved result allows only fixed rules" if is_saved else "give --baseline or a rule"
         raise InputError(
-            f"the baseline's signature differs in {keys}, so its scores do not compare; use the same options and "
-            f"test set, or save a new baseline. Baseline: {old}. Now: {new}"
+            f"the gate has nothing to check: {remedy}, such as --min bleu1=10 or --max-drop bleu1=1"
         )

@@ -13,6 +13,7 @@ import numpy as np
 
 from mpc_eval.options import Options, Testing
 from mpc_eval.support.errors import EvaluationWarning, InputError, excerpt, unknown
+from mpc_eval.vectors.loading import Vectors
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -71,4 +72,6 @@ def _fits(value: Any, annotation: Any) -> bool:
     origin = get_origin(annotation) or annotation
     if origin in (Union, UnionType):
         return any(_fits(value, each) for each in get_args(annotation))
+    if origin is Vectors:
+        return hasattr(value, "lookup")
     return origin is Any or isinstance(value, _STAND_INS.get(origin, origin))

@@ -11,39 +11,66 @@ from mpc_eval.cli import options as shared
 from mpc_eval.support.commands import FILE, F, assignments, together, write_text
 
 
-def _limits(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
-    pairs = assignments(context, option, tuple(item for items in given for item in items.split(",")))
-    try:
-        return {name: float(limit) for name, limit in pairs.items()}
-    except ValueError as error:
-        raise click.BadParameter(f"{error}; write it as in bleu1=10.5") from None
+def _limits(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    return assignments(context, option, tuple(item for items in given for item in items.split(",")))
 
 
 def _rule(name: str, text: str) -> Callable[[F], F]:
-    return click.option(name, multiple=True, callback=_limits, metavar="METRIC=NUMBER", help=text)
+    return click.option(name, multiple=True, callback=_limits, metavar="METRIC=X", help=text)
 
 
 @click.command()
 @click.argument("file", type=FILE)
-@click.option("--baseline", type=FILE, metavar="FILE", help="Earlier predictions, or a saved JSON result.")
+@click.option(
+    "--baseline",
+    type=FILE,
+    multiple=True,
+    metavar="FILE",
+    help="Earlier predictions, or a saved JSON result. Repeat for several runs.",
+)
 @_rule("--min", "Fail below this score.")
 @_rule("--max", "Fail above this score.")
-@_rule("--max-drop", "Fail when worse by more points; replaces the default for that metric.")
-@click.option("--config", type=FILE, metavar="TOML", help="Rules; by default [tool.mpc-eval], if any.")
+@_rule("--max-drop", "Fail when worse by more than X, or X%; replaces the test for that metric.")
+@_rule("--within", "Fail unless a drop of more than X, or X%, is ruled out; likewise.")
+@click.option(
+    "--coverage",
+    type=float,
+    metavar="PERCENT",
+    help="The rows that a metric with a rule needs.  [default: 100]",
+)
+@click.option("--config", type=FILE, metavar="TOML", help="Any of these options; by default [tool.mpc-eval].")
 @click.option("--junit", type=FILE, metavar="FILE", help="Also write JUnit XML.")
-@click.option("--summary", type=FILE, metavar="FILE", help="Also write a Markdown summary.")
-@together(shared.alpha, shared.reading, shared.profile(), shared.measuring, shared.printing)
-def gate(file: Path, junit: Path | None, summary: Path | None, **options: Any) -> None:
-    """Exit 1 if a system regressed or breaks a rule."""
-    from mpc_eval.analysis.rules import project_config
+@click.option("--summary", type=FILE, metavar="FILE", help="Also add a Markdown summary to this file.")
+@together(shared.alpha, shared.by, shared.reading, shared.profile(), shared.measuring, shared.printing)
+def gate(file: Path, **options: Any) -> None:
+    """Exit 1 if a system regressed or breaks a rule.
+
+    Against a baseline it fails when a metric is significantly worse, or when replies turn empty, leak or
+    collapse. An equally good system fails with a chance of at most --alpha.
+
+    \b
+      mpc-eval gate new.jsonl --baseline old.jsonl
+      mpc-eval gate new.jsonl --baseline old.jsonl --by speaker --within rougeL=5%
+      mpc-eval gate new.jsonl --min bleu1=10 --max ppl=40
+    """
+    from mpc_eval.analysis.gate.config import PRINTING, project_config, read_config
     from mpc_eval.cli.output import Output
+    from mpc_eval.support.files import append_text
+    from mpc_eval.support.names import paths_listed
 
     options = shared.typed(options)
     options["config"] = options.get("config") or project_config()
-    output = Output.taken_from(options, filter(None, (file, options.get("baseline"))), [junit, summary])
-    result = mpc_eval.gate(file, **options)
-    for path, kind in ((junit, "junit"), (summary, "markdown")):
-        if path:
-            write_text(mpc_eval.render(result, kind), path)
+    settings = (read_config(options["config"]) if options["config"] else {}) | options
+    junit, summary = settings.get("junit"), settings.get("summary")
+    output = Output.taken_from(
+        settings, [file, *paths_listed(settings.get("baseline", ()))], [junit, summary]
+    )
+    result = mpc_eval.gate(file, **{name: value for name, value in options.items() if name not in PRINTING})
+    if junit:
+        write_text(mpc_eval.render(result, "junit"), junit)
+    if str(summary) == "-":
+        write_text(mpc_eval.render(result, "markdown"))
+    elif summary:
+        append_text(summary, mpc_eval.render(result, "markdown"))
     output.show(result)
     click.get_current_context().exit(0 if result.passed else 1)

@@ -22,6 +22,7 @@ from mpc_eval.result import Result
 from mpc_eval.support.commands import write_text
 from mpc_eval.support.errors import InputError, printable
 from mpc_eval.support.files import PathLike, refuse_overwrite
+from mpc_eval.support.names import paths_listed
 
 _SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex"}
 _OTHER_SUFFIXES = (".jsonl", ".tsv", ".html", ".xml", ".xlsx", ".pdf")
@@ -72,7 +73,7 @@ class Output:
 
 def _inputs(sources: Iterable[Any], options: Mapping[str, Any]) -> list[PathLike | None]:
     chosen = Options(**{each.name: options[each.name] for each in fields(Options) if each.name in options})
-    files = as_sources([*sources, *(chosen.references or ())])
+    files = as_sources([*sources, *paths_listed(chosen.references or ())])
     return [*input_files(files, chosen), options.get("config")]
 
 

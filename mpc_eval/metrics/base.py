@@ -138,6 +138,8 @@ class Metric:
     """Whether higher or lower is better."""
     neutral: bool = False
     """Whether it only describes a system, so that tests say higher or lower, not better or worse."""
+    tested: bool = True
+    """False for a figure about the measurement itself, on which systems are not compared."""
     pooled: bool = False
     """Whether it is about a whole set of replies, and says little of a single one."""
     reads_reply: bool = True
@@ -146,6 +148,8 @@ class Metric:
     """Whether a test set may well give what it needs in some rows only, as with labels and personas."""
 
     default: bool = False
+    rare: bool = False
+    """Whether few files have what it needs, so that the default table does not list it as not computed."""
     groups: tuple[str, ...] = ()
     named_only: bool = False
     """Whether the group ``all`` leaves it out, because it downloads something or runs a model."""

@@ -38,12 +38,18 @@ class Formula:
     """Below this, intervals on real outputs covered too seldom; see ``benchmarks/calibration.py``."""
     evidence: int | None = 0
     """The column that holds the rarest event, if there is one. An interval needs enough units that have it."""
+    evidence_sets_freedom: bool = False
+    """Whether the score is a regression on the units with evidence alone, which then set the degrees of freedom."""
     row_score: Callable[[Floats], Floats] | None = None
     """The score of one row, where that differs from ``score``."""
     log_score: Callable[[Floats], Floats] | None = None
     """The score's logarithm, for one that is compared by ratio."""
     explain: Callable[[Floats], str] = lambda _: "there is nothing to count"
     """Why the score of these totals is undefined."""
+
+    def freedom(self, units: Floats, evidence: Floats) -> Floats:
+        """The most degrees of freedom that its error has."""
+        return evidence - 2 if self.evidence_sets_freedom else units - 1
 
     def tested(self) -> "Formula":
         """What two systems are compared on: the score, or its logarithm."""

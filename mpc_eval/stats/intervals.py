@@ -57,7 +57,7 @@ def estimates(formula: Formula, found: Jackknife, unit: str, needs: str = "a val
 
 
 def _freedom(formula: Formula, found: Jackknife) -> Floats:
-    most = found.units - 1
+    most = formula.freedom(found.units, found.evidence)
     if not isfinite(formula.lowest) and not isfinite(formula.highest):
         return most
     squares = found.deviations**2

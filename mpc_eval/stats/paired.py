@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mpc_eval.metrics.base import Statistics
+from mpc_eval.metrics.formula import Formula
 from mpc_eval.stats.intervals import MIN_EVIDENCE, negligible
 from mpc_eval.stats.jackknife import Jackknife
 from mpc_eval.stats.partition import Partition
@@ -30,7 +31,9 @@ class Difference:
     """The baseline's own score."""
 
     @staticmethod
-    def between(baseline: Jackknife, system: Jackknife, differs: Bools, lend: bool = True) -> "Difference":
+    def between(
+        formula: Formula, baseline: Jackknife, system: Jackknife, differs: Bools, lend: bool = True
+    ) -> "Difference":
         """``differs`` marks the cells. With ``lend``, a single run is taken to vary as the other side's runs do."""
         found, scale = system.minus(baseline), abs(baseline.value) + abs(system.value)
         error = found.error()
@@ -40,7 +43,8 @@ class Difference:
         spreads = [side.spread for side in (baseline, system) if side.spread]
         if len(spreads) == 1 and lend:
             spreads = [lent_to_single_run(spreads[0])]
-        uncertainty = Uncertainty(error, found.units - 1, spreads)
+        freedom = formula.freedom(found.units, np.minimum(baseline.evidence, system.evidence))
+        uncertainty = Uncertainty(error, freedom, spreads)
         return Difference(value, uncertainty, found, found.partition.by_group(differs), baseline.value)
 
     @property

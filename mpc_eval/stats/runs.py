@@ -29,7 +29,7 @@ def over_runs(runs: Sequence[Jackknife]) -> Jackknife:
             rows=np.min([run.rows for run in runs], axis=0),
             shift=np.mean([run.shift for run in runs], axis=0),
             active=np.any([run.active for run in runs], axis=0),
-            evidence=np.sum([run.evidence for run in runs], axis=0),
+            evidence=np.mean([run.evidence for run in runs], axis=0),
         )
         noise = np.sum([run.minus(mean).error() ** 2 for run in runs], axis=0) / (len(runs) - 1)
         return replace(mean, spread=RunSpread(len(runs), values.var(axis=0, ddof=1), noise))
@@ -73,6 +73,16 @@ class Uncertainty:
             excludes_zero = self.margin(np.exp(middle)) < abs(value)
             low, high = np.where(excludes_zero, low, middle), np.where(excludes_zero, middle, high)
         return np.where(np.isnan(self.margin(0.05) + value), np.nan, np.exp(high))
+
+    def on_more_units(self, growth: float) -> "Uncertainty":
+        """What is expected on so many times the units. What the seeds themselves add stays."""
+        spreads = [
+            RunSpread(
+                each.count, np.maximum(each.variance - each.noise * (1 - 1 / growth), 0), each.noise / growth
+            )
+            for each in self.spreads
+        ]
+        return Uncertainty(self.error / growth**0.5, (self.freedom + 1) * growth - 1, spreads)
 
     @property
     def none(self) -> Bools:

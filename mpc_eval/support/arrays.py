@@ -31,7 +31,7 @@ def run_sums(hashes: Array, offsets: Ints) -> Array:
 
 def divide(top: ArrayLike, bottom: ArrayLike, otherwise: float = 0.0) -> Floats:
     """A quotient with a stated value for a zero denominator."""
-    out = np.full(np.broadcast(top, bottom).shape, otherwise)
+    out = np.full(np.broadcast(top, bottom).shape, otherwise, np.float64)
     np.divide(top, bottom, out=out, where=np.not_equal(bottom, 0))
     return out
 

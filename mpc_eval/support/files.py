@@ -74,6 +74,18 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}") from error
 
 
+def append_text(path: PathLike, text: str) -> None:
+    """Add to a file that others write to as well, such as a CI job's summary, after an empty line."""
+    target = Path(path)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        gap = "\n\n" if target.is_file() and target.stat().st_size else ""
+        with target.open("ab") as stream:
+            stream.write((gap + text).encode("utf-8", "backslashreplace"))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from error
+
+
 def refuse_overwrite(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
     """Stop before any work if an output would replace an input or another output."""
     taken = [Path("/dev/stdin" if str(path) == "-" else path) for path in inputs if path]

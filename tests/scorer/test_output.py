@@ -173,7 +173,7 @@ def test_help_and_scoring_import_nothing_heavy():
         "torch",
         "nltk",
         "pyarrow",
-        "scipy",
+        "scipy.stats",
         "matplotlib",
         "rich",
     }

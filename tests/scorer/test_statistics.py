@@ -51,6 +51,8 @@ def test_t_test_of_any_metric_is_the_literal_jackknife():
 
     def difference(without):
         sides = [scores([row for row in rows if row["dialogue_id"] != without], SOME) for rows in (a, b)]
+        for side in sides:
+            side["ppl"] = np.log(side["ppl"])
         return np.array([sides[1][name] - sides[0][name] for name in sides[0]])
 
     error = np.sqrt(11 * np.var([difference(dialogue) for dialogue in range(12)], axis=0))

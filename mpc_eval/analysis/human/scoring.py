@@ -103,7 +103,7 @@ def _differences(criterion: str, systems: list[str], table: Floats) -> Iterator[
     for system, own in zip(systems[1:], table[1:], strict=True):
         gaps = own - table[0]
         first, second = (_left_out(np.where(np.isnan(gaps), np.nan, side)) for side in (table[0], own))
-        found = Difference.between(first, second, abs(gaps.round(9)) > 0)
+        found = Difference.between(_MEAN, first, second, abs(gaps.round(9)) > 0)
         value, p, margin = (float(each[0]) for each in (found.value, found.p(), found.margin()))
         yield MeanDifference(
             criterion,

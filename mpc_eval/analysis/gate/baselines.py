@@ -1,0 +1,61 @@
+"""What a gate's baseline may be: predictions, several runs of them, or a saved result."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from msgspec import UNSET
+
+from mpc_eval.analysis.evaluation import Evaluation
+from mpc_eval.analysis.signature import signature_parts
+from mpc_eval.result import Result, System
+from mpc_eval.support.errors import InputError
+
+# Parts that every signature has. Others belong to one metric or one file.
+_COMMON_PARTS = ("profile", "tok", "refs", "vectors", "stop", "persona")
+
+
+def baseline_sources(baseline: Any) -> list[Any]:
+    """One for each run. A list of replies or of records is a single run."""
+    if baseline is None:
+        return []
+    several = isinstance(baseline, list | tuple) and len(baseline) > 0
+    if several and not any(isinstance(each, Mapping) or _is_reply(each) for each in baseline):
+        return list(baseline)
+    return [baseline]
+
+
+def _is_reply(item: Any) -> bool:
+    return item is None or (isinstance(item, str) and not os.path.isfile(item))  # noqa: PTH113 (takes any text)
+
+
+def as_runs(scanned: Evaluation) -> Evaluation:
+    """All sources but the last are runs of one baseline."""
+    systems = scanned.systems()
+    if len(systems) != len(scanned.plan.sources):
+        raise InputError(f"a gate takes one system and one baseline, not {', '.join(systems)}")
+    *earlier, new = systems.values()
+    if len(earlier) < 2:
+        return scanned
+    name = "baseline" if new[0].name != "baseline" else "earlier"
+    runs = [replace(scan, name=name, run=scan.title) for scans in earlier for scan in scans]
+    return replace(scanned, scans=[*runs, *new])
+
+
+def check_saved(saved: Result, now: Result) -> System:
+    """The saved result's one system, if its scores compare with the new ones."""
+    systems = [system for system in saved.systems if not system.floor]
+    if len(systems) != 1:
+        names = ", ".join(system.name for system in (*systems, *now.systems))
+        raise InputError(f"a gate takes one system and one baseline, not {names}")
+    before, after = signature_parts(saved.signature), signature_parts(now.signature)
+    keys = [*_COMMON_PARTS, *(key for key in after if key in before and key not in ("version", "clean"))]
+    if systems[0].leaked is UNSET:  # saved before replies were cleaned, so any cleaning now may be the change
+        keys.append("clean")
+    if changed := [key for key in dict.fromkeys(keys) if before.get(key) != after.get(key)]:
+        raise InputError(
+            f"the baseline's signature differs in {', '.join(changed)}, so its scores do not compare; use the same "
+            f"options and test set, or save a new baseline. Baseline: {saved.signature}. Now: {now.signature}"
+        )
+    return systems[0]
