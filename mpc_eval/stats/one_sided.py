@@ -3,6 +3,8 @@
 ``direction`` is 1 where higher is better, so that a loss is minus the direction times the difference.
 """
 
+from math import isfinite, log
+
 import numpy as np
 
 from mpc_eval.metrics.base import Metric
