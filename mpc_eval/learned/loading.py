@@ -12,6 +12,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from mpc_eval.support.downloads import cache_dir
 from mpc_eval.support.errors import InputError, excerpt, printable
 from mpc_eval.support.files import atomic_write
@@ -77,6 +79,14 @@ def choose_device(name: str | None = None) -> "torch.device":
         return torch.zeros(1, device=name).add(1).to("cpu").to(name).device
     except (RuntimeError, AssertionError, ImportError) as error:  # torch raises each, by kind of device
         raise InputError(f"cannot use the device {excerpt(name)}: {_reason(error)}. Try cpu") from error
+
+
+def read_config(files: ModelFiles) -> dict[str, Any]:
+    """config.json as it is, without transformers."""
+    try:
+        return msgspec.json.decode((files.folder / "config.json").read_bytes(), type=dict[str, Any])
+    except (OSError, msgspec.DecodeError) as error:
+        raise InputError(f"cannot read the config.json of {files.name}: {_reason(error)}") from error
 
 
 def load_config(files: ModelFiles) -> Any:
