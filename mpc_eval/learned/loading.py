@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from mpc_eval.support import launcher
 from mpc_eval.support.downloads import cache_dir
 from mpc_eval.support.errors import InputError, excerpt, printable
 from mpc_eval.support.files import atomic_write
@@ -74,7 +74,7 @@ def choose_device(name: str | None = None) -> "torch.device":
         found = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
         name = found.type if found else "cpu"
     if name == "cuda" and torch.cuda.is_available():
-        name = f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % torch.cuda.device_count()}"
+        name = f"cuda:{launcher.local_rank() % torch.cuda.device_count()}"
     try:
         return torch.zeros(1, device=name).add(1).to("cpu").to(name).device
     except (RuntimeError, AssertionError, ImportError) as error:  # torch raises each, by kind of device

@@ -15,6 +15,7 @@ from mpc_eval.learned.work import Model, RowScore
 from mpc_eval.metrics.base import Scored, Statistics
 from mpc_eval.options import Options
 from mpc_eval.records.row import Row
+from mpc_eval.support import launcher
 from mpc_eval.support.errors import unknown
 
 
@@ -92,4 +93,5 @@ def score(rows: Sequence[Row], names: Sequence[str], options: Options) -> Scored
         cut[list(served)] = [each.cut for each in scores]
         tallies[f"cut {name}"] = cut
         signature[name] = "+".join(model.signature for model in used)
+    launcher.leave_reporting_to_first()
     return Scored(statistics, signature, tallies, notes=notes)

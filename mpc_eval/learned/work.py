@@ -1,6 +1,5 @@
 """How models are put to work: once for each input, in batches of like length, and shared among processes."""
 
-import os
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from mpc_eval.learned import loading
 from mpc_eval.learned.cache import Cache
+from mpc_eval.support import launcher
 
 if TYPE_CHECKING:
     import torch
@@ -141,7 +141,7 @@ def by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
 
 def own_first(items: Sequence[Item], group: Callable[[Item], str], at_once: int) -> Iterator[list[Item]]:
     """Batches of whole groups: this process's share, then each other's from its end, where its owner comes last."""
-    rank, processes = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+    rank, processes = launcher.rank(), launcher.processes()
     shares: list[list[list[Item]]] = [[] for _ in range(processes)]
     previous = None
     for item in sorted(items, key=group):
@@ -152,6 +152,6 @@ def own_first(items: Sequence[Item], group: Callable[[Item], str], at_once: int)
             share.append([])
         share[-1].append(item)
         previous = key
-    yield from shares[rank % processes]
+    yield from shares[rank]
     for step in range(1, processes):
         yield from reversed(shares[(rank + step) % processes])
