@@ -9,7 +9,7 @@ from mpc_eval.analysis.evaluating import complete
 from mpc_eval.analysis.gate.baselines import as_runs, baseline_sources, check_saved
 from mpc_eval.analysis.gate.config import PRINTING, read_config
 from mpc_eval.analysis.gate.judging import judge
-from mpc_eval.analysis.gate.rules import GUARDS, KINDS, Rules, read_limits
+from mpc_eval.analysis.gate.rules import EMPTY, GUARDS, KINDS, Rules, read_limits
 from mpc_eval.analysis.plan import Plan
 from mpc_eval.analysis.saved import as_saved
 from mpc_eval.analysis.scanning import scan_sources
@@ -51,7 +51,8 @@ def gate(
     earlier = baseline_sources(baseline)
     saved = as_saved(earlier[0]) if len(earlier) == 1 else None
     _check_usage(rules, chosen, baseline is not None, saved is not None)
-    names = list(dict.fromkeys([*rules.watched, *rules.required, *selection.calibrated]))
+    # Empty replies can always be counted, so a metric that is missing fails its check and is no error.
+    names = list(dict.fromkeys([*rules.watched, *rules.required, *selection.calibrated, EMPTY]))
     plan = Plan.of(
         [*([] if saved is not None else earlier), source], chosen, replace(selection, wanted=names)
     )

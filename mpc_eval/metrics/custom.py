@@ -161,7 +161,7 @@ class _Caller:
 
     def _ask(self, argument: Any, row: Row) -> Any:
         try:
-            return self.function(argument)
+            return self._call(argument)
         except InputError:
             raise
         except Exception as error:
@@ -177,7 +177,7 @@ class _Caller:
                 self._ask_batch(rows[: len(rows) // 2])
                 self._ask_batch(rows[len(rows) // 2 :])
             raise
-        answers = values.plain(self._listed(answers, rows[0]))
+        answers = values.plain(answers)
         if not isinstance(answers, list | tuple) or len(answers) != len(rows):
             size = f"the {len(rows):,} rows from this one on"
             raise self._fault(
@@ -185,11 +185,11 @@ class _Caller:
             )
         return answers
 
-    def _listed(self, answers: Any, row: Row) -> Any:
-        """A generator does its work, and raises, only when it is read."""
-        if isinstance(answers, Iterator):
-            return replace(self, function=list)._ask(answers, row)
-        return answers
+    def _call(self, argument: Any) -> Any:
+        answer = self.function(argument)
+        return (
+            list(answer) if isinstance(answer, Iterator) else answer
+        )  # a generator raises only when it is read
 
     def _checked(self, answer: Any, row: Row) -> float:
         number = values.plain(answer)

@@ -3,17 +3,18 @@
 ``direction`` is 1 where higher is better, so that a loss is minus the direction times the difference.
 """
 
-from math import isfinite, log
+from bisect import bisect_left
+from math import isfinite
 
 import numpy as np
 
 from mpc_eval.metrics.base import Metric
-from mpc_eval.stats.paired import MIN_DIFFERING, Difference
+from mpc_eval.stats.paired import Difference
 from mpc_eval.stats.student import critical_t
 from mpc_eval.support.arrays import Floats, divide
 
 _POWER = 0.8
-_LARGEST_GROWTH = 1e6
+_GROWTHS = [1.05**step for step in range(400)]
 
 
 def loss_p(difference: Difference, direction: int, allowed: Floats) -> Floats:
@@ -36,28 +37,28 @@ def largest_loss(difference: Difference, metric: Metric, alpha: float, growth: f
     """The upper confidence bound of the true loss, as it would be on ``growth`` times as many units.
 
     Where a loss comes from a few units that lose much, a sample that caught fewer of them also has a smaller
-    variance. As in Wilson's interval, the variance is therefore taken at the bound: it grows with the loss at the
-    rate of the third moment over the second. Where hardly any unit differs there is no variance to go by, and the
-    rule of three applies: about 3 units in n may lose everything without one of them being drawn.
+    variance. As in Wilson's interval, the variance is therefore taken at the bound. It grows with the loss at the
+    rate of the third moment over the second, and at least as if a unit could lose its whole score, since such
+    units may not have been drawn at all.
     """
     found, uncertainty, direction = difference.found, difference.uncertainty, metric.direction
     losses = direction * found.deviations
     worst = metric.formula.lowest if direction > 0 else metric.formula.highest
     with np.errstate(all="ignore"):
-        rate = divide(found.partition.by_group(losses**3), found.partition.by_group(losses**2)) / growth
-        shift = critical_t(uncertainty.freedom, 2 * alpha) ** 2 * np.maximum(rate, 0) / 2
-        reach = shift + np.hypot(uncertainty.on_more_units(growth).margin(2 * alpha), shift)
-        if isfinite(worst) and metric.formula.log_score is None:
-            undrawn = -log(alpha) * abs(difference.baseline - worst) / (growth * found.units)
-            reach = np.where(difference.differing < MIN_DIFFERING, np.maximum(reach, undrawn), reach)
-    return np.asarray(-direction * difference.value + reach)
+        rate = divide(found.partition.by_group(losses**3), found.partition.by_group(losses**2))
+        whole_unit = abs(difference.baseline - worst) / found.units if isfinite(worst) else 0
+        shift = critical_t(uncertainty.freedom, 2 * alpha) ** 2 * np.maximum(rate, whole_unit) / (2 * growth)
+        margin = uncertainty.on_more_units(growth).margin(2 * alpha)
+        return np.asarray(-direction * difference.value + shift + np.hypot(margin, shift))
 
 
 def units_to_rule_out(difference: Difference, metric: Metric, room: float, alpha: float) -> float:
     """How many units would, four times in five, put the bound within ``room`` of the loss. Infinite if none."""
     loss = -metric.direction * difference.value[0]
-    for growth in np.geomspace(1, _LARGEST_GROWTH, 150).tolist():
+
+    def suffices(growth: float) -> bool:
         slack = difference.uncertainty.on_more_units(growth).margin(2 * (1 - _POWER))[0]
-        if largest_loss(difference, metric, alpha, growth)[0] - loss + slack <= room:
-            return float(growth * difference.found.partition.n_cells)
-    return np.inf
+        return bool(largest_loss(difference, metric, alpha, growth)[0] - loss + slack <= room)
+
+    least = bisect_left(_GROWTHS, True, key=suffices)
+    return _GROWTHS[least] * difference.found.partition.n_cells if least < len(_GROWTHS) else np.inf

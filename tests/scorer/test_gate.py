@@ -1,9 +1,12 @@
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from scipy import stats
 
 import mpc_eval
+from benchmarks import gate_calibration as trials
 from mpc_eval import InputError
 from tests.scorer.support import made_up, write
 
@@ -31,7 +34,7 @@ def test_a_copy_passes_and_a_fifth_blanked_fails(cli, size):
     assert cli("gate", "old.jsonl", "--baseline", "old.jsonl").exit_code == 0
     result = cli("gate", "new.jsonl", "--baseline", "old.jsonl")
     assert result.exit_code == 1
-    assert "empty replies rose markedly" in result.stdout
+    assert "where the baseline has none" in " ".join(result.stdout.split())
 
 
 def test_a_small_significant_drop_fails_unless_max_drop_allows_it():
@@ -41,11 +44,14 @@ def test_a_small_significant_drop_fails_unless_max_drop_allows_it():
     assert failures(new, OLD, max_drop={"PPL": 0.1}) == {("ppl", "max-drop")}
 
 
-def test_a_large_undecided_drop_fails_and_a_small_one_passes():
-    check = mpc_eval.gate(scaled_loss(OLD, lambda row: 9 * (row == 0)), OLD).checks[0]
-    assert not check.passed
-    assert "too small to tell" in check.message
-    assert failures(scaled_loss(OLD, lambda row: row == 0), OLD) == set()
+def test_a_pass_says_what_could_have_gone_unseen():
+    new = made_up(30, seed=1)
+    [check] = [check for check in mpc_eval.gate(new, OLD).checks if check.metric == "rougeL"]
+    old_scores, new_scores = (mpc_eval.score(rows, per_row=True).per_row["rougeL"] for rows in (OLD, new))
+    plain_bound = stats.ttest_rel(old_scores, new_scores, alternative="less").confidence_interval().high
+    assert check.passed
+    assert plain_bound <= check.unseen + 1e-9 < 1.3 * plain_bound
+    assert f"a drop of up to {check.unseen:.3g}" in check.message
 
 
 def test_distinct_is_gated_only_when_named():
@@ -53,9 +59,10 @@ def test_distinct_is_gated_only_when_named():
         [{"prediction": f"a {word}", "reference": "a b"} for word in words]
         for words in (range(100), ["z"] * 100)
     )
-    assert failures(new, old) == set()
-    assert failures(new, old, metrics="dist1") == {("dist1", "baseline")}
-    assert failures(new, old, max_drop={"dist1": 5}) == {("dist1", "max-drop")}
+    collapse = {("top10_share", "baseline")}
+    assert failures(new, old) == collapse
+    assert failures(new, old, metrics="dist1") == {("dist1", "baseline"), *collapse}
+    assert failures(new, old, max_drop={"dist1": 5, "top10_share": 90}) == {("dist1", "max-drop")}
 
 
 def test_fixed_rules_and_missing_metrics():
@@ -96,6 +103,8 @@ def test_a_saved_result_serves_the_fixed_rules(cli):
     ("name", "text"),
     [
         ("rules.toml", "[max-drop]\nbleu1 = 0\n[min]\nrougeL = 99"),
+        ("rules.toml", "min.rougeL = 99\n[tool.ruff]\nline-length = 9"),
+        ("rules.toml", "[tool.mpceval]\nmin.rougeL = 99"),
         ("pyproject.toml", "[tool.mpc-eval]\nmin.rougeL = 99"),
     ],
 )
@@ -111,12 +120,19 @@ def test_rules_in_toml(cli, name, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("[mni]\nbleu1 = 1", "unknown rule 'mni'"),
+        ("[mni]\nbleu1 = 1", "unknown option 'mni'"),
         ("[min]\nblue1 = 1", "Did you mean 'bleu1'"),
         ("[min]\nbleu1 = nan", "must be a number"),
         ("min = 3", "must map metrics"),
         ("[min", "not valid TOML"),
-        ("", "nothing to check"),
+        ("", "holds no option"),
+        ("[tool.ruff]\nline-length = 9", "holds no option"),
+        ("[tool.mpc-evals]\nmin.bleu1 = 1", r"name the table \[tool.mpc-eval\]"),
+        ("[tool.mpc-eval.gate]\nmin.bleu1 = 1", "unknown option 'gate'"),
+        ("min.bleu1 = 1\n[tool.mpc-eval]\nmax.ppl = 9", "in two places"),
+        ("min.bleu1 = '90%'", "drop the % sign"),
+        ("min.bleu1 = 1\nstem = 'no'", "stem must be bool"),
+        ("within.bleu1 = 1", "needs a --baseline of predictions"),
         ("max-drop.bleu1 = 1", "needs a --baseline"),
     ],
 )
@@ -174,3 +190,121 @@ def test_a_limit_on_an_ungated_metric_is_all_that_is_checked_for_it():
 
 def test_a_failed_gate_is_false():
     assert not mpc_eval.gate(OLD, min={"bleu1": 99})
+
+
+@pytest.mark.parametrize(
+    ("rows", "rule", "coverage"),
+    [
+        ([row if row["id"] < 2 else row | {"reference": None} for row in OLD], "--min=bleu1=1", 6),
+        ([row if row["id"] < 16 else row | {"nll": float("nan")} for row in OLD], "--max=ppl=999", 53),
+    ],
+)
+def test_a_limit_needs_all_rows_unless_coverage_says_otherwise(cli, rows, rule, coverage):
+    done = cli("gate", write("a.jsonl", rows), rule)
+    assert done.exit_code == 1
+    assert f"--coverage {coverage}" in " ".join(done.stdout.split())
+    assert cli("gate", "a.jsonl", rule, "--coverage", coverage).exit_code == 0
+
+
+def test_one_dialogue_cannot_be_tested_and_does_not_pass():
+    old, new = (made_up(200, seed, dialogue=200) for seed in (0, 1))
+    assert {rule for _, rule in failures(new, old)} == {"untested"}
+    assert failures(new, old, unit="row") == failures(old, old) == set()
+
+
+def test_a_few_dialogues_are_tested_by_their_rows():
+    old, new = made_up(200, dialogue=50), made_up(200, 1, skill=0.3, dialogue=50)
+    assert ("bleu1", "baseline") in failures(new, old)
+    assert "4 dialogues are too few" in mpc_eval.gate(old, new).warnings[-1]
+
+
+def test_within_needs_proof_and_says_how_many_rows_that_takes():
+    def within(size, limit):
+        result = mpc_eval.gate(
+            made_up(size, seed=1), made_up(size), metrics="rougeL", within={"rougeL": limit}
+        )
+        return result.checks[0]
+
+    assert mpc_eval.gate(OLD, OLD, within={"rougeL": 0.1})
+    first = within(100, "4%")
+    assert not first.passed
+    rows = int(re.search(r"about ([\d,]+) rows", first.message)[1].replace(",", ""))
+    assert 200 < rows < 20_000
+    assert within(2 * rows, "4%").passed
+    assert within(100, 15).passed
+
+
+def test_a_percentage_is_of_the_baselines_score():
+    new = scaled_loss(OLD, lambda row: 0.1 + row / 1e4)  # PPL rises by 10.7%
+    for rule in ("max_drop", "within"):
+        assert [bool(mpc_eval.gate(new, OLD, **{rule: {"ppl": limit}})) for limit in ("10%", "11%")] == [
+            False,
+            True,
+        ]
+
+
+def test_one_speakers_regression_fails_it():
+    old, better, worse = made_up(600), made_up(600, 1, skill=0.58), made_up(600, 1, skill=0.34)
+    new = [bad if bad["speaker"] == "B" else good for good, bad in zip(better, worse, strict=True)]
+    assert mpc_eval.gate(new, old, metrics="rouge1")
+    result = mpc_eval.gate(new, old, metrics="rouge1", by="speaker")
+    assert [check.slice for check in result.checks if not check.passed] == [{"speaker": "B"}]
+    assert mpc_eval.gate(new, old, metrics="rouge1", by="speaker", max_drop={"rouge1": 20})
+
+
+def test_several_baseline_runs_allow_for_the_seed(cli):
+    def run(name, shift):
+        return write(name, scaled_loss(OLD, lambda row: shift + row / 1e4))
+
+    baselines = [f"--baseline={run(f's{n}.jsonl', shift)}" for n, shift in enumerate((0, 0.03, 0.01, 0.02))]
+    assert cli("gate", run("new.jsonl", 0.025), baselines[0]).exit_code == 1
+    assert cli("gate", "new.jsonl", *baselines).exit_code == 0
+    assert cli("gate", "new.jsonl", "--baseline", "s*.jsonl", "--runs").exit_code == 0
+    assert cli("gate", run("new.jsonl", 0.3), *baselines).exit_code == 1
+
+
+def test_the_config_holds_every_option_and_its_paths_start_at_it(cli):
+    Path("ci").mkdir()
+    write("ci/old.jsonl", [row | {"errors": 1 + row["id"] % 2} for row in OLD])
+    write("new.jsonl", [row | {"errors": 3 + row["id"] % 3} for row in OLD])
+    Path("ci/gate.toml").write_text(
+        'baseline = "old.jsonl"\nmetrics = ["bleu1"]\nscore = "errors:lower"\nalpha = 0.01\njunit = "j.xml"\n'
+    )
+    assert cli("gate", "new.jsonl", "--config", "ci/gate.toml").exit_code == 1
+    cases = ElementTree.parse("ci/j.xml").findall(".//testcase[@time]")
+    assert [case.get("name") for case in cases if case.find("failure") is not None] == ["errors baseline"]
+    assert cli("gate", "new.jsonl", "--config", "ci/gate.toml", "--score", "errors").exit_code == 0
+
+
+def test_the_config_knows_each_option_of_the_command(tmp_path):
+    from mpc_eval.analysis.gate.config import read_config
+    from mpc_eval.cli.gate import gate
+
+    for option in gate.params:
+        if option.name not in ("file", "config"):
+            (tmp_path / "one.toml").write_text(f"{max(option.opts, key=len)[2:]} = {{}}")
+            assert list(read_config(tmp_path / "one.toml")) == [option.name]
+
+
+def test_a_summary_is_added_to(cli):
+    Path("summary.md").write_text("An earlier step.")
+    cli("gate", write("a.jsonl", OLD), "--min", "bleu1=1", "--summary", "summary.md")
+    assert Path("summary.md").read_text().startswith("An earlier step.\n\n### Gate")
+
+
+def test_a_length_is_never_worse():
+    longer = [row | {"prediction": row["prediction"] + " !" * (1 + row["id"] % 3)} for row in OLD]
+    for rules in ({"metrics": "length"}, {"max_drop": {"length": 1}}):
+        for new, old in ((OLD, longer), (longer, OLD)):
+            [check] = [check for check in mpc_eval.gate(new, old, **rules).checks if check.metric == "length"]
+            assert not re.search("worse|better", check.message)
+
+
+@pytest.fixture(scope="module")
+def pool():
+    return trials.Pool([made_up(600, seed, skill) for seed, skill in enumerate((0.3, 0.25, 0.2))])
+
+
+@pytest.mark.parametrize(("label", "trial", "is_null", "least", "most"), trials.CASES)
+def test_the_gate_is_calibrated(pool, label, trial, is_null, least, most):
+    assert least - 0.04 <= trials.rate(trial, pool, 30, 60 if is_null else 10) <= most + 0.04

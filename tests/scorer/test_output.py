@@ -4,6 +4,8 @@ import csv
 import io
 import json
 import os
+import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -76,9 +78,12 @@ def test_markdown_bolds_the_best_marks_significance_and_keeps_names_as_text(host
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex with booktabs")
 def test_latex_compiles_and_fits_the_page(hostile, tmp_path):
-    ordinary = [mpc_eval.compare(*SYSTEMS), mpc_eval.score(SYSTEMS[0])]
-    for results in ([hostile], ordinary):
-        body = "".join(mpc_eval.render(result, "latex") for result in results)
+    names = ["α=0.5 Ω→∞", "Łódź é ą þ", "基线 привет 😀"]
+    foreign, usual = mpc_eval.compare(dict(zip(names, SYSTEMS, strict=True))), mpc_eval.compare(*SYSTEMS)
+    ordinary = [mpc_eval.render(result, "latex") for result in (usual, mpc_eval.score(SYSTEMS[0]))]
+    ordinary.append(mpc_eval.render(usual, "latex", intervals=True, p_values=True, label="tab:a"))
+    for tables in ([mpc_eval.render(result, "latex") for result in (hostile, foreign)], ordinary):
+        body = "".join(tables)
         preamble = r"\documentclass{article}\usepackage[a4paper,margin=2.5cm]{geometry}\usepackage{booktabs}"
         (tmp_path / "t.tex").write_text(preamble + r"\begin{document}" + body + r"\end{document}")
         command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "t.tex"]
@@ -204,3 +209,39 @@ def test_the_notes_give_each_systems_reason_for_a_missing_interval():
     notes = mpc_eval.render(mpc_eval.score(systems, metrics="empty_rate"))
     assert "all rows agree" in notes
     assert "too few matches" in notes
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize(
+    ("redirection", "code"), [(">/dev/full", 2), (">&-", 2), (">/dev/full 2>&1", 2), ("-o a.txt >&- 2>&-", 0)]
+)
+def test_output_that_cannot_be_written_is_no_failed_gate(tmp_path, redirection, code):
+    command = shlex.join([*COMMAND, "gate", str(SYSTEMS[0]), "--min", "bleu1=1"])
+    done = subprocess.run(["bash", "-c", f"{command} {redirection}"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, b"Traceback" in done.stderr) == (code, False)
+
+
+def test_on_windows_only_numbered_files_are_one_system(cli, monkeypatch):
+    from mpc_eval.cli import options
+
+    for name in ("part1.jsonl", "part2.jsonl", "other.jsonl"):
+        Path(name).touch()
+    monkeypatch.setattr(options.sys, "platform", "win32")
+    assert options.systems(("part*.jsonl",)) == [Path("part*.jsonl")]
+    assert len(options.systems(("*.jsonl",))) == 3
+
+
+def test_an_appendix_has_intervals_p_values_and_a_label(cli):
+    command = ("compare", *SYSTEMS[:2], "-m", "bleu1,length", "--intervals", "--p-values", "--label", "tab:a")
+    latex, markdown = (cli(*command, "-f", format).stdout for format in ("latex", "markdown"))
+    assert re.findall(r"\\label\{(.*)\}", latex) == ["tab:a", "tab:a-2"]
+    assert "| persona | **53.78**\\* [48.81, 58.68] | 8.43‡ [7.91, 8.99] |" in markdown
+    assert re.search(r"\| persona \| Length \| higher \| \+3.53 \[.*\] \| 0.002 \| 0.004 \|", markdown)
+    assert cli(*command).exit_code == cli(*command, "-f", "latex", "--label", "a}b").exit_code == 2
+
+
+@pytest.mark.parametrize("name", ["result", "human/choice", "human/scale"])
+def test_show_opens_what_the_first_release_saved(cli, name):
+    path = Path(__file__).parents[1] / f"stored/format-1/{name}.json"
+    assert json.loads(cli("show", path, "-f", "json").stdout) == json.loads(path.read_text())
+    assert ("BLEU-1" if name == "result" else "Holm p") in cli("show", path, "-f", "latex").stdout

@@ -11,7 +11,7 @@ from mpc_eval.analysis.differences import Question, in_points, questions
 from mpc_eval.analysis.evaluation import Evaluation
 from mpc_eval.analysis.gate.alarms import ALARM_SHARE
 from mpc_eval.analysis.gate.checks import ROUNDING, change, way
-from mpc_eval.analysis.gate.rules import Limit, Rules
+from mpc_eval.analysis.gate.rules import COLLAPSE, Limit, Rules
 from mpc_eval.analysis.pairing import aligned
 from mpc_eval.analysis.slicing import slice_partition, whole_partition
 from mpc_eval.metrics.base import Metric
@@ -23,6 +23,9 @@ from mpc_eval.support.arrays import Bools, Floats
 from mpc_eval.support.names import counted
 
 _FEWEST_DIALOGUES = 3
+# The commonest replies are those of the whole system. When two of them change places, many rows of a slice move
+# together, which is no evidence of collapse.
+_COLLAPSE_IN_A_SLICE = Limit(10)
 
 
 @dataclass(frozen=True)
@@ -171,7 +174,7 @@ class Regressions:
         if room <= 0:
             remedy = "the change that was measured is already that large"
         elif not isfinite(units):
-            remedy = "the runs vary too much for more rows to help; add runs"
+            remedy = "no number of rows would do; allow more, or with several runs, add runs"
         else:
             rows = units * self.evaluation.scans[0].rows / each.difference.found.partition.n_cells
             remedy = f"that would take about {float(f'{rows:.2g}'):,.0f} rows"
@@ -184,7 +187,7 @@ class Regressions:
         fields = []
         for field in self.evaluation.slices:
             partition, values = slice_partition(self.evaluation, self.evaluation.scans[0], field)
-            fields.append((field, values, self._drops(self._questions(partition))))
+            fields.append((field, values, list(map(_for_slices, self._drops(self._questions(partition))))))
         least = [each.least_p for _, _, drops in fields for each in drops]
         level = bonferroni_level(np.concatenate(least), self.budget) if least else self.budget
         for field, values, drops in fields:
@@ -215,6 +218,12 @@ class Regressions:
         if unseen:
             message += f"; in {values[blindest]}, {_unseen_in_words(each, unseen, blindest)}"
         yield Check(name, "slices", True, message, unseen=unseen)
+
+
+def _for_slices(each: _Drops) -> _Drops:
+    if each.metric.name == COLLAPSE and each.allowance is None:
+        return replace(each, allowance=_COLLAPSE_IN_A_SLICE)
+    return each
 
 
 def _harm(metric: Metric) -> str:
