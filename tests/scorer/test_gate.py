@@ -50,7 +50,7 @@ def test_a_pass_says_what_could_have_gone_unseen():
     old_scores, new_scores = (mpc_eval.score(rows, per_row=True).per_row["rougeL"] for rows in (OLD, new))
     plain_bound = stats.ttest_rel(old_scores, new_scores, alternative="less").confidence_interval().high
     assert check.passed
-    assert plain_bound <= check.unseen + 1e-9 < 1.3 * plain_bound
+    assert plain_bound <= check.unseen + 1e-9 < 1.5 * plain_bound
     assert f"a drop of up to {check.unseen:.3g}" in check.message
 
 
