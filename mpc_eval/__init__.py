@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mpc_eval.analysis.saved import load_result as load_result
     from mpc_eval.api.comparing import compare as compare
+    from mpc_eval.api.dry_run import judge_dry_run as judge_dry_run
     from mpc_eval.api.gating import gate as gate
     from mpc_eval.api.human import human_correlate as human_correlate
     from mpc_eval.api.human import human_sample as human_sample
@@ -35,6 +36,7 @@ _MODULES = {
     "human_correlate": "api.human",
     "human_sample": "api.human",
     "human_score": "api.human",
+    "judge_dry_run": "api.dry_run",
     "load_result": "analysis.saved",
     "load_vectors": "vectors.loading",
     "metric": "metrics.custom",

@@ -23,7 +23,8 @@ _FEWEST_WORDS = 2
 
 def item_hashes(block: Block, references: Array) -> Array:
     """What tells the rows of a test set apart: the references, or else the context, or else the reply."""
-    if block.records.references:
+    in_dialogues = block.records.part_with("dialogue_id") and None not in block.records.dialogue_ids
+    if block.records.references or in_dialogues:  # dialogues are units already, whatever repeats
         return references
     if block.records.part_with("context"):
         return _context_hashes(block.records)

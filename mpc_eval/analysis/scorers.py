@@ -15,7 +15,8 @@ from mpc_eval.support.errors import InputError
 
 def run_scorers(evaluation: Evaluation) -> Evaluation:
     chosen: dict[Scorer, list[Metric]] = {}
-    for metric in evaluation.metrics.values():
+    # Under a launcher all processes but the first end after the learned metrics, before they would pay a judge.
+    for metric in sorted(evaluation.metrics.values(), key=lambda metric: "learned" not in metric.groups):
         if metric.scorer:
             chosen.setdefault(metric.scorer, []).append(metric)
     if not chosen:

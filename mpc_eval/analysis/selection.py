@@ -1,7 +1,7 @@
 """Which metrics a command knows, and which of them it computes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mpc_eval.analysis.calibrating import calibrated_metrics
 from mpc_eval.learned import catalogue as learned
@@ -13,6 +13,9 @@ from mpc_eval.metrics.profiles import choose_profile
 from mpc_eval.options import AnyMetric, Options
 from mpc_eval.support.errors import InputError, excerpt
 from mpc_eval.support.names import listed, paths_listed
+
+# Groups that mean "whatever can be computed", and so name no metric in particular.
+_BROAD = ("default", "all", "diagnostics")
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,21 @@ class Selection:
         return Selection(known, wanted + calibrated, [metric.name for metric in columns], calibrated)
 
     def chosen(self) -> dict[str, Metric]:
-        return select_metrics(self.wanted, self.known)
+        """One that was asked for by name is missed when a file lacks it, however rare it is."""
+        named = self.named()
+        return {
+            name: replace(metric, rare=False) if metric.rare and name in named else metric
+            for name, metric in select_metrics(self.wanted, self.known).items()
+        }
+
+    def named(self) -> list[str]:
+        """Those that were asked for in particular, without the companions that come along."""
+        particular = [name for name in self.wanted if name not in _BROAD]
+        if not particular:
+            return []
+        selected = select_metrics(particular, self.known)
+        companions = {name for metric in selected.values() for name in metric.companions}
+        return [name for name in selected if name in particular or name not in companions]
 
 
 def _asked_for(options: Options) -> list[str | Metric]:

@@ -31,7 +31,8 @@ def summarise(evaluation: Evaluation) -> Result:
     result = Result(FORMAT_VERSION, signature(evaluation, evaluation.scans), [], systems, [])
     for name, metric in evaluation.metrics.items():
         scores = [system.metrics[name].value for system in systems if name in system.metrics]
-        result.metrics[name] = metric.description([score for score in scores if score is not None])
+        if scores or not metric.rare:
+            result.metrics[name] = metric.description([score for score in scores if score is not None])
     if evaluation.plan.options.metrics is None:
         result.hint = _HINT
     warnings = list(evaluation.notes)
@@ -66,7 +67,9 @@ def _system(evaluation: Evaluation, runs: Sequence[Scan]) -> System:
         first.rows,
         metrics=_tables(metrics, lined_up, whole, unit)[0],
         skipped={
-            name: f"needs {each.needs}" for name, each in evaluation.metrics.items() if name not in metrics
+            name: f"needs {metric.needs}"
+            for name, metric in evaluation.metrics.items()
+            if name not in metrics and not metric.rare
         },
         confusion=pairs and confusion(pairs, evaluation.shared.acts),
         slices=slices,

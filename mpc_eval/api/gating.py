@@ -17,14 +17,10 @@ from mpc_eval.analysis.selection import Selection
 from mpc_eval.analysis.significance import compared
 from mpc_eval.analysis.summary import summarise
 from mpc_eval.api.public import check_keyword, public
-from mpc_eval.metrics.catalogue import select_metrics
 from mpc_eval.options import GateKeywords, Options, Testing
 from mpc_eval.result import Result
 from mpc_eval.support.errors import InputError
 from mpc_eval.support.files import PathLike
-
-# Groups that mean "whatever can be computed", and so name no metric in particular.
-_BROAD = ("default", "all", "diagnostics")
 
 
 @public
@@ -88,10 +84,7 @@ def _rules(
         for kind in KINDS
     ]
     rules = Rules(*limits, **settings)  # type: ignore[arg-type]
-    particular = [name for name in selection.wanted if name not in _BROAD]
-    named = select_metrics(particular, selection.known) if particular else {}
-    companions = {name for metric in named.values() for name in metric.companions} - set(particular)
-    required = [name for name, metric in named.items() if name not in companions and metric.tested]
+    required = [name for name in selection.named() if selection.known[name].tested]
     watched = [
         name for name, each in selection.chosen().items() if name in required or (each.gated and each.tested)
     ]

@@ -8,17 +8,18 @@ import traceback
 import click
 
 from mpc_eval import __version__
-from mpc_eval.cli import judge
 from mpc_eval.cli.commands import compare, metrics, score, show
+from mpc_eval.cli.dry_run import dry_run
 from mpc_eval.cli.gate import gate
 from mpc_eval.cli.human import human
 from mpc_eval.cli.report import report
+from mpc_eval.support import launcher
 from mpc_eval.support.commands import Group
 
 
 @click.group(
     cls=Group,
-    commands=[score, compare, gate, report, show, human, metrics, *judge.COMMANDS],
+    commands=[score, compare, gate, report, show, human, metrics, dry_run],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="mpc-eval")
@@ -31,6 +32,7 @@ def main() -> None:
 
 def run() -> None:
     """The console script. Garbage collection during imports and idle BLAS threads cost a short run a third."""
+    launcher.as_command.set(True)
     gc.set_threshold(500_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:

@@ -7,6 +7,7 @@ import click
 
 import mpc_eval
 from mpc_eval.cli import options as shared
+from mpc_eval.cli.judge import criteria
 from mpc_eval.support.commands import FILE, together, write_text
 
 
@@ -79,7 +80,7 @@ def show(file: Path, **options: Any) -> None:
 
 
 @click.command()
-@together(shared.profile(), shared.plugins)
+@together(shared.profile(), shared.plugins, criteria)
 def metrics(**options: Any) -> None:
     """List the metrics, with their definitions and the fields that they need."""
     from mpc_eval.analysis.selection import Selection

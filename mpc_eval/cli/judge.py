@@ -37,6 +37,3 @@ judging = together(
     ),
     click.option("--calibrate-key", type=FILE, metavar="FILE", help="The key of those sheets."),
 )
-
-COMMANDS: list[click.Command] = []
-"""Further commands for ``mpc-eval``."""

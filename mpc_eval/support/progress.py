@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from mpc_eval.support import launcher
 from mpc_eval.support.errors import printable
 
 _PATIENCE_SECONDS = 1.0
@@ -13,7 +14,8 @@ _PATIENCE_SECONDS = 1.0
 @contextmanager
 def progress_bar(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Yield a function that takes the amount of work just done."""
-    show_at = time.monotonic() + _PATIENCE_SECONDS if sys.stderr.isatty() else float("inf")
+    watched = sys.stderr is not None and sys.stderr.isatty() and launcher.rank() == 0
+    show_at = time.monotonic() + _PATIENCE_SECONDS if watched else float("inf")
     done = 0.0
     draw: Callable[[float], None] | None = None
     with ExitStack() as stack:

@@ -16,8 +16,9 @@ PRINTING = ("junit", "summary", "format", "output")
 
 _PYPROJECT = "pyproject.toml"
 _OUR_TOOL = "mpceval"
-_FILES = ("baseline", "references", "stopwords", "plugins", "junit", "summary", "output")
-_FILES_OR_NAMES = ("vectors", "judge", "judge_criteria", "calibrate_sheets", "calibrate_key")
+_FILES: tuple[str, ...] = ("baseline", "references", "stopwords", "plugins", "junit", "summary", "output")
+_FILES += ("judge_criteria", "calibrate_sheets", "calibrate_key")
+_FILES_OR_NAMES = ("vectors", "judge")
 
 
 def project_config() -> Path | None:
