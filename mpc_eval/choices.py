@@ -2,7 +2,7 @@
 
 PROFILES = ("standard", "sacrebleu", "coco", "discourse", "personatkg")
 FORMATS = ("table", "json", "csv", "markdown", "latex")
-INPUT_FORMATS = ("json", "csv", "parquet", "text")
+INPUT_FORMATS = ("json", "csv", "parquet", "excel", "fairseq", "text")
 TESTS = ("ttest", "bootstrap", "permutation")
 UNITS = ("dialogue", "row")
 FIGURE_FORMATS = ("svg", "pdf", "png")

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from mpc_eval.analysis.scan import Scan
 from mpc_eval.records import values
-from mpc_eval.records.reader import Author, RecordReader
+from mpc_eval.records.authors import Author
+from mpc_eval.records.reader import RecordReader
 from mpc_eval.records.records import Records
 from mpc_eval.records.row import rows_of
 from mpc_eval.support.arrays import Ints

@@ -8,7 +8,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from mpc_eval.metrics.base import Metric, Statistics
-from mpc_eval.records.reader import Author, RecordReader
+from mpc_eval.records.authors import Author
+from mpc_eval.records.reader import RecordReader
 from mpc_eval.records.row import Row
 from mpc_eval.records.values import Key
 from mpc_eval.stats.jackknife import row_scores

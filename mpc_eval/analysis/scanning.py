@@ -15,8 +15,9 @@ from mpc_eval.analysis.scan import Origin, Scan
 from mpc_eval.metrics.base import Statistics
 from mpc_eval.metrics.block import Block, Shared
 from mpc_eval.metrics.slices import DERIVED, slice_values
-from mpc_eval.records.joins import GoldFile
-from mpc_eval.records.reader import Author, RecordReader
+from mpc_eval.records.authors import Author
+from mpc_eval.records.gold import GoldFile
+from mpc_eval.records.reader import RecordReader
 from mpc_eval.records.row import Row, rows_of
 from mpc_eval.records.sources import Source
 from mpc_eval.records.values import Key

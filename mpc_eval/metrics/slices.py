@@ -15,7 +15,7 @@ Column = Sequence[str | None]
 def _binned(counts: Sequence[int | None], tops: Sequence[int]) -> Column:
     """``tops`` holds the last count of each bin but the open one."""
     lows = [0, *(top + 1 for top in tops)]
-    names = [f"{low}-{top}" if low < top else str(top) for low, top in zip(lows, tops, strict=False)]
+    names = [f"{low}-{top}" if low < top else str(top) for low, top in zip(lows[:-1], tops, strict=True)]
     names.append(f"{lows[-1]}+")
     return [None if count is None else names[bisect_left(tops, count)] for count in counts]
 
@@ -30,7 +30,7 @@ def _party_size(block: Block) -> Column:
     )
     for context, speaker, addressee in rows:
         spoke = {values.person(turn.speaker) for turn in context or ()} - {None}
-        present = spoke | {values.person(speaker), values.person(addressee)} - {None}
+        present = {*spoke, values.person(speaker), values.person(addressee)} - {None}
         sizes.append(str(len(present)) if spoke else None)
     return sizes
 
@@ -51,8 +51,8 @@ def _reply_distance(block: Block) -> Column:
     records = block.records
     addressees = records.labels("addressee") or [None] * block.size
     distances = []
-    for context, *target in zip(records.contexts, records.keys("reply_to"), addressees, strict=True):
-        index = answered_turn(context or (), *target)  # type: ignore[arg-type]
+    for context, link, addressee in zip(records.contexts, records.keys("reply_to"), addressees, strict=True):
+        index = answered_turn(context or (), link, addressee)
         distances.append(None if index is None else len(context or ()) - index)
     return _binned(distances, (0, 1, 2, 3, 7))
 
@@ -62,13 +62,18 @@ def _act(field: str, block: Block) -> Column:
 
 
 def _act_correct(block: Block) -> Column:
-    pairs = zip(_act("act", block), _act("predicted_act", block), strict=True)
-    return [gold and ("right" if gold == predicted else "wrong") for gold, predicted in pairs]
+    verdicts: list[str | None] = []
+    for gold, predicted in zip(_act("act", block), _act("predicted_act", block), strict=True):
+        if gold is None:
+            verdicts.append(None)
+        else:
+            verdicts.append("right" if gold == predicted else "wrong")
+    return verdicts
 
 
 def _pair(block: Block) -> Column:
     pairs = zip(block.records.names("speaker"), block.records.names("addressee"), strict=True)
-    return [speaker and addressee and f"{speaker} -> {addressee}" for speaker, addressee in pairs]
+    return [f"{speaker} -> {addressee}" if speaker and addressee else None for speaker, addressee in pairs]
 
 
 DERIVED: dict[str, Callable[[Block], Column]] = {

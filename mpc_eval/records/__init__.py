@@ -1,1 +1,1 @@
-"""From files and Python objects to checked blocks of records."""
+"""From what the user passed to blocks of ``Records``. ``reader.py`` has the route."""

@@ -1,10 +1,25 @@
 """Which of a file's columns holds each field of the record."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any
 
-from mpc_eval.records.schema import EITHER_SIDE, FIELDS, NUMBERED_REFERENCE, names_a_field
+from mpc_eval.records import values
+from mpc_eval.records.fitness import Fitness, is_numeric
+from mpc_eval.records.mapped import MappedTable
+from mpc_eval.records.schema import (
+    CHATS,
+    EITHER_SIDE,
+    FIELDS,
+    LOOSE_NAMES,
+    NUMBERED_REFERENCE,
+    ROWS,
+    holds_references,
+    may_name_a_reply,
+    option,
+    view_name,
+)
 from mpc_eval.records.table import Table
 from mpc_eval.support.errors import InputError, excerpt, unknown
 from mpc_eval.support.names import plain_name
@@ -17,96 +32,155 @@ def find_column(table: Table, wanted: str) -> str | None:
     return min((name for name in table.names if plain_name(name) == plain_name(wanted)), default=None)
 
 
-class FieldMap:
-    """The choice of columns for one source. It grows as later blocks show new columns, and never changes."""
+def requested_fields(options: Mapping[str, str]) -> dict[str, str]:
+    """The ``--field`` options that name columns."""
+    for name in options:
+        if name not in FIELDS and name != ROWS:
+            raise unknown("field", name, [*FIELDS, ROWS])
+    return {field: column for field, column in options.items() if field != ROWS}
 
-    def __init__(self, label: str, requested: Mapping[str, str], side: str = "prediction") -> None:
-        """``requested`` is the user's mapping, where an empty column turns a field off."""
-        for field in requested:
-            if field not in FIELDS:
-                raise unknown("field", field, FIELDS)
-        self.label, self.requested, self.side = label, requested, side
+
+class FieldMap:
+    """The choice of columns for one source. It grows as later blocks show new columns.
+
+    The user's option comes first, then a tool's shape, then our own name, then its aliases. Columns that no row
+    fills together are one field under several names.
+    """
+
+    def __init__(
+        self,
+        label: str,
+        requested: Mapping[str, str],
+        side: str = "prediction",
+        supplied: Collection[str] = (),
+    ) -> None:
+        """In ``requested`` an empty column turns a field off. Files of references have ``supplied`` some fields."""
+        self.label, self.requested, self.side = label, requested_fields(requested), side
         self.columns: dict[str, str] = {}
         self.names: set[str] = set()
         self.found: set[str] = set()
         """The requested fields for which some row had a value."""
-        self._unfit: set[str] = set()
+        self.fitness = Fitness(label)
+        self._supplied = supplied
+        self._fixed: dict[str, str] = {}
+        self._candidates: dict[str, list[str]] = {}
+        self._used: dict[str, list[str]] = {}
+        self._rivalled: set[str] = set()
+        """The fields of which some row fills two columns, so that only one can be read."""
 
-    def is_known(self, name: str) -> bool:
-        return bool(name) and (
-            names_a_field(name) or plain_name(name) in map(plain_name, self.requested.values())
-        )
-
-    def update(self, table: Table) -> None:
+    def apply(self, table: Table) -> MappedTable:
         if new := table.names - self.names:
-            self._check_renamed(new, table)
-            self.names |= new
-            self._unfit |= {name for name in new if _is_unfit(name, table)}
-            for field, choice in self._choose(table).items():
-                if self.columns.setdefault(field, choice) != choice:
-                    raise self._ambiguous(field, [self.columns[field], choice])
-        for field in self.requested.keys() - self.found:
-            column = self.requested[field] and find_column(table, self.requested[field])
-            if column and any(value is not None for value in table.values(column)):
+            self._learn(new, table)
+        self.fitness.recheck(table, self._likeliest())
+        self.columns |= self._fixed
+        for field, names in self._candidates.items():
+            used = self._settle(field, names, table)
+            if len(used) > 1:
+                table = table.adding({" or ".join(used): partial(_merged, table, used)})
+            if used:
+                self.columns[field] = " or ".join(used)
+        for field in self.requested.keys() & self._fixed.keys() - self.found:
+            if find_column(table, self.requested[field]) and table.first(self._fixed[field]) is not None:
                 self.found.add(field)
+        return MappedTable(table, dict(self.columns))
 
-    def _check_renamed(self, new: frozenset[str], table: Table) -> None:
-        """Shards that name a text differently would otherwise lose it without a word."""
-        for field in self.columns.keys() & {"prediction", "reference"} - self.requested.keys():
-            names = {
-                *map(
-                    plain_name, (field, *FIELDS[field].aliases, *(EITHER_SIDE if field == self.side else ()))
-                )
-            }
-            others = sorted(name for name in new if plain_name(name) in names)
-            if others and all(value is None for value in table.values(self.columns[field])):
-                raise InputError(
-                    f"{table.place(0)}: the {field} is {excerpt(others[0])} here, but "
-                    f"{excerpt(self.columns[field])} in earlier rows; give it one name"
-                )
-
-    def _choose(self, table: Table) -> dict[str, str]:
-        chosen = {
-            field: column
-            for field, wanted in self.requested.items()
-            if wanted and (column := find_column(table, wanted) or self.columns.get(field))
+    def _learn(self, new: frozenset[str], table: Table) -> None:
+        self.names |= new
+        self._fixed |= {
+            field: name for field, name in table.implied.items() if self.requested.get(field) != ""
         }
-        spellings: dict[str, list[str]] = {}
-        for name in sorted(self.names - set(chosen.values()) - self._unfit):
-            spellings.setdefault(plain_name(name), []).append(name)
-        settled = set(chosen) | {field for field, wanted in self.requested.items() if not wanted}
-        if self.side == "prediction" and "prediction" not in self.names:
-            settled |= self.requested.keys() & {"prediction"}
-        if settled & {"reference", "references"}:
-            settled |= {"reference", "references"}
+        for field, wanted in self.requested.items():
+            column = find_column(table, wanted) if wanted else None
+            if column and table.implied.get(field) != view_name(column, field):
+                self._fixed[field] = column
+        # Whether a column fits may depend on the fields before it, so each that does not starts the choice again.
+        self._candidates = self._find_candidates()
         for field in FIELDS:
-            if field not in settled and (own := spellings.get(plain_name(field))):
-                chosen[field] = field if field in own else self._only(field, own)
-        for field in FIELDS:
-            aliases = FIELDS[field].aliases
-            if field in settled or field in chosen or (field == "reference" and "references" in chosen):
-                continue
-            if field == "prediction" and self.side != field:
-                continue
-            aliases += EITHER_SIDE if field == self.side else ()
-            names = [name for alias in aliases for name in spellings.get(plain_name(alias), [])]
-            if names:
-                chosen[field] = names[0] if field == "context" else self._only(field, names)
-        for spelling, names in spellings.items() if "reference" not in settled else ():
-            if numbered := NUMBERED_REFERENCE.fullmatch(spelling):
-                chosen[f"reference {numbered[1]}"] = self._only("reference", names)
-        return chosen
+            for name in sorted(new.intersection(self._candidates.get(field, ()))):
+                if not self.fitness.judge(field, name, table, self._likeliest()):
+                    self._candidates = self._find_candidates()
+        self._check_other_replies(table)
 
-    def _only(self, field: str, names: list[str]) -> str:
-        if len(names) > 1:
+    def _find_candidates(self) -> dict[str, list[str]]:
+        """For each field that is still open, the columns that may be it, the likeliest first."""
+        taken = {column.partition(" as ")[0] for column in self._fixed.values()} - {*CHATS}
+        taken |= {self.requested.get("turns", ""), *self._fixed.values(), *self.fitness.unfit}
+        spellings: dict[str, list[str]] = {}
+        for name in sorted(self.names - taken):
+            spellings.setdefault(plain_name(name), []).append(name)
+        closed = set(self._fixed) | {field for field, wanted in self.requested.items() if not wanted}
+        if "prediction" in self.requested and "prediction" not in self.names:
+            closed.add("prediction")
+        if closed & {"reference", "references"}:
+            closed |= {"reference", "references"}
+        found = {field: self._named(field, spellings) for field in FIELDS if field not in closed}
+        if found.get("references") and "reference" not in spellings:
+            found["reference"] = found["references"][:1] + found["reference"]
+        if "reference" not in closed:
+            for spelling, names in spellings.items():
+                if numbered := NUMBERED_REFERENCE.fullmatch(spelling):
+                    found[f"reference {numbered[1]}"] = names
+        return {field: names for field, names in found.items() if names}
+
+    def _named(self, field: str, spellings: Mapping[str, list[str]]) -> list[str]:
+        def spelt(*names: str) -> list[str]:
+            return [column for name in names for column in spellings.get(plain_name(name), [])]
+
+        names = sorted(spelt(field), key=lambda name: name != field) + spelt(*FIELDS[field].aliases)
+        if not names and field in LOOSE_NAMES:
+            names = spelt(*filter(LOOSE_NAMES[field].fullmatch, spellings))
+        return names + spelt(*EITHER_SIDE) if field == self.side else names
+
+    def _settle(self, field: str, names: list[str], table: Table) -> list[str]:
+        """The columns to read the field from."""
+        used = self._used.setdefault(field, [])
+        if len(names) > 1 and field not in self._rivalled:
+            filled = {name: table.filled(name) for name in names if table.first(name) is not None}
+            if len(filled) < 2 or max(map(sum, zip(*filled.values(), strict=True))) == 1:
+                used += [name for name in filled if name not in used]
+                return _without_lists(field, used or names[:1])
+            self._rivalled.add(field)
+        best = names[0]
+        if len(names) > 1 and field != "context" and not _outranks(field, best, names[1]):
             raise self._ambiguous(field, names)
-        return names[0]
+        if used and used != [best]:
+            raise self._ambiguous(field, list(dict.fromkeys([*used, best])))
+        used[:] = [best]
+        return _without_lists(field, used)
+
+    def _likeliest(self) -> dict[str, str]:
+        return {field: names[0] for field, names in self._candidates.items()} | self._fixed
+
+    def _check_other_replies(self, table: Table) -> None:
+        """Beside ``gpt4_answer``, a column ``answer`` is more likely the gold reply than a system's."""
+        names = self._candidates.get("prediction", [])
+        if (
+            self.side != "prediction"
+            or not names
+            or plain_name(names[0]) not in EITHER_SIDE
+            or self._has_gold()
+        ):
+            return
+        for other in sorted(filter(may_name_a_reply, self.names - {*self._fixed.values()})):
+            first = table.first(other)
+            if isinstance(first, str) and not is_numeric(first):
+                raise InputError(
+                    f"{self.label}: {excerpt(names[0])} and {excerpt(other)} could each be the prediction; pass "
+                    f"{option('prediction', other)} {option('reference', names[0])}, or if there is no gold reply, "
+                    f"{option('prediction', names[0])}"
+                )
+
+    def _has_gold(self) -> bool:
+        return any(map(holds_references, [*self._candidates, *self._fixed, *self._supplied]))
 
     def _ambiguous(self, field: str, names: list[str]) -> InputError:
         first, second = names[:2]
-        options = [f"--field {field}={name}" for name in (first, second)]
-        if field == "prediction" and plain_name(second) in EITHER_SIDE:
-            options = [f"{options[0]} --field reference={second}", f"{options[1]} --field reference={first}"]
+        field = field.partition(" ")[0]
+        options = [option(field, first), option(field, second)]
+        if field == "prediction" and plain_name(second) in EITHER_SIDE and not self._has_gold():
+            options = [f"{options[0]} {option('reference', second)}"]
+            if plain_name(first) in EITHER_SIDE:
+                options.append(f"{option(field, second)} {option('reference', first)}")
         return InputError(
             f"{self.label}: {' and '.join(map(excerpt, names))} could each be the {field}; "
             f"choose, as in {' or '.join(options)}"
@@ -115,36 +189,34 @@ class FieldMap:
     def notes(self) -> list[str]:
         """The choices that were ours, not the user's."""
         chosen = [
-            f"{excerpt(column)} as the {field}"
+            f"{' or '.join(map(excerpt, self._used.get(field) or [column]))} as the {field}"
             for field, column in self.columns.items()
-            if field not in self.found and field != "system"
+            if field not in self.found
+            and field != "system"
+            and field not in self._fixed.keys() - self.requested.keys()
             if field in self.requested or plain_name(column) != plain_name(field)
         ]
         return [f"{self.label}: reading {', '.join(chosen)}"] if chosen else []
 
-    def unused_replies(self) -> list[str]:
-        """Columns that might be the gold reply, though nothing says so."""
+    def unused(self) -> list[str]:
+        """The columns that are no field."""
+        used = {name for names in self._used.values() for name in names}
         return sorted(
-            name for name in self.names - {*self.columns.values()} if plain_name(name) in EITHER_SIDE
+            self.names - used - {re.split(r"\.| as ", column)[0] for column in self._fixed.values()}
         )
 
 
-def _is_unfit(name: str, table: Table) -> bool:
-    """Class numbers and token ids are no reference, and a system prompt is no system's name."""
-    if plain_name(name) in ("label", "labels", "target", "targets", "gold"):
-        values = [value for value in table.column(name) if value is not None]
-        return bool(values) and all(map(_is_numeric, values))
-    if plain_name(name) in ("system", "model"):
-        return any(map(_is_prompt, table.column(name)))
-    return False
+def _outranks(field: str, best: str, rival: str) -> bool:
+    """Our own name wins over an alias, and its exact spelling over another."""
+    own = (plain_name(field), "references" if field == "reference" else None)
+    return best == field or (plain_name(best) in own and plain_name(rival) not in own)
 
 
-def _is_prompt(value: Any) -> bool:
-    sentence = isinstance(value, str) and (value.count(" ") > 5 or bool(re.match(r"You |.* .*\.$", value)))
-    return sentence or isinstance(value, dict | list)
+def _without_lists(field: str, names: list[str]) -> list[str]:
+    """The column ``references`` competes with the aliases of ``reference``, but is read as a field of its own."""
+    return [name for name in names if field != "reference" or plain_name(name) != "references"]
 
 
-def _is_numeric(value: Any) -> bool:
-    if isinstance(value, str):
-        return bool(re.fullmatch(r"\s*-?\d+(\.0*)?\s*", value))
-    return isinstance(value, int | float) or (isinstance(value, list) and all(map(_is_numeric, value)))
+def _merged(table: Table, names: list[str]) -> list[Any]:
+    rows = zip(*(map(values.plain, table.values(name)) for name in names), strict=True)
+    return [next((value for value in row if value is not None), None) for row in rows]

@@ -1,89 +1,184 @@
-"""Files of references, joined to a system's rows by id or by position."""
+"""Finding each row's place in a file of references: by id, by another key that both have, or by position."""
 
-from bisect import bisect_right
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cache
-from itertools import accumulate, chain
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from mpc_eval.records import values
-from mpc_eval.records.fields import FieldMap
+from mpc_eval.records.formats.objects import only_counts
+from mpc_eval.records.gold import GoldFile, keys_in
 from mpc_eval.records.mapped import MappedTable
-from mpc_eval.records.readers import Reader
-from mpc_eval.records.schema import Owner, owner_of
-from mpc_eval.records.sources import Source
-from mpc_eval.records.table import Table
+from mpc_eval.records.schema import Owner, option, owner_of
+from mpc_eval.records.table import Order
 from mpc_eval.support.errors import InputError, excerpt
+from mpc_eval.support.names import natural_order, plain_name
+
+_KEY = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|uid|uuid|guid|qid|turn|row|no)|unnamed: 0)$|[a-z]I[dD]$")
+# Such a column often numbers the rows of its own file, and is then no key to another.
+_COUNTER = re.compile(r"idx|index|row|no|turn|unnamed:0")
+_BY_POSITION = "to join by position all the same, pass --field id="
 
 
-class GoldFile:
-    """Held whole, since the rows of a system may ask for it in any order."""
+def names_a_key(name: str) -> bool:
+    return bool(_KEY.search(name))
 
-    def __init__(self, source: Source, requested: Mapping[str, str], encoding: str) -> None:
-        self.label = source.label
-        FieldMap(self.label, requested)
-        gold = {field: column for field, column in requested.items() if _is_gold(field)}
-        self.fields = FieldMap(self.label, {**gold, "system": "", "run": ""}, side="reference")
-        tables = list(source.tables(Reader("reference", self.fields.is_known, encoding)))
-        for table in tables:
-            self.fields.update(table)
-        columns = {f: c for f, c in self.fields.columns.items() if _is_gold(f)}
-        if not columns.keys() - {"id"}:
-            raise InputError(
-                f"{self.label}: none of its fields ({', '.join(sorted(self.fields.names))}) is a reference, "
-                "context or persona; name one with --field reference=NAME"
-            )
-        self._whole = MappedTable(_concatenate(tables), columns)
-        self.size = self._whole.table.size
-        self._rows: dict[values.Key | None, int] = {}
-        for row, key in enumerate(self._whole.keys("id") if "id" in columns else ()):
-            if key is None or self._rows.setdefault(key, row) != row:
-                raise self._whole.fault(row, "id", "an id that no other row has")
 
-    def rows_for(self, own: MappedTable, seen: int) -> Sequence[int]:
+def names_a_counter(name: str) -> bool:
+    return bool(_COUNTER.fullmatch(plain_name(name)))
+
+
+@dataclass(frozen=True)
+class SharedKey:
+    """Columns that mean the same in both files, as each spells them."""
+
+    own: tuple[str, ...]
+    gold: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return " and ".join(map(excerpt, self.own))
+
+
+class Join:
+    """One pass of a system's file over a file of references. Its first block settles the key."""
+
+    def __init__(self, gold: GoldFile, first: MappedTable) -> None:
+        self.gold = gold
+        self._trusts_position = gold.fields.requested.get("id") == ""
+        self.by_id = "id" in first.columns and "id" in gold.whole.columns
+        self.key: SharedKey | None = None
+        if self.by_id:
+            gold.check_ids()
+            self.key = SharedKey((first.columns["id"],), (gold.whole.columns["id"],))
+        elif not self._trusts_position:
+            self.key = self._other_key(first)
+        self.by_position = not self.key and (self._trusts_position or first.table.order != Order.NUMBERED)
+
+    def part(self, own: MappedTable, seen: int) -> MappedTable:
         """The rows that go with a block which follows ``seen`` rows of its system."""
-        if not self.joins_by_id(own.columns):
-            if seen + own.table.size > self.size:
-                raise InputError(
-                    f"{own.table.place(self.size - seen)}: has no reference, since {self.label} ends after "
-                    f"{self.size:,} rows; without ids in both, the files must be equally long, empty lines included"
-                )
-            return range(seen, seen + own.table.size)
-        ids = own.keys("id")
-        try:
-            return list(map(self._rows.__getitem__, ids))
-        except KeyError as error:
-            place = own.table.place(ids.index(error.args[0]))
-            raise InputError(f"{place}: the id {excerpt(error.args[0])} is not in {self.label}") from None
-
-    def joins_by_id(self, columns: Mapping[str, str]) -> bool:
-        return bool(self._rows) and "id" in columns
-
-    def part(self, own: MappedTable, rows: Sequence[int]) -> MappedTable:
+        table = self.gold.whole.table.take(self._rows(own, seen))
         columns = {
             field: column
-            for field, column in self._whole.columns.items()
+            for field, column in self.gold.whole.columns.items()
             if owner_of(field) == Owner.TEST_SET or field not in own.columns
         }
-        return MappedTable(self._whole.table.take(rows), columns)
+        if self.key and "id" not in own.columns and "id" not in columns:
+            key, keyed = self.key, table
+            table = table.adding({str(key): lambda: keys_in(keyed, key.gold)})
+            columns["id"] = str(key)
+        # Any other column that both have is about the system where it stands in the system's file.
+        return MappedTable(table.hiding(own.table.names), columns)
 
+    def _rows(self, own: MappedTable, seen: int) -> Sequence[int]:
+        if self.key:
+            keys = own.keys("id") if self.by_id else keys_in(own.table, self.key.own)
+            rows = self.gold.rows_by(self.key.gold)
+            try:
+                return list(map(rows.__getitem__, keys))
+            except KeyError as error:
+                raise self._missing(own, keys.index(error.args[0]), error.args[0], seen) from None
+        if not self.by_position:
+            return self._numbered_rows(own)
+        if seen + own.table.size > self.gold.size:
+            raise InputError(
+                f"{own.table.place(self.gold.size - seen)}: has no reference, since {self.gold.label} ends after "
+                f"{self.gold.size:,} rows; without ids in both, the files must be equally long, empty lines included"
+            )
+        if not self._trusts_position:
+            self._check_order(own, seen)
+        return range(seen, seen + own.table.size)
 
-def _is_gold(field: str) -> bool:
-    return owner_of(field) != Owner.SYSTEM
+    def _missing(self, own: MappedTable, row: int, key: object, seen: int) -> InputError:
+        message = f"{own.table.place(row)}: the {'id' if self.by_id else self.key} {excerpt(key)} is not in "
+        could_align = own.table.order != Order.LOST and seen + own.table.size <= self.gold.size
+        advice = "; if the files are in the same order, and number their rows differently, pass --field id="
+        return InputError(message + self.gold.label + (advice if could_align else ""))
 
+    def _numbered_rows(self, own: MappedTable) -> list[int]:
+        rows = []
+        for row, number in enumerate(own.keys("id")):
+            if not isinstance(number, int) or number not in range(self.gold.size):
+                raise InputError(
+                    f"{own.table.place(row)}: answers row {excerpt(number)} of the test set, counted from 0, "
+                    f"but {self.gold.label} has {self.gold.size:,} rows"
+                )
+            rows.append(number)
+        return rows
 
-def _concatenate(tables: list[Table]) -> Table:
-    starts = [0, *accumulate(table.size for table in tables)]
+    def _shared(self, own: MappedTable) -> Iterator[SharedKey]:
+        """The columns of plain values that both have and that may identify a row, keys first."""
+        spellings = {plain_name(name): name for name in self.gold.whole.table.names}
+        written = {column for field, column in own.columns.items() if owner_of(field) == Owner.SYSTEM}
+        for name in sorted(own.table.names - written, key=lambda name: (not names_a_key(name), name)):
+            other = spellings.get(plain_name(name))
+            if other is None:
+                continue
+            firsts = own.table.first(name), self.gold.whole.table.first(other)
+            is_text = all(isinstance(first, str) and " " in first for first in firsts)
+            is_key = names_a_key(name) and all(isinstance(first, str | int | float) for first in firsts)
+            if is_key or (is_text and own.table.typed(name, str) and self.gold.whole.table.typed(other, str)):
+                yield SharedKey((name,), (other,))
 
-    def place(row: int) -> str:
-        index = bisect_right(starts, row) - 1
-        return tables[index].place(row - starts[index])
+    def _other_key(self, own: MappedTable) -> SharedKey | None:
+        shared = list(self._shared(own))
+        named = [key for key in shared if names_a_key(key.own[0])]
+        proper = [key for key in named if not names_a_counter(key.own[0])]
+        together = SharedKey(tuple(key.own[0] for key in named), tuple(key.gold[0] for key in named))
+        candidates = [
+            *proper,
+            *([together] if len(named) > 1 else []),
+            *(key for key in shared if key not in proper),
+        ]
+        for key in filter(lambda key: self.gold.is_keyed_by(key.gold), candidates):
+            keys, rows = keys_in(own.table, key.own), self.gold.rows_by(key.gold)
+            if all(map(names_a_counter, key.own)) and (only_counts(keys) or only_counts(list(rows)[::-1])):
+                continue
+            # A text is taken for the key only where position would be wrong.
+            is_needed = names_a_key(key.own[0]) or not only_counts([rows.get(each) for each in keys])
+            if is_needed and rows.keys() >= set(keys):
+                return key
+        return next((key for key in proper if self.gold.is_keyed_by(key.gold)), None)
 
-    @cache
-    def column(name: str) -> list[object]:
-        return list(chain.from_iterable(table.values(name) for table in tables))
+    def _check_order(self, own: MappedTable, seen: int) -> None:
+        """Stop at any sign that the files hold the same rows in another order."""
+        if own.table.order == Order.LOST and "id" in own.columns:
+            ids = list(map(str, own.keys("id")))
+            if ids != sorted(ids, key=natural_order):
+                raise InputError(
+                    f"{own.table.place(0)}: batch output comes in any order, so give each row of {self.gold.label} "
+                    f"its request's custom_id; {_BY_POSITION}"
+                )
+        for key in (*self._shared(own), *self._ids_by_other_names(own)):
+            keys, rows = keys_in(own.table, key.own), self.gold.rows_by(key.gold)
+            if not names_a_key(key.own[0]) and 2 * len(rows) <= self.gold.size:
+                continue
+            expected = keys_in(self.gold.whole.table.take(range(seen, seen + len(keys))), key.gold)
+            if keys == expected or not rows.keys() >= set(keys):
+                continue
+            row = next(
+                row for row, (given, gold) in enumerate(zip(keys, expected, strict=True)) if given != gold
+            )
+            remedy = "give both files an id"
+            if self.gold.is_keyed_by(key.gold) and names_a_key(key.own[0]):
+                remedy = (
+                    f"to join by it, pass {option('id', key.gold[0] if 'id' in own.columns else key.own[0])}"
+                )
+            raise InputError(
+                f"{own.table.place(row)}: {key} is {excerpt(keys[row])}, but {excerpt(expected[row])} in that row of "
+                f"{self.gold.label}; {remedy}, or {_BY_POSITION}"
+            )
 
-    names = frozenset().union(*(table.names for table in tables))
-    return replace(
-        tables[0], size=starts[-1], names=names, column=column, place=place, undecoded=lambda _: None
-    )
+    def _ids_by_other_names(self, own: MappedTable) -> Iterator[SharedKey]:
+        """One file's id, beside each of the other's columns that is named like a key."""
+        gold = self.gold.whole
+        if "id" in own.columns:
+            pairs = [(own.columns["id"], name) for name in sorted(gold.table.names)]
+        elif "id" in gold.columns:
+            pairs = [(name, gold.columns["id"]) for name in sorted(own.table.names)]
+        else:
+            return
+        for name, other in pairs:
+            if names_a_key(name) and names_a_key(other):
+                firsts = own.table.first(name), gold.table.first(other)
+                if all(isinstance(first, str | int) for first in firsts) and self.gold.is_keyed_by((other,)):
+                    keys = keys_in(own.table, (name,))
+                    if len(set(keys)) == len(keys):
+                        yield SharedKey((name,), (other,))

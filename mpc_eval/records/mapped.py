@@ -1,23 +1,27 @@
 """One file's share of a block, and the conversion of its columns with messages that name the place."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 from mpc_eval.records import values
-from mpc_eval.records.schema import FIELDS
-from mpc_eval.records.table import ONE_RECORD_A_LINE, Table
+from mpc_eval.records.schema import FIELDS, holds_references, option
+from mpc_eval.records.table import Table
 from mpc_eval.support.errors import InputError, excerpt
 
 T = TypeVar("T")
 
 _NESTED = {name for name, field in FIELDS.items() if field.nested}
+# In 1,234 the comma may set off thousands. In 1,5 or 0,125 it cannot.
+_DECIMAL_COMMA = re.compile(r"\s*(?![-+]?[1-9]\d{0,2},\d{3}\s*$)[-+]?\d*,\d+([eE][-+]?\d+)?\s*")
+_TEXT_KEYS = ("text", "content", "generated_text", "utterance", "message")
 
 
 @dataclass(frozen=True)
 class MappedTable:
-    """Rows, and the column of each field."""
+    """A table, and the column of each field."""
 
     table: Table
     columns: Mapping[str, str]
@@ -28,19 +32,28 @@ class MappedTable:
         nested = self.table.cells and field in _NESTED and values.any_written_out(self.table.values(column))
         if ready and not nested and (clean := self.table.typed(column, ready)) is not None:
             return clean
+        given = self.table.values(column)
+        decimal_comma = convert is values.number and self._has_decimal_commas(given)
         if nested:
             convert = partial(values.from_cell, convert=convert)
         converted: list[T | None] = []
         try:
-            for value in self.table.values(column):
+            for value in given:
                 if type(value) is not str:
                     value = values.plain(value)
-                elif convert is values.number and self.table.decimal_comma:
+                elif decimal_comma:
                     value = value.replace(",", ".")
                 converted.append(None if value is None else convert(value))
         except ValueError as error:
             raise self.fault(len(converted), field, str(error)) from None
         return converted
+
+    def _has_decimal_commas(self, cells: list[Any]) -> bool:
+        if self.table.decimal_comma:
+            return True
+        return self.table.cells and any(
+            isinstance(cell, str) and _DECIMAL_COMMA.fullmatch(cell) for cell in cells
+        )
 
     def keys(self, field: str) -> list[values.Key | None]:
         return values.plain_keys(self.table.values(self.columns[field])) or self.read(field, values.key, int)
@@ -52,13 +65,43 @@ class MappedTable:
 
     def fault(self, row: int, field: str, expected: str) -> InputError:
         column = self.columns[field]
-        found = self.table.values(column)[row]
-        hint = f"; to ignore it, pass --field {field}=" if field in ("context", "persona", "personas") else ""
-        if field == "prediction" and (isinstance(found, list) or (isinstance(found, dict) and "0" in found)):
-            hint = (
-                f"; a line must hold one record ({ONE_RECORD_A_LINE}), or pass --field prediction={column}.0"
-            )
-        elif isinstance(found, dict):
-            hint = f"; point into it with --field {field}={column}.KEY"
-        place = f"{self.table.place(row)}, field {excerpt(column)}"
-        return InputError(f"{place}: expected {expected}, found {excerpt(found)}{hint}")
+        found = values.plain(self.table.values(column)[row])
+        place = f"{self.table.place(row)}, field {excerpt(column.partition(' as ')[0])}"
+        remedy = self._remedy(row, field, found)
+        return InputError(
+            f"{place}: expected {expected}, found {excerpt(found)}{f'; {remedy}' if remedy else ''}"
+        )
+
+    def _remedy(self, row: int, field: str, found: Any) -> str | None:
+        column = self.columns[field]
+        if field in ("context", "persona", "personas"):
+            return f"to ignore it, pass --field {field}="
+        if field == "id" and not isinstance(found, dict | list):
+            return "to join by position, pass --field id="
+        if isinstance(found, str) and re.fullmatch(r"[-\d.]*,[\d.,]*", found):
+            return "write it with a decimal point, and no separator of thousands"
+        if column in self.table.hidden or not (field == "prediction" or holds_references(field)):
+            return None
+        if isinstance(found, list) and len(found) > 1 and field == "prediction":
+            references = [
+                self.table.values(name)[row] for each, name in self.columns.items() if holds_references(each)
+            ]
+            if any(isinstance(own, list) and len(own) == len(found) for own in references):
+                return "write each reply with its reference on a line of its own"
+            if isinstance(found[0], str):
+                first = option(field, f"{column}.0")
+                return f"join tokens into one text, or to score the first of several samples, pass {first}"
+            return f"if these are the turns of a conversation, pass {option('turns', column)}"
+        paths = list(_paths_to_text(found, column, depth=6))
+        paths = [path for path in paths if path.rpartition(".")[2] in _TEXT_KEYS] or paths
+        if paths and not isinstance(found, str):
+            return f"point into it, as in {' or '.join(option(field, path) for path in paths[:3])}"
+        return None
+
+
+def _paths_to_text(value: Any, path: str, depth: int) -> Iterator[str]:
+    if isinstance(value, str):
+        yield path
+    elif isinstance(value, dict | list) and depth:
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value[:1]):
+            yield from _paths_to_text(inner, f"{path}.{step}", depth - 1)

@@ -1,29 +1,41 @@
-"""One source to blocks of records, for each system in it."""
+"""The route from one source to blocks of records, for each system in it.
+
+A format turns the source into ``Table``s. A shape notes where a known tool keeps our fields, and a ``FieldMap``
+finds the rest, which gives a ``MappedTable``. That is split by author, joined to each file of references, and
+unfolded if it holds whole conversations. ``Records`` then converts a field when a metric asks for it.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
+from mpc_eval.records import remarks
 from mpc_eval.records.acts import ActTokens
+from mpc_eval.records.authors import Author, by_author, check_authors
+from mpc_eval.records.chats import without_reply
+from mpc_eval.records.conversations import turn_blocks
 from mpc_eval.records.fields import FieldMap
-from mpc_eval.records.joins import GoldFile
+from mpc_eval.records.formats.wanted import Wanted
+from mpc_eval.records.gold import GoldFile
+from mpc_eval.records.joins import Join
 from mpc_eval.records.mapped import MappedTable
-from mpc_eval.records.readers import Reader
 from mpc_eval.records.records import Records
-from mpc_eval.records.schema import FIELDS, holds_references
+from mpc_eval.records.schema import FIELDS
+from mpc_eval.records.shapes import reshaped
 from mpc_eval.records.sources import Source
+from mpc_eval.records.table import Order
 from mpc_eval.support.errors import InputError, excerpt
 
-MAX_SYSTEMS = 1_000
 
+@dataclass
+class _Seen:
+    """What one pass over the source has met so far."""
 
-class Author(NamedTuple):
-    """A row's values of the fields ``system`` and ``run``, where the file has them."""
-
-    system: str | None = None
-    run: str | None = None
+    rows: Counter[Author] = field(default_factory=Counter)
+    remarks: Counter[str] = field(default_factory=Counter)
+    first: MappedTable | None = None
+    joins: list[Join] = field(default_factory=list)
+    a_reply: bool = False
 
 
 class RecordReader:
@@ -41,8 +53,9 @@ class RecordReader:
     ) -> None:
         self.raw, self._replies_optional = raw, replies_optional
         self.source, self._gold = source, gold
-        self.fields = FieldMap(source.label, fields)
-        self._reader = Reader("prediction", self.fields.is_known, encoding, input_format)
+        self._supplied = {name for file in gold for name in file.whole.columns}
+        self.fields = FieldMap(source.label, fields, supplied=self._supplied)
+        self._wanted = Wanted("prediction", fields, encoding, input_format)
         self.act_tokens = ActTokens()
         self.notes: list[str] = []
         self.unanswered = 0
@@ -54,98 +67,115 @@ class RecordReader:
 
     def blocks(self, advance: Callable[[float], None] = lambda _: None) -> Iterator[tuple[Author, Records]]:
         """Each block with the system and the run that wrote it."""
-        seen: Counter[Author] = Counter()
-        answered = False
-        for table in self.source.tables(self._reader, advance):
-            self.fields.update(table)
-            for author, own in _by_author(MappedTable(table, dict(self.fields.columns))):
-                joined = [gold.part(own, gold.rows_for(own, seen[author])) for gold in self._gold]
-                first_block = author not in seen
-                seen[author] += own.table.size
-                if first_block:
-                    _check_authors(seen, own)
-                records = Records([own, *joined], self.act_tokens)
-                answered = answered or any(text is not None for text in records.given_predictions)
-                yield author, records
-        self._check(seen, answered)
+        seen = _Seen()
+        for author, parts in self._joined_blocks(seen, advance):
+            records = Records(parts, self.act_tokens)
+            seen.a_reply = seen.a_reply or any(text is not None for text in records.given_predictions)
+            yield author, records
+        self._finish(seen)
 
     def field_maps(self) -> list[FieldMap]:
         return [self.fields, *(gold.fields for gold in self._gold)]
 
-    def absent(self, field: str) -> InputError:
+    def absent(self, field: str, remedy: str | None = None) -> InputError:
         """The error for a field that no row has."""
         names = sorted(set().union(*(fields.names for fields in self.field_maps())))
         column = self.fields.requested.get(field)
+        if column:
+            remedy = remarks.respelt_option(field, column, names)
         return InputError(
             f"{self.source.label}: no row has {excerpt(column) if column else f'a {field}'}; "
-            f"its fields: {', '.join(map(excerpt, names[:30]))}. Name one with --field {field}=NAME"
+            f"its fields: {', '.join(map(excerpt, names[:30]))}. Name one with {remedy or f'--field {field}=NAME'}"
         )
 
-    def _check(self, seen: Counter[Author], answered: bool) -> None:
-        label, maps = self.source.label, self.field_maps()
-        for field, column in self.fields.requested.items():
-            # Among several systems, one may use our own name while the option is for another.
-            if column and not any(
-                field in fields.found or fields.columns.get(field) == field for fields in maps
-            ):
-                raise self.absent(field)
-        self.has_replies = answered
-        scorable = any(FIELDS[field].scorable for field in self.fields.columns.keys() & FIELDS)
-        if not (answered or scorable or self._replies_optional):
-            raise self.absent("prediction")
-        rows = min(seen.values())
-        for gold in self._gold:
-            if rows < gold.size and not gold.joins_by_id(self.fields.columns):
-                raise InputError(
-                    f"{label} has {rows:,} rows but {gold.label} has {gold.size:,}: row {rows + 1:,} has no "
-                    "prediction; without ids in both, the files must be equally long, empty lines included"
-                )
-            self.unanswered = max(self.unanswered, gold.size - rows)
-        self.notes = [note for fields in maps for note in fields.notes()]
-        self.notes += [f"{label}: {note}" for note in self._remarks(len({author.system for author in seen}))]
+    def _joined_blocks(
+        self, seen: _Seen, advance: Callable[[float], None]
+    ) -> Iterator[tuple[Author, list[MappedTable]]]:
+        """The system's rows, then their rows in each file of references."""
+        for block in self._mapped_tables(seen, advance):
+            if seen.first is None:
+                seen.first, seen.joins = block, [Join(gold, block) for gold in self._gold]
+            for author, own in by_author(block):
+                before = seen.rows[author]
+                seen.rows[author] += own.table.size
+                if not before:
+                    check_authors(seen.rows, own)
+                parts = [own, *(join.part(own, before) for join in seen.joins)]
+                if "turns" in own.columns:
+                    self.whole_conversations = True
+                    yield from ((author, turns) for turns in turn_blocks(parts, before, self.fields))
+                else:
+                    yield author, parts
 
-    def _remarks(self, systems: int) -> Iterator[str]:
-        columns = self.fields.columns
+    def _mapped_tables(self, seen: _Seen, advance: Callable[[float], None]) -> Iterator[MappedTable]:
+        for table in reshaped(self.source.tables(self._wanted, advance), self._wanted, self._supplied):
+            seen.remarks.update(table.remarks)
+            if table.padding:
+                waiting = max((gold.needed for gold in self._gold), default=0) - seen.rows.total()
+                kept = table.take(range(min(max(waiting, 0), table.size)))
+                if not self._gold:
+                    seen.remarks["left out the blank lines after its last reply: {count}"] += table.size
+                table = replace(kept, padding=False)
+            if table.size:
+                yield without_reply(self.fields.apply(table))
+
+    def _finish(self, seen: _Seen) -> None:
+        label = self.source.label
+        if seen.first is None:
+            raise InputError(f"{label}: has no rows")
+        self._check_requested()
+        self.has_replies = seen.a_reply
+        own_remarks = list(remarks.of_tables(seen.remarks))
+        if not seen.a_reply:
+            remedy = remarks.reply_option(self.fields, seen.first.table)
+            scorable = any(FIELDS[name].scorable for name in self.fields.columns.keys() & FIELDS)
+            if not (scorable or self._replies_optional):
+                if "prediction" in seen.first.table.implied:
+                    raise InputError(f"{label}: no row has a reply ({'; '.join(own_remarks)})")
+                raise self.absent("prediction", remedy)
+            if remedy:
+                own_remarks.append(f"has no replies; if a column holds them, name it, as in {remedy}")
+        self._check_lengths(seen)
+        maps = self.field_maps()
+        own_remarks += self._remarks_on_rows(seen)
+        own_remarks += remarks.of_joins(self.fields, seen.joins)
+        if seen.a_reply:
+            own_remarks += remarks.of_fields(self.fields, seen.first, remarks.has_references(maps))
+        self.notes = [note for fields in maps for note in fields.notes()]
+        self.notes += [f"{label}: {remark}" for remark in own_remarks]
+        self.notes += [
+            f"{gold.label}: {each}" for gold in self._gold for each in remarks.of_tables(gold.remarks)
+        ]
+
+    def _check_requested(self) -> None:
+        for name, column in self.fields.requested.items():
+            # Among several systems, one may use our own name while the option is for another.
+            served = (
+                name in fields.found or fields.columns.get(name) == name for fields in self.field_maps()
+            )
+            if column and not any(served):
+                raise self.absent(name)
+
+    def _check_lengths(self, seen: _Seen) -> None:
+        rows = min(seen.rows.values())
+        for join in seen.joins:
+            gold = join.gold
+            if rows < gold.needed and join.by_position:
+                raise InputError(
+                    f"{self.source.label} has {rows:,} rows but {gold.label} has {gold.needed:,}: row {rows + 1:,} "
+                    "has no prediction; without ids in both, the files must be equally long, empty lines included"
+                )
+            self.unanswered = max(self.unanswered, gold.needed - rows)
+
+    def _remarks_on_rows(self, seen: _Seen) -> Iterator[str]:
         if len(self.source.paths) > 1:
             yield f"joined {len(self.source.paths):,} shards into one system"
+        systems = len({author.system for author in seen.rows})
         if systems > 1:
-            yield f"split into {systems} systems by {columns['system']!r}"
-        if self.unanswered:
-            yield f"has no row for {self.unanswered:,} of the references"
-        for gold in self._gold:
-            if not gold.joins_by_id(columns) and min(len(self.fields.names), len(gold.fields.names)) > 1:
-                yield f"joined to {gold.label} by position; to join by a key, name it with --field id=NAME"
-        if not any(holds_references(field) for fields in self.field_maps() for field in fields.columns):
-            for column in self.fields.unused_replies()[:1]:
-                yield f"if {column!r} is the gold reply, pass --field reference={column}"
-            if self.fields.names == {"prediction"}:
-                yield "holds only replies; give the gold ones with --references"
-        if columns.keys() & {"nll", "mean_nll"} and not columns.keys() & {"n_tokens", "reference_logprobs"}:
-            yield "has losses but no n_tokens, without which they cannot be weighted into a perplexity"
+            yield f"split into {systems} systems by {self.fields.columns['system']!r}"
         if token := self.act_tokens.special_token:
             yield f"{token} stands in the text and is scored as words; decode with skip_special_tokens=True"
-
-
-def _by_author(block: MappedTable) -> Iterator[tuple[Author, MappedTable]]:
-    groups: dict[tuple[str | None, ...], list[int]] = {}
-    if block.columns.keys() & Author._fields:
-        nobody = [None] * block.table.size
-        columns = [block.names(field) if field in block.columns else nobody for field in Author._fields]
-        for row, names in enumerate(zip(*columns, strict=True)):
-            groups.setdefault(names, []).append(row)
-    if len(groups) < 2:
-        yield Author(*next(iter(groups), ())), block
-        return
-    table = replace(block.table, column=cache(block.table.column), undecoded=cache(block.table.undecoded))
-    for names, rows in groups.items():
-        yield Author(*names), replace(block, table=table.take(rows))
-
-
-def _check_authors(authors: Collection[Author], block: MappedTable) -> None:
-    for field in Author._fields:
-        names = {getattr(author, field) for author in authors}
-        if len(names) > MAX_SYSTEMS or (len(names) > 1 and None in names):
-            raise InputError(
-                f"{block.table.place(0)}, field {excerpt(block.columns[field])}: every row must name "
-                f"one of at most {MAX_SYSTEMS:,} {field}s; to score the file as one, pass --field {field}="
-            )
+        if self.unanswered:
+            from_batch = seen.first is not None and seen.first.table.order == Order.LOST
+            cause = "; append the batch's error file, so that its failed requests count" if from_batch else ""
+            yield f"has no row for {self.unanswered:,} of the references{cause}"

@@ -1,6 +1,7 @@
 """The fields of a record: what each is called in files, and who supplies it."""
 
 import re
+import shlex
 from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
@@ -30,6 +31,11 @@ class Field:
     """Whether a file that has it can be scored without replies."""
 
 
+CHATS = ("messages", "conversations")
+"""Columns of chat messages, whose last may be the reply."""
+ROWS = "rows"
+"""``--field rows=NAME`` names no column, but the JSON key or the sheet that holds the rows."""
+
 _PREDICTION = (
     *("predictions", "predict", "predicted", "pred", "preds", "hypothesis", "hyp", "candidate"),
     *("generated", "generation", "generated_text", "generated_response", "predicted_response"),
@@ -43,11 +49,12 @@ _TABLE = (
     Field("prediction", Owner.SYSTEM, _PREDICTION),
     Field("reference", Owner.TEST_SET, _REFERENCE, nested=True),
     Field("references", Owner.TEST_SET, nested=True),
-    Field("id", Owner.EITHER, ("example_id", "sample_id")),
+    Field("id", Owner.EITHER, ("example_id", "sample_id", "custom_id")),
     Field("dialogue_id", Owner.TEST_SET, ("dialog_id", "conversation_id", "conv_id", "thread_id")),
     Field("system", Owner.SYSTEM, ("model", "system_name", "model_name")),
     Field("run", Owner.SYSTEM),
-    Field("context", Owner.TEST_SET, ("history", "dialogue_history", "prompt"), nested=True),
+    Field("context", Owner.TEST_SET, ("history", "dialogue_history", "prompt", *CHATS), nested=True),
+    Field("turns", Owner.SYSTEM, ("conversation",), nested=True),
     Field("reply_to", Owner.TEST_SET),
     Field("speaker", Owner.TEST_SET),
     Field("predicted_speaker", Owner.SYSTEM, scorable=True),
@@ -71,6 +78,15 @@ FIELDS = {field.name: field for field in _TABLE}
 EITHER_SIDE = ("response", "output", "reply", "completion", "answer")
 """A model's reply in a file of outputs, but the gold reply in a corpus."""
 NUMBERED_REFERENCE = re.compile(r"(?:ref|reference|target|gold)([0-9]+)")
+_REPLY = "(answer|response|reply|output|completion|generation|prediction|utterance)"
+LOOSE_NAMES = {
+    "prediction": re.compile(f"(generated|gen|predicted|pred|model|llm|system|ai)({_REPLY}|text)s?"),
+    "reference": re.compile(
+        f"(gt|gold|golden|true|ref|reference|expected|correct|target|groundtruth)({_REPLY}|text)s?"
+    ),
+}
+"""Plain names such as ``gtanswer``, which count only where no alias does."""
+_ANY_REPLY = re.compile(f".+{_REPLY}")
 
 _TEXT_NAMES = set(map(plain_name, ("prediction", "reference", "references", *EITHER_SIDE, *_PREDICTION)))
 _KNOWN_NAMES = _TEXT_NAMES | {plain_name(name) for field in _TABLE for name in (field.name, *field.aliases)}
@@ -90,7 +106,21 @@ def names_a_text(name: str) -> bool:
 
 
 def names_a_field(name: str) -> bool:
-    return plain_name(name) in _KNOWN_NAMES
+    spelling = plain_name(name)
+    return spelling in _KNOWN_NAMES or any(pattern.fullmatch(spelling) for pattern in LOOSE_NAMES.values())
+
+
+def names_side(name: str, side: str) -> bool:
+    """Whether a column of this name would be read as the ``prediction`` or the ``reference``."""
+    spelling = plain_name(name)
+    if spelling in map(plain_name, (side, f"{side}s", *FIELDS[side].aliases, *EITHER_SIDE)):
+        return True
+    return bool(LOOSE_NAMES[side].fullmatch(spelling))
+
+
+def may_name_a_reply(name: str) -> bool:
+    """``gpt4_answer`` is no name of ours, but a sign that ``answer`` is the gold reply."""
+    return bool(_ANY_REPLY.fullmatch(plain_name(name))) and not names_a_field(name)
 
 
 @lru_cache(maxsize=1 << 10)
@@ -98,3 +128,13 @@ def is_reserved(name: str) -> bool:
     """Whether a column of this name is read as a field even in a row that has our own names for its texts and ids."""
     reserved = map(plain_name, (*FIELDS, *FIELDS["system"].aliases))
     return plain_name(name) in reserved or bool(NUMBERED_REFERENCE.fullmatch(plain_name(name)))
+
+
+def option(field: str, column: str) -> str:
+    """For a message, as it can be pasted into a shell."""
+    return f"--field {shlex.quote(f'{field}={column}')}"
+
+
+def view_name(column: str, field: str) -> str:
+    """The name of a hidden column, which holds a field that we took out of one of the file's."""
+    return f"{column} as {field}"

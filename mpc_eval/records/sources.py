@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mpc_eval.records.memory import is_table, memory_tables
-from mpc_eval.records.readers import SUFFIXES, Reader
+from mpc_eval.records.formats.choosing import SUFFIXES, file_tables
+from mpc_eval.records.formats.objects import as_list, is_keyed_by_row, is_pandas, is_table, object_tables
+from mpc_eval.records.formats.wanted import Wanted
 from mpc_eval.records.schema import names_a_field, names_a_text
 from mpc_eval.records.table import Table
 from mpc_eval.support.errors import InputError, excerpt
@@ -41,11 +42,11 @@ class Source:
         plain = all(path.is_file() and path == uncompressed(path) for path in self.paths)
         return sum(path.stat().st_size for path in self.paths) if self.paths and plain else None
 
-    def tables(self, reader: Reader, advance: Callable[[float], None] = lambda _: None) -> Iterator[Table]:
+    def tables(self, wanted: Wanted, advance: Callable[[float], None] = lambda _: None) -> Iterator[Table]:
         if not self.paths:
-            yield from _some(memory_tables(self.data, self.name, reader.field), self.name)
+            yield from _some(object_tables(self.data, self.name, wanted), self.name)
         for path in self.paths:
-            yield from _some(reader.tables(self._seekable(path), _label(path), advance), _label(path))
+            yield from _some(file_tables(self._seekable(path), _label(path), wanted, advance), _label(path))
 
     def _seekable(self, path: Path) -> Path:
         """A pipe is copied to a temporary file, which goes when this object does."""
@@ -80,7 +81,7 @@ def as_sources(arguments: Iterable[Any], default_name: str = "system") -> list[S
     for argument in arguments:
         if isinstance(argument, Source):
             sources.append(argument)
-        elif isinstance(argument, Mapping) and not _holds_columns(argument):
+        elif isinstance(argument, Mapping) and not _holds_rows(argument):
             sources += [_source(value, str(name), named=True) for name, value in argument.items()]
         elif _are_paths(argument):
             sources += [_source(path, default_name) for path in argument]
@@ -92,14 +93,21 @@ def as_sources(arguments: Iterable[Any], default_name: str = "system") -> list[S
     return sources
 
 
-def _holds_columns(mapping: Mapping[Any, Any]) -> bool:
-    def is_source(value: Any) -> bool:
-        records = isinstance(value, list) and value and isinstance(value[0], Mapping)
-        return bool(records) or is_table(value) or _are_paths(value) or _are_paths([value])
+def _holds_rows(mapping: Mapping[Any, Any]) -> bool:
+    """Whether it is one system's columns or rows, and not systems by name."""
 
+    def is_source(value: Any) -> bool:
+        if isinstance(value, list) and value and isinstance(value[0], Mapping):
+            return True
+        return is_table(value) or _are_paths(value) or _are_paths([value])
+
+    if is_keyed_by_row(mapping):
+        return True
     # {"baseline": replies, "candidate": replies} names systems, although "candidate" could be a column.
     known = [str(key) for key, value in mapping.items() if names_a_field(str(key)) and not is_source(value)]
-    return any(map(names_a_text, known)) and (len(known) > 1 or len(mapping) == 1 or "prediction" in known)
+    if not any(map(names_a_text, known)):
+        return False
+    return len(known) > 1 or len(mapping) == 1 or "prediction" in known
 
 
 def _are_paths(items: Any) -> bool:
@@ -120,11 +128,11 @@ def _source(value: Any, name: str, named: bool = False) -> Source:
         return Source(name if named else _stem(Path(value)), shards(value), named=named)
     if _are_paths(value):
         return Source(name, [shard for path in value for shard in shards(path)], named=named)
-    if is_table(value) or isinstance(value, Mapping):
+    if is_table(value) or is_pandas(value) or isinstance(value, Mapping):
         return Source(name, data=value, named=named)
     if not isinstance(value, Iterable) or isinstance(value, bytes):
         raise InputError(f"expected a path, records or a table, not {excerpt(value)}")
-    return Source(name, data=list(value), named=named)
+    return Source(name, data=as_list(value), named=named)
 
 
 def shards(pattern: str | os.PathLike[str]) -> list[Path]:
@@ -132,6 +140,7 @@ def shards(pattern: str | os.PathLike[str]) -> list[Path]:
     path = Path(pattern)
     if os.path.isdir(path):  # noqa: PTH112 (unlike Path's, these functions take any text)
         files = [file for file in path.iterdir() if uncompressed(file).suffix.lower() in SUFFIXES]
+        files = [file for file in files if SUFFIXES[uncompressed(file).suffix.lower()] != "excel"] or files
         files = [file for file in files if file.name == "predictions.jsonl"] or files
         if len({re.sub(r"\d+", "0", file.name) for file in files}) != 1:
             raise InputError(f"{path}: a folder must hold predictions.jsonl or numbered shards; name a file")
@@ -148,14 +157,19 @@ def _stem(path: Path) -> str:
     if path.is_dir():
         return path.resolve().name
     stem = uncompressed(path).stem
-    return stem if path.exists() else re.sub(r"[-_.]*[*?[].*", "", stem) or path.parent.name or "shards"
+    if path.exists():
+        return stem
+    before_wildcard = re.sub(r"[-_.]*[*?[].*", "", stem)
+    return before_wildcard or path.parent.name or "shards"
 
 
 def _tell_apart(sources: Sequence[Source]) -> None:
     """Files of one name take their folders' names; what still collides is numbered."""
     for name in {source.name for source in sources}:
         twins = [source for source in sources if source.name == name and source.paths and not source.named]
-        for level in range(1, 9 if len(twins) > 1 else 0):
+        if len(twins) < 2:
+            continue
+        for level in range(1, 9):
             folders = [source.paths[0].resolve().parts[:-1][-level:] for source in twins]
             if len(set(folders)) == len(twins):
                 for source, parts in zip(twins, folders, strict=True):

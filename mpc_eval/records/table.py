@@ -1,31 +1,61 @@
-"""A block of rows as a reader found them, before any field has a meaning."""
+"""A block of rows as a format gave them, before any field has a meaning."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import cache
 from itertools import repeat
 from typing import Any
 
 import msgspec
 
-ONE_RECORD_A_LINE = 'in pandas, to_json(orient="records", lines=True)'
+from mpc_eval.records.values import from_cell, plain
+
 BLOCK_ROWS = 10_000
 BLOCK_CHARACTERS = 1 << 22
+INDEX = "index"
+"""The column for pandas' row labels, and for the keys of rows that JSON holds by number."""
+JSON_NULL = msgspec.Raw(b"null")
+
+
+class Order(Enum):
+    """What the place of a row says about the row of the test set that it answers."""
+
+    KEPT = auto()
+    """They are in the same order."""
+    NUMBERED = auto()
+    """Nothing, but its id is that row's number, from 0."""
+    LOST = auto()
+    """Nothing."""
 
 
 @dataclass(frozen=True)
 class Table:
+    """Some rows of one file, by column. A column is made only when it is asked for."""
+
     size: int
     names: frozenset[str]
+    """The file's own columns."""
     column: Callable[[str], list[Any]]
-    """The values under one of ``names``, with None where a row has none."""
+    """The values under one of ``names`` or ``hidden``, with None where a row has none."""
     place: Callable[[int], str]
     """Where a row came from, for messages: ``a.jsonl, line 7``."""
     cells: bool = False
     """Whether every value is a spreadsheet cell, so that lists and numbers arrive as text."""
     decimal_comma: bool = False
     undecoded: Callable[[str], list[msgspec.Raw] | None] = lambda _: None
-    """A column's JSON, if the reader put off decoding it."""
+    """A column's JSON, if the format put off decoding it."""
+    hidden: frozenset[str] = frozenset()
+    """Columns that we worked out, which users do not see."""
+    implied: Mapping[str, str] = field(default_factory=dict)
+    """The column of each field that a known tool's shape settles."""
+    order: Order = Order.KEPT
+    remarks: Mapping[str, int] = field(default_factory=dict)
+    """What the user should know. ``{count}`` in a remark stands for its sum over all blocks."""
+    is_turns: bool = False
+    """Whether the rows are the turns of whole conversations, whose contexts are costly to read."""
+    padding: bool = False
+    """Whether these are the blank lines at the end of a file, which are rows only if references wait for them."""
 
     @staticmethod
     def of_rows(rows: Sequence[dict[str, Any]], place: Callable[[int], str]) -> "Table":
@@ -40,13 +70,38 @@ class Table:
         def some(values: list[Any]) -> list[Any]:
             return list(map(values.__getitem__, rows))
 
+        def undecoded(name: str) -> list[msgspec.Raw] | None:
+            whole = self.undecoded(name)
+            return None if whole is None else some(whole)
+
         return replace(
             self,
             size=len(rows),
             column=lambda name: some(self.column(name)),
             place=lambda row: self.place(rows[row]),
-            undecoded=lambda name: (whole := self.undecoded(name)) and some(whole),
+            undecoded=undecoded,
         )
+
+    def cached(self) -> "Table":
+        """The same, for a table whose columns will be asked for many times."""
+        return replace(self, column=cache(self.column), undecoded=cache(self.undecoded))
+
+    def adding(self, makers: Mapping[str, Callable[[], list[Any]]]) -> "Table":
+        """With hidden columns, each made by its function when it is first asked for."""
+        made = {name: cache(make) for name, make in makers.items()}
+        return replace(
+            self,
+            hidden=self.hidden.union(made),
+            column=lambda name: made[name]() if name in made else self.column(name),
+            undecoded=lambda name: None if name in made else self.undecoded(name),
+        )
+
+    def hiding(self, names: Iterable[str]) -> "Table":
+        gone = self.names.intersection(names)
+        return replace(self, names=self.names - gone, hidden=self.hidden | gone)
+
+    def remarking(self, remarks: Mapping[str, int]) -> "Table":
+        return replace(self, remarks={**self.remarks, **remarks})
 
     def typed(self, path: str, kind: Any) -> list[Any] | None:
         """The values if each is None or fits the msgspec type ``kind``, which takes no Python call per row."""
@@ -59,13 +114,39 @@ class Table:
             return None
 
     def values(self, path: str) -> list[Any]:
-        """A column, or what lies along a dotted path into one: ``output.text``, ``choices.0.text``."""
-        if path in self.names:
+        """A column, or what lies along a dotted path into one: ``output.text``, ``messages.-1.content``."""
+        if path in self.names or path in self.hidden:
             return self.column(path)
         name, *steps = path.split(".")
-        if name not in self.names:
+        if name not in self.names and name not in self.hidden:
             return [None] * self.size
-        return [_follow(value, steps) for value in self.column(name)]
+        return [follow(value, steps) for value in self.parsed(name)]
+
+    def parsed(self, path: str) -> list[Any]:
+        """The values as Python's own types, with the lists and mappings that cells hold written out."""
+        if self.cells:
+            return [from_cell(cell, lambda value: value) for cell in self.values(path)]
+        return list(map(plain, self.values(path)))
+
+    def first(self, path: str) -> Any:
+        """The first value that is not None, if any is."""
+        raw = self.undecoded(path)
+        if raw is not None:
+            # Spares the decoding of a whole column of contexts.
+            row = next((row for row, value in enumerate(raw) if value != JSON_NULL), 0)
+            try:
+                return msgspec.json.decode(raw[row])
+            except (ValueError, RecursionError):
+                pass
+        value = next((value for value in map(plain, self.values(path)) if value is not None), None)
+        return from_cell(value, lambda parsed: parsed) if self.cells else value
+
+    def filled(self, name: str) -> list[bool]:
+        """Whether each row has a value."""
+        raw = self.undecoded(name)
+        if raw is not None:
+            return [value != JSON_NULL for value in raw]
+        return [type(value) is str or plain(value) is not None for value in self.values(name)]
 
 
 def numbered(name: str, noun: str, numbers: Sequence[int]) -> Callable[[int], str]:
@@ -78,12 +159,17 @@ def _column_of(kind: Any) -> Any:
     return list[kind | None]
 
 
-def _follow(value: Any, steps: Iterable[str]) -> Any:
+def follow(value: Any, steps: Iterable[str]) -> Any:
+    """What lies along a path of keys and indices, or None. The index -1 is the last."""
     for step in steps:
         if isinstance(value, dict):
-            value = value.get(step)
-        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
+            value = plain(value.get(step))
+        elif isinstance(value, list | tuple) and _is_index(step, len(value)):
+            value = plain(value[int(step)])
         else:
             return None
     return value
+
+
+def _is_index(step: str, length: int) -> bool:
+    return step.removeprefix("-").isdecimal() and int(step) in range(-length, length)

@@ -24,11 +24,20 @@ _WRITTEN_OUT = re.compile(
     r"""\s*(\[\s*\]|\[\s*["'{\[\dn-].*\]|\(["'].*\)|\{\s*(["'\d].*)?\})\s*""", re.DOTALL
 )
 
+_INTEGER = re.compile("0|-?[1-9][0-9]{0,98}")
+_PLAIN_TYPES = frozenset({str, int, list, dict, bool, type(None)})
+_TEXT_KEYS = ("text", "content", "utterance", "value", "message", "prompt")
+_SPEAKER_KEYS = ("speaker", "name", "agent", "author", "role", "from")
+_INSTRUCTING_ROLES = ("system", "developer")
+_TOOL_ROLES = ("tool", "function", "tool_call", "tool_response", "function_call", "observation")
+
 Key = int | str
 Persona = str | list[str] | None
 
 
 class Turn(msgspec.Struct, gc=False):
+    """One turn of a context. A system prompt or a tool's output is a turn without a speaker."""
+
     text: str | None
     speaker: Key | None = None
     reply_to: Key | None = None
@@ -36,20 +45,26 @@ class Turn(msgspec.Struct, gc=False):
 
 
 def plain(value: Any) -> Any:
-    """numpy's and torch's values as Python's, and NaN, which pandas writes for a gap, as None."""
+    """numpy's, torch's and Arrow's values as Python's, and each of pandas' marks for a gap as None."""
+    if type(value) in _PLAIN_TYPES:
+        return value
     if hasattr(value, "tolist"):
         value = value.tolist()
+    elif hasattr(value, "as_py"):
+        value = value.as_py()
+    elif type(value).__name__ in ("NAType", "NaTType"):
+        return None
     return None if isinstance(value, float) and math.isnan(value) else value
 
 
-def any_written_out(cells: Sequence[str | None]) -> bool:
+def any_written_out(cells: Sequence[Any]) -> bool:
     """Whether any cell may hold a list or a mapping."""
-    return any(map(_WRITTEN_OUT.fullmatch, filter(None, cells)))
+    return any(_WRITTEN_OUT.fullmatch(cell) for cell in cells if type(cell) is str)
 
 
-def from_cell(cell: str, convert: Callable[[Any], T]) -> T:
+def from_cell(cell: Any, convert: Callable[[Any], T]) -> T:
     """Convert a list or mapping that was written into a cell as JSON or by pandas; any other cell is text."""
-    if _WRITTEN_OUT.fullmatch(cell):
+    if isinstance(cell, str) and _WRITTEN_OUT.fullmatch(cell):
         for parse in (json.loads, _python_literal):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 if isinstance(parsed := parse(cell), list | tuple | dict):
@@ -65,6 +80,9 @@ def _python_literal(cell: str) -> Any:
 
 
 def text(value: Any) -> str:
+    """A list of one text, as many generators return, is that text."""
+    if isinstance(value, list | tuple) and len(value) == 1:
+        value = value[0]
     if not isinstance(value, str):
         raise ValueError("text")
     return str(value)
@@ -99,8 +117,9 @@ def key(value: Any) -> Key | None:
     if type(value) is str and value.isascii() and value.isdigit() and value[0] != "0" and len(value) < 100:
         return int(value)
     label = name(value)
-    digits = label and label.isascii() and label.removeprefix("-").isdigit() and len(label) < 100
-    return int(label) if label and digits and str(int(label)) == label else label
+    if label is None or not _INTEGER.fullmatch(label):
+        return label
+    return int(label)
 
 
 def plain_keys(texts: list[Any]) -> list[Any] | None:
@@ -120,7 +139,9 @@ def name(value: Any) -> str | None:
             value = unicodedata.normalize("NFC", value.encode(errors="backslashreplace").decode())
         value = value.strip()
         # One gap in a column of integers makes pandas write 1.0 for 1.
-        return value[:-2] if value.endswith(".0") and value[:-2].lstrip("-").isdigit() else value or None
+        if value.endswith(".0") and value[:-2].lstrip("-").isdigit():
+            return value[:-2]
+        return value or None
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list | tuple | dict):
@@ -162,20 +183,57 @@ def log_probabilities(value: Any) -> tuple[float, int]:
 
 
 def context(value: Any) -> list[Turn]:
+    given = value if isinstance(value, list | tuple) else [value]
     try:
-        return [Turn(turn) if isinstance(turn, str) else _turn(turn) for turn in _as_list(value)]
-    except (msgspec.ValidationError, AttributeError, TypeError, KeyError):
+        return [_context_turn(each, index) for index, each in enumerate(given)]
+    except ValueError:
         raise ValueError("text, a list of texts, or a list of {speaker, text} turns") from None
 
 
-def _as_list(value: Any) -> Sequence[Any]:
-    return value if isinstance(value, list | tuple) else [value]
+def _context_turn(given: Any, index: int) -> Turn:
+    if isinstance(given, dict) and "text" in given:
+        return msgspec.convert(given, Turn, strict=False)
+    return turn(given, index)
 
 
-def _turn(turn: Any) -> Turn:
-    if isinstance(turn, list | tuple) and len(turn) == 2:
-        turn = {"speaker": turn[0], "text": turn[1]}
-    elif "text" not in turn:  # a chat message, in OpenAI's form or ShareGPT's
-        who = turn.get("name") or turn.get("role") or turn.get("from")
-        turn = {"speaker": who, "text": turn["content" if "content" in turn else "value"]}
-    return msgspec.convert(turn, Turn, strict=False)
+def turn(given: Any, index: int) -> Turn:
+    """Text, a ``[speaker, text]`` pair, or a mapping in the keys of any common tool."""
+    if isinstance(given, str):
+        return Turn(given)
+    given = plain(given)
+    if isinstance(given, list | tuple) and len(given) == 2:
+        given = {"speaker": given[0], "text": given[1]}
+    if not isinstance(given, Mapping) or given.keys().isdisjoint((*_TEXT_KEYS, "tool_calls")):
+        raise ValueError("a turn")
+    fields = {
+        "text": message_text(_first_of(given, _TEXT_KEYS)),
+        "speaker": _first_of(given, _SPEAKER_KEYS) if is_spoken(given, index) else None,
+        "reply_to": plain(given.get("reply_to")),
+        "act": plain(given.get("act")),
+    }
+    return msgspec.convert(fields, Turn, strict=False)
+
+
+def _first_of(given: Mapping[str, Any], keys: Sequence[str]) -> Any:
+    return next((value for key in keys if (value := plain(given.get(key))) is not None), None)
+
+
+def role(given: Any) -> str | None:
+    """A chat message's, in OpenAI's form or ShareGPT's."""
+    found = _first_of(given, ("role", "from")) if isinstance(given, Mapping) else None
+    return found.lower() if isinstance(found, str) else None
+
+
+def is_spoken(given: Any, index: int) -> bool:
+    """Whether a participant said it. Task-oriented corpora call the agent "system", but give it no ``content``."""
+    if role(given) in _INSTRUCTING_ROLES:
+        return index > 0 and "content" not in given
+    return role(given) not in _TOOL_ROLES
+
+
+def message_text(content: Any) -> Any:
+    """A message's content may be a list of parts, of which some are images or reasoning."""
+    if isinstance(content, list) and all(isinstance(part, dict) for part in content):
+        parts = [part for part in content if part.get("type") in (None, "text", "input_text", "output_text")]
+        return "\n".join(part["text"] for part in parts if isinstance(part.get("text"), str))
+    return content

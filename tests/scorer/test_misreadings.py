@@ -68,13 +68,12 @@ def test_a_known_word_in_a_sheet_without_a_header_is_no_header(tmp_path):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_shards_that_name_a_text_differently_are_refused(tmp_path, order):
+def test_shards_that_name_a_text_differently_lose_none(tmp_path, order):
     shards = [
         write(tmp_path / f"{name}.jsonl", [{"prediction": "a", name: "a"}])
         for name in ("reference", "target")
     ]
-    with pytest.raises(InputError, match="give it one name"):
-        system(shards[::order])
+    assert system(shards[::order])["metrics"]["bleu1"]["rows"] == 2
 
 
 def test_a_named_index_is_a_column_and_gold_fields_replace_a_systems_own():
@@ -101,7 +100,7 @@ def test_lists_of_replies_under_names_are_systems():
             {},
             "1 of 2 rows have no loss",
         ),
-        ([{"qid": 1, "prediction": "a"}], {"references": [{"qid": 2, "reference": "a"}]}, "by position"),
+        ([{"qid": 1, "prediction": "a"}], {"references": [{"topic": 2, "reference": "a"}]}, "by position"),
         ([{"id": 1, "prediction": "a"}] * 2, {}, "1 of 2 rows repeat an earlier id"),
         (["a"], {}, "--references"),
     ],

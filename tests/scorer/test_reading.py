@@ -17,7 +17,7 @@ import pytest
 
 import mpc_eval
 from mpc_eval import InputError
-from mpc_eval.records import lines
+from mpc_eval.records.formats import lines
 from tests.scorer.support import EXAMPLES, made_up, saved, scores, system, write
 
 TEXTS = [
@@ -289,7 +289,7 @@ GOOD = '{"prediction": "a", "reference": "a"}\n\n'
         ),
         ("a.jsonl.gz", gzip.compress(GOOD.encode())[:-9], "cut off or damaged"),
         ("a.json", '[{"prediction": "a"},\n{"prediction"', "line 2: not valid JSON"),
-        ("a.json", '{\n"data": []}', "expected one object on each line or an array"),
+        ("a.json", '{\n"data": []}', "no row has a prediction"),
         ("a.csv", "prediction,reference\na,b\nc", "line 3: 1 cells where the header has 2"),
         ("a.csv", "prediction,reference\nwell, yes,b\n", "line 2: 3 cells"),
         ("a.csv", 'prediction,reference\na,"b\nc,d\n', "line 2: not valid CSV"),

@@ -12,7 +12,9 @@ from unicodedata import normalize
 import numpy as np
 
 from mpc_eval.analysis.human.key import SheetKey, plain_heading
-from mpc_eval.records.delimited import delimited_tables
+from mpc_eval.records.formats.choosing import SUFFIXES
+from mpc_eval.records.formats.delimited import delimited_tables
+from mpc_eval.records.formats.workbook import headers_of, read_workbook, sheet_tables
 from mpc_eval.records.mapped import MappedTable
 from mpc_eval.records.sources import shards
 from mpc_eval.records.table import Table
@@ -24,11 +26,16 @@ from mpc_eval.support.names import unique_names
 MAX_CHARACTERS = 200_000_000
 MAX_RATINGS = 20_000_000
 _CHOICES = {"a": 1.0, "b": -1.0} | dict.fromkeys(("tie", "t", "=", "equal", "same", "draw"), 0.0)
-_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+_WORKBOOKS = {suffix for suffix, kind in SUFFIXES.items() if kind == "excel"}
+
+Line = tuple[str, int, Floats, str]
+"""A filled line: its rater, its index in the key, its ratings, and its place in the file."""
 
 
 @dataclass(frozen=True)
 class Ratings:
+    """What all raters gave, in the order of the key."""
+
     raters: list[str]
     values: Floats
     """[criterion, line of the key, rater], NaN where blank. A choice is 1 for the system and -1 for the baseline."""
@@ -40,17 +47,20 @@ class Ratings:
 
 
 def sheet_paths(sheets: PathLike | Iterable[PathLike]) -> list[Path]:
-    """Each is a file, a pattern, or a folder of CSV files."""
+    """Each is a file, a pattern, or a folder of CSV files and workbooks."""
     paths: list[Path] = []
     for each in map(Path, [sheets] if isinstance(sheets, str | os.PathLike) else sheets):
-        paths += (
-            sorted(p for p in each.iterdir() if p.suffix.lower() == ".csv") if each.is_dir() else shards(each)
-        )
+        paths += sorted(filter(_is_sheet, each.iterdir())) if each.is_dir() else shards(each)
     return paths
 
 
+def _is_sheet(path: Path) -> bool:
+    """An open workbook has a lock file of the same suffix beside it."""
+    return path.suffix.lower() in (".csv", *_WORKBOOKS) and not path.name.startswith(("~$", "."))
+
+
 def read_sheets(sheets: PathLike | Iterable[PathLike], key: SheetKey, encoding: str) -> Ratings:
-    """A file is one rater, unless it has a column ``rater``."""
+    """A file, or each sheet of a workbook, is one rater, unless it has a column ``rater``."""
     paths, warnings = sheet_paths(sheets), list[str]()
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("a sheet is named twice, and its rater would count double; name each once")
@@ -58,8 +68,7 @@ def read_sheets(sheets: PathLike | Iterable[PathLike], key: SheetKey, encoding: 
     filled: set[tuple[str, int]] = set()
     for path, name in zip(paths, unique_names(path.stem for path in paths), strict=True):
         before = len(filled)
-        for rater, line, ratings, place in _filled_lines(path, key, encoding):
-            rater = rater or name
+        for rater, line, ratings, place in _filled_lines(path, name, key, encoding):
             if (rater, line) in filled:
                 raise InputError(
                     f"{place}: {excerpt(rater)} has already rated this item; "
@@ -75,7 +84,7 @@ def read_sheets(sheets: PathLike | Iterable[PathLike], key: SheetKey, encoding: 
             warnings.append(f"{path}: holds no rating, and is left out")
     if not raters:
         columns = ", ".join(excerpt(key.heading(criterion)) for criterion in key.criteria)
-        raise InputError(f"no sheet holds a rating; raters fill in {columns}, and save the sheet as CSV")
+        raise InputError(f"no sheet holds a rating; raters fill in {columns}, and save the sheet")
     table = np.stack(list(raters.values()), axis=2)
     if not key.scale:
         table *= np.array([1 - 2 * key.contender(line) for line in key.lines.values()])[:, None]
@@ -91,9 +100,34 @@ def _warnings(raters: dict[str, Floats]) -> Iterator[str]:
             yield f"{rater} and {twin} agree on every rating; is one a copy of the other?"
 
 
-def _tables(path: Path, key: SheetKey, encoding: str) -> Iterator[Table]:
-    if path.suffix.lower() in _WORKBOOKS:
-        raise InputError(f"{path}: a workbook; save the sheet as CSV")
+def _sheets(path: Path, name: str, key: SheetKey, encoding: str) -> Iterator[tuple[str, Iterator[Table]]]:
+    """Each with the name of its rater, for the rows that name none."""
+    headings = {"item", *map(plain_heading, key.criteria)}
+
+    def known(cell: str) -> bool:
+        return plain_heading(cell) in headings
+
+    if path.suffix.lower() == ".numbers":
+        raise InputError(f"{path}: a document of Numbers; export the sheet as CSV or for Excel")
+    if path.suffix.lower() not in _WORKBOOKS:
+        yield name, delimited_tables([(1, _text(path, encoding))], (), str(path), known)
+        return
+    with open_input(path) as stream:
+        sheets = read_workbook(stream, str(path))
+    headers = headers_of(sheets, known)
+    headers = {
+        title: row for title, row in headers.items() if "item" in map(plain_heading, sheets[title][row])
+    }
+    if not headers:
+        raise InputError(f"{path}: no sheet has a header row with the column 'item'; keep the sheet's header")
+    for title, row in headers.items():
+        if len(headers) == 1:
+            yield name, sheet_tables(sheets[title], row, str(path))
+        else:
+            yield f"{name}/{title}", sheet_tables(sheets[title], row, f"{path}, sheet {excerpt(title)}")
+
+
+def _text(path: Path, encoding: str) -> str:
     # Only codes and ratings are read, so what a rater's program did to the letters of a reply does not matter.
     try:
         with open_input(path) as stream, io.TextIOWrapper(stream, encoding, "replace") as decoded:
@@ -111,16 +145,18 @@ def _tables(path: Path, key: SheetKey, encoding: str) -> Iterator[Table]:
             f"{path}, line 1: no header row with the column 'item'; keep the sheet's header, and save it as CSV "
             "(for Unicode text, pass --encoding utf-16)"
         )
-    known = {"item", *map(plain_heading, key.criteria)}
-    return delimited_tables([(1, text)], str(path), lambda cell: plain_heading(cell) in known)
+    return text
 
 
-def _filled_lines(path: Path, key: SheetKey, encoding: str) -> Iterator[tuple[str | None, int, Floats, str]]:
-    """The rater, the line's index in the key, its ratings, and its place in the file."""
+def _filled_lines(path: Path, name: str, key: SheetKey, encoding: str) -> Iterator[Line]:
+    for rater, tables in _sheets(path, name, key, encoding):
+        yield from _lines_of_sheet(path, tables, key, rater)
+
+
+def _lines_of_sheet(path: Path, tables: Iterable[Table], key: SheetKey, rater: str) -> Iterator[Line]:
     index = {code: number for number, code in enumerate(key.lines)}
     convert = partial(_on_scale, *key.scale) if key.scale else _choice
-    rater = None
-    for table in _tables(path, key, encoding):
+    for table in tables:
         part = MappedTable(table, _columns(path, table, ["item", *key.criteria]))
         codes = part.names("item")
         # A row without a code is a rater's own, such as a line of totals.

@@ -18,7 +18,7 @@ from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.slices import slice_values
 from mpc_eval.options import Testing
-from mpc_eval.records.reader import MAX_SYSTEMS
+from mpc_eval.records.authors import MAX_SYSTEMS
 from mpc_eval.records.values import Key
 from mpc_eval.reports.plots import MAX_DRAWN
 from mpc_eval.result import Result

@@ -1,21 +1,22 @@
-"""Bytes to blocks of whole lines, and line-aligned text to tables."""
+"""Bytes to blocks of whole lines."""
 
 import codecs
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import BinaryIO
 
-from mpc_eval.records.table import BLOCK_CHARACTERS, Table, numbered
+from mpc_eval.records.table import BLOCK_CHARACTERS
 from mpc_eval.support.errors import InputError
 
 MAX_LINE = 8_000_000
+MAX_LINES = 20_000_000
 
 Lines = tuple[int, str]
 """The number of a block's first line, and its text."""
 
 
-def line_blocks(stream: BinaryIO, name: str, encoding: str, longest: int = MAX_LINE) -> Iterator[Lines]:
+def line_blocks(stream: BinaryIO, name: str, encoding: str, longest_first: int = MAX_LINE) -> Iterator[Lines]:
     """Cut a stream after line feeds only: U+2028 and its like are text."""
-    number = 1
+    number, longest = 1, longest_first
     pending: list[str] = []
     for text in _decoded(stream, name, encoding):
         head, feed, tail = text.rpartition("\n")
@@ -23,9 +24,14 @@ def line_blocks(stream: BinaryIO, name: str, encoding: str, longest: int = MAX_L
             raise InputError(f"{name}, line {number}: longer than the limit of {longest:,} characters")
         if feed:
             block = "".join([*pending, head, feed])
+            lines = block.count("\n")
+            if number - 1 + lines > MAX_LINES:
+                raise InputError(f"{name}: above the limit of {MAX_LINES:,} lines; split it into shards")
             yield number, block
-            number += block.count("\n")
+            number += lines
             pending = []
+            if not block.isspace():
+                longest = MAX_LINE
         pending.append(tail)
     if rest := "".join(pending):
         # A file without a single line feed may end its lines with carriage returns.
@@ -56,10 +62,3 @@ def _decoded(stream: BinaryIO, name: str, encoding: str) -> Iterator[str]:
         if not data:
             return
         yield text
-
-
-def text_tables(blocks: Iterable[Lines], name: str, field: str) -> Iterator[Table]:
-    """One row for each line, empty ones too."""
-    for first, text in blocks:
-        lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
-        yield Table.of_columns({field: lines}, numbered(name, "line", range(first, first + len(lines))))

@@ -1,4 +1,4 @@
-"""JSON Lines and JSON arrays."""
+"""JSON Lines: one record on each line."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -10,19 +10,16 @@ from typing import Any
 
 import msgspec
 
-from mpc_eval.records.lines import Lines
-from mpc_eval.records.table import ONE_RECORD_A_LINE, Table
+from mpc_eval.records.formats.lines import Lines
+from mpc_eval.records.table import JSON_NULL, Table
 from mpc_eval.support.errors import InputError, excerpt
 
-MAX_ARRAY = 500_000_000
-
 _DECODER = msgspec.json.Decoder(dict[str, Any])
-_NULL = msgspec.Raw(b"null")
 _MAX_STRUCT_FIELDS = 200
-_UNREADABLE = (ValueError, RecursionError)
+UNREADABLE = (ValueError, RecursionError)
 
 
-class _Shape:
+class _RowDecoder:
     """A decoder for rows with no other fields than those of a sample.
 
     Structs decode faster than dicts, and lists and objects stay undecoded until someone asks for their column.
@@ -38,7 +35,7 @@ class _Shape:
         if len(self._attributes) > _MAX_STRUCT_FIELDS:
             raise ValueError("too many fields")  # as msgspec does for a name that a struct cannot have
         fields = [
-            (attribute, *((msgspec.Raw, _NULL) if name in self._nested else (Any, None)))
+            (attribute, msgspec.Raw, JSON_NULL) if name in self._nested else (attribute, Any, None)
             for name, attribute in self._attributes.items()
         ]
         rename = {attribute: name for name, attribute in self._attributes.items()}
@@ -60,28 +57,30 @@ class _Shape:
                 return values
             try:
                 return list(map(msgspec.json.decode, values))
-            except _UNREADABLE:
+            except UNREADABLE:
                 return [_value(bytes(raw).decode(), place(row)) for row, raw in enumerate(values)]
 
         return Table(len(rows), frozenset(self._attributes), column, place, undecoded=undecoded)
 
 
 def line_tables(blocks: Iterable[Lines], name: str) -> Iterator[Table]:
-    shape: _Shape | None = None
+    decoder: _RowDecoder | None = None
     for first, text in blocks:
+        if text.isspace():
+            continue
         lines = cache(partial(_numbered_lines, text, first))
         place = partial(_place, name, lines)
         try:
-            shape = shape or _Shape([_DECODER.decode(text[: text.find("\n") + 1])])
-            table = shape.table(text, place)
-        except _UNREADABLE:  # a new field, or something that needs a closer look
+            decoder = decoder or _RowDecoder([_DECODER.decode(text[: text.find("\n") + 1])])
+            table = decoder.table(text, place)
+        except UNREADABLE:  # a new field, or something that needs a closer look
             try:
                 rows = _DECODER.decode_lines(text)
-            except _UNREADABLE:
+            except UNREADABLE:
                 rows = [_row(line, f"{name}, line {number}") for number, line in lines()]
             table = Table.of_rows(rows, place)
             with suppress(ValueError):
-                shape = _Shape(rows)
+                decoder = _RowDecoder(rows)
         if table.size:
             yield table
 
@@ -96,7 +95,7 @@ def _place(name: str, lines: Callable[[], list[tuple[int, str]]], row: int) -> s
 
 
 def _value(line: str, place: str) -> Any:
-    return _loads(line, lambda _: place)
+    return located_loads(line, lambda _: place)
 
 
 def _row(line: str, place: str) -> dict[str, Any]:
@@ -106,28 +105,7 @@ def _row(line: str, place: str) -> dict[str, Any]:
     return row
 
 
-def array_items(blocks: Iterable[Lines], name: str) -> list[Any]:
-    """An array has no line structure to cut at, so it is held whole."""
-    pieces, size = [], 0
-    for _, piece in blocks:
-        pieces.append(piece)
-        if (size := size + len(piece)) > MAX_ARRAY:
-            raise InputError(f"{name}: a JSON array is limited to {MAX_ARRAY:,} characters; use JSON Lines")
-    text = "".join(pieces)
-    try:
-        items = msgspec.json.decode(text)
-    except _UNREADABLE:
-        items = _loads(text, lambda line: f"{name}, line {line}")
-    if isinstance(items, dict) and "format_version" in items:
-        raise InputError(f"{name}: a saved result, which only `gate --baseline` reads; name the predictions")
-    if not isinstance(items, list):
-        raise InputError(
-            f"{name}: expected one object on each line or an array ({ONE_RECORD_A_LINE}), found {excerpt(items)}"
-        )
-    return items
-
-
-def _loads(text: str, place: Callable[[int], str]) -> Any:
+def located_loads(text: str, place: Callable[[int], str]) -> Any:
     """The slower decoder: it locates faults, and reads the NaN and lone surrogates that Python writes."""
     try:
         return json.loads(text.removeprefix("\ufeff"))

@@ -1,0 +1,74 @@
+"""Reading a source again, when its rows repeat or pair by position, for a column that says more about them."""
+
+import re
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from mpc_eval.analysis.exchanges import reread
+from mpc_eval.analysis.scan import Scan
+from mpc_eval.records.joins import names_a_key
+from mpc_eval.records.schema import option
+from mpc_eval.support.errors import InputError, excerpt
+
+_RUN = re.compile("seed|sample|run|rep|trial|draw|epoch|gen", re.IGNORECASE)
+
+Column = list[str | None]
+
+
+def run_advice(scan: Scan, items: Sequence[Hashable]) -> str:
+    """What to do if the rows that share an item are seeds or samples. It completes a sentence."""
+    column = _run_column(scan, items)
+    if column is None:
+        return "give each row a field 'run' that says which"
+    if scan.ids and len(set(scan.ids)) > len(set(items)):
+        return f"pass {option('run', column)} --field id="
+    return f"pass {option('run', column)}"
+
+
+def _run_column(scan: Scan, items: Sequence[Hashable]) -> str | None:
+    """One under each of whose values every item stands once, with the same references."""
+    if scan.origin is None or len(set(zip(items, scan.references.tolist(), strict=True))) > len(set(items)):
+        return None
+    names = sorted(scan.origin.reader.fields.unused(), key=lambda name: not _RUN.search(name))
+    for name, column in _columns(scan, names).items():
+        runs = set(column)
+        is_full_grid = len(runs) * len(set(items)) == scan.rows
+        if None not in runs and is_full_grid and len(set(zip(items, column, strict=True))) == scan.rows:
+            return name
+    return None
+
+
+def check_same_order(scans: Sequence[Scan]) -> None:
+    """Systems without ids must not pair by position if a key that they share has its values in another order."""
+    from_files = [scan for scan in scans if scan.origin]
+    names = [set(filter(names_a_key, scan.origin.reader.fields.names)) for scan in from_files if scan.origin]
+    shared = sorted(set.intersection(*names)) if len(names) > 1 else []
+    if not shared or any(
+        scan.origin and scan.origin.reader.fields.requested.get("id") == "" for scan in scans
+    ):
+        return
+    first, *others = [_columns(scan, shared) for scan in from_files]
+    for scan, columns in zip(from_files[1:], others, strict=True):
+        for name in sorted(first.keys() & columns.keys()):
+            ours, theirs = first[name], columns[name]
+            if ours != theirs and len(set(ours)) == len(ours) and set(ours) == set(theirs):
+                raise InputError(
+                    f"{from_files[0].label} and {scan.label} have the same values of {excerpt(name)} in another "
+                    f"order; to pair their rows by it pass {option('id', name)}, or by position, --field id="
+                )
+
+
+def _columns(scan: Scan, names: Sequence[str]) -> dict[str, Column]:
+    """Those of them that hold single names or numbers."""
+    columns: dict[str, Column] = {name: [None] * scan.rows for name in names}
+    for _, places, records in reread([scan], [np.arange(scan.rows)] if names else [np.arange(0)]):
+        for name in list(columns):
+            try:
+                found = records.metadata(name) or ()
+            except InputError:
+                del columns[name]
+                continue
+            for place, value in zip(places.tolist(), found, strict=False):
+                columns[name][place] = value
+    return columns

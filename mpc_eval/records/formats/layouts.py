@@ -1,0 +1,180 @@
+"""Finding the rows in a JSON object or a Python mapping: as columns, keyed by row, or wrapped in a key."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from mpc_eval.records.formats.wanted import Wanted
+from mpc_eval.records.schema import CHATS, FIELDS, ROWS, names_a_text, option
+from mpc_eval.records.table import INDEX, follow
+from mpc_eval.records.values import key
+from mpc_eval.support.errors import InputError, excerpt
+
+GROUP = "key"
+"""The column that says which of several lists a row came from."""
+_DEEPEST = 3
+# Lists under these keys are part of one record.
+_PARTS_OF_A_RECORD = {
+    *("context", "turns", "conversation", "dialog", "filtered_resps", "messages"),
+    *(name for name, field in FIELDS.items() if field.nested and not name.startswith("reference")),
+}
+
+
+class Columns(dict[Any, Any]):
+    """Each value is one column: a sequence, or a mapping from the rows' keys."""
+
+
+class Found(NamedTuple):
+    rows: list[Any] | Columns
+    path: str = ""
+    """The keys that they were wrapped in."""
+
+
+def find_rows(document: list[Any] | Mapping[Any, Any], name: str, wanted: Wanted) -> Found | None:
+    """None if the document is itself one record."""
+    if isinstance(document, list):
+        return Found(document)
+    if wanted.rows:
+        chosen = document.get(wanted.rows) or follow(document, wanted.rows.split("."))
+        if isinstance(chosen, list | dict):
+            inner = find_rows(chosen, name, Wanted(wanted.side, {**wanted.requested, ROWS: ""}))
+            return Found(inner.rows if inner else [chosen], wanted.rows)
+    if is_record(document, wanted):
+        return None
+    if (rows := _rows_here(document, wanted) or _replies_by_key(document, wanted.side)) is not None:
+        return Found(rows)
+    found = list(_wrapped(document, wanted, _DEEPEST))
+    likely = [each for each in found if _names_known(each.rows, wanted)] or found
+    if len(likely) < 2:
+        return likely[0] if likely else None
+    if GROUP in wanted.requested.values() and all(_are_records(each.rows) for each in likely):
+        return Found([{**row, GROUP: each.path} for each in likely for row in each.rows])
+    raise InputError(
+        f"{name}: holds rows under {', '.join(excerpt(each.path) for each in likely[:9])}; choose, as in "
+        f"{option(ROWS, likely[0].path)}, or if each is a system, pass --field system={GROUP}"
+    )
+
+
+def is_record(mapping: Mapping[Any, Any], wanted: Wanted) -> bool:
+    """Whether it holds the reply, the reference or the turns of one row."""
+    if any(isinstance(value, str) and names_a_text(str(name)) for name, value in mapping.items()):
+        return True
+    paths = [wanted.requested.get(field) for field in ("prediction", "reference")]
+    if any(isinstance(follow(mapping, path.split(".")), str) for path in paths if path):
+        return True
+    if isinstance(mapping.get("custom_id"), str):
+        return True
+    parts = [mapping.get(name) for name in (*_PARTS_OF_A_RECORD, *CHATS, wanted.requested.get("turns"))]
+    if any(_is_one_conversation(part) for part in parts):
+        return True
+    return any(isinstance(mapping.get(name), int | str) for name in ("doc_id", "metadata_path"))
+
+
+def _is_one_conversation(value: Any) -> bool:
+    if not isinstance(value, list) or not value or not isinstance(value[0], dict):
+        return False
+    return not value[0].keys().isdisjoint(("speaker", "role", "from", "text", "content", "utterance"))
+
+
+def _rows_here(mapping: Mapping[Any, Any], wanted: Wanted) -> list[Any] | Columns | None:
+    return _split_frame(mapping) or _rows_by_key(mapping, wanted) or _columns(mapping)
+
+
+def _split_frame(mapping: Mapping[Any, Any]) -> list[Any] | None:
+    """pandas' ``orient="split"``, and the tables of Weights & Biases."""
+    titles, rows = mapping.get("columns"), mapping.get("data")
+    if not isinstance(titles, list) or not isinstance(rows, list):
+        return None
+    if not all(isinstance(row, list) and len(row) == len(titles) for row in rows):
+        return None
+    return [dict(zip(map(str, titles), row, strict=True)) for row in rows]
+
+
+def _rows_by_key(mapping: Mapping[Any, Any], wanted: Wanted) -> list[Any] | None:
+    """Plain values beside the rows, such as a score, are passed over."""
+    rows = {name: value for name, value in mapping.items() if isinstance(value, Mapping)}
+    if not rows or any(isinstance(value, list) for value in mapping.values()):
+        return None
+    if not (_look_like_keys(rows) or any(is_record(row, wanted) for row in rows.values())):
+        return None
+    if any(wanted.is_known(str(name)) for name in rows):
+        return None
+    column = key_column(rows, next(iter(rows.values())))
+    return [{column: name, **row} for name, row in rows.items()]
+
+
+def _replies_by_key(mapping: Mapping[Any, Any], side: str) -> Columns | None:
+    if _look_like_keys(mapping) and all(isinstance(value, str | None) for value in mapping.values()):
+        return Columns({side: mapping})
+    return None
+
+
+def _look_like_keys(mapping: Mapping[Any, Any]) -> bool:
+    """Rows' keys have digits in them, and the names of fields seldom all do."""
+    return bool(mapping) and all(re.search(r"\d", str(name)) for name in mapping)
+
+
+def key_column(keys: Mapping[Any, Any], taken: Mapping[Any, Any]) -> str:
+    """Numbers often only count the rows of one shard or frame, so they are no ids."""
+    if all(isinstance(key(name), int) for name in keys):
+        return INDEX
+    return GROUP if "id" in taken else "id"
+
+
+def _columns(mapping: Mapping[Any, Any]) -> Columns | None:
+    """Those of text set the length. What is beside them, such as a model's name or its scores, is passed over."""
+    given = {name: value for name, value in mapping.items() if isinstance(value, list | dict) and value}
+    texts = [name for name, value in given.items() if _holds_texts(value)]
+    texts = [name for name in texts if names_a_text(str(name))] or texts
+    if not texts:
+        return None
+    model = given[texts[0]]
+    if not names_a_text(str(texts[0])) and any(map(_may_be_rows, given.values())):
+        return None
+    columns = Columns()
+    for name, value in given.items():
+        if isinstance(model, dict):
+            fits = isinstance(value, dict) and not value.keys().isdisjoint(model)
+        else:
+            fits = isinstance(value, list) and len(value) == len(model)
+        if fits or names_a_text(str(name)):
+            columns[name] = value
+    return columns
+
+
+def _holds_texts(column: list[Any] | dict[Any, Any]) -> bool:
+    values = list(column.values()) if isinstance(column, dict) else column
+    first = next((value for value in values if value is not None), None)
+    if isinstance(first, list) and first:
+        first = first[0]
+    return isinstance(first, str)
+
+
+def _may_be_rows(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(isinstance(inner, dict | list) for inner in value.values())
+    return _are_records(value)
+
+
+def _are_records(rows: Any) -> bool:
+    return isinstance(rows, list) and bool(rows) and all(isinstance(row, dict) for row in rows)
+
+
+def _wrapped(mapping: Mapping[Any, Any], wanted: Wanted, depth: int) -> Iterator[Found]:
+    for name, value in mapping.items():
+        if _are_records(value):
+            yield Found(value, str(name))
+        elif isinstance(value, dict) and not is_record(value, wanted):
+            rows = _rows_here(value, wanted)
+            if rows is not None and _names_known(rows, wanted):
+                yield Found(rows, str(name))
+            elif depth > 1:
+                yield from (
+                    Found(rows, f"{name}.{path}") for rows, path in _wrapped(value, wanted, depth - 1)
+                )
+
+
+def _names_known(rows: list[Any] | Columns, wanted: Wanted) -> bool:
+    if isinstance(rows, Columns):
+        return any(names_a_text(str(name)) or name in wanted.requested.values() for name in rows)
+    return is_record(rows[0], wanted) or any(names_a_text(str(name)) for name in rows[0])
