@@ -49,4 +49,6 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         reads_reply=False,
         gated=False,
         default=True,
+        sparse=True,
+        rare=True,
     )

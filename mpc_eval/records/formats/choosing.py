@@ -10,7 +10,7 @@ from mpc_eval.records.formats import fairseq
 from mpc_eval.records.formats.arrow import parquet_tables
 from mpc_eval.records.formats.delimited import delimited_tables
 from mpc_eval.records.formats.json_document import MAX_DOCUMENT, json_tables
-from mpc_eval.records.formats.lines import MAX_LINE, Lines, line_blocks
+from mpc_eval.records.formats.lines import Lines, line_blocks
 from mpc_eval.records.formats.text import refuse_other_layouts, text_tables
 from mpc_eval.records.formats.wanted import Wanted
 from mpc_eval.records.formats.workbook import workbook_tables
@@ -47,7 +47,7 @@ def _tables(stream: BinaryIO, path: Path, name: str, wanted: Wanted) -> Iterator
         return workbook_tables(stream, name, wanted.is_known, wanted.rows)
     # A JSON document is often one long line.
     may_be_json = kind in ("json", None) and re.match(rb"[\s\0\x80-\xff]*[\[{]", start)
-    blocks = line_blocks(stream, name, wanted.encoding, MAX_DOCUMENT if may_be_json else MAX_LINE)
+    blocks = line_blocks(stream, name, wanted.encoding, longest_first=MAX_DOCUMENT if may_be_json else 0)
     first = next(blocks, None)
     if first is None:
         return iter(())

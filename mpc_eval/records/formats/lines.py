@@ -14,14 +14,16 @@ Lines = tuple[int, str]
 """The number of a block's first line, and its text."""
 
 
-def line_blocks(stream: BinaryIO, name: str, encoding: str, longest_first: int = MAX_LINE) -> Iterator[Lines]:
+def line_blocks(
+    stream: BinaryIO, name: str, encoding: str, longest: int = MAX_LINE, longest_first: int = 0
+) -> Iterator[Lines]:
     """Cut a stream after line feeds only: U+2028 and its like are text."""
-    number, longest = 1, longest_first
+    number, limit = 1, max(longest, longest_first)
     pending: list[str] = []
     for text in _decoded(stream, name, encoding):
         head, feed, tail = text.rpartition("\n")
-        if sum(map(len, pending)) + (text.find("\n") if feed else len(text)) > longest:
-            raise InputError(f"{name}, line {number}: longer than the limit of {longest:,} characters")
+        if sum(map(len, pending)) + (text.find("\n") if feed else len(text)) > limit:
+            raise InputError(f"{name}, line {number}: longer than the limit of {limit:,} characters")
         if feed:
             block = "".join([*pending, head, feed])
             lines = block.count("\n")
@@ -31,7 +33,7 @@ def line_blocks(stream: BinaryIO, name: str, encoding: str, longest_first: int =
             number += lines
             pending = []
             if not block.isspace():
-                longest = MAX_LINE
+                limit = longest
         pending.append(tail)
     if rest := "".join(pending):
         # A file without a single line feed may end its lines with carriage returns.
