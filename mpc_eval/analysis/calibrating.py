@@ -15,6 +15,8 @@ from mpc_eval.metrics.formula import Formula
 from mpc_eval.stats import ppi
 from mpc_eval.support.errors import InputError, excerpt
 
+_FEW_RATINGS = 20
+
 CALIBRATED = Formula(ppi.estimate, -inf, inf, evidence=ppi.RATED_COLUMN, explain=lambda _: "no row is rated")
 
 
@@ -120,7 +122,9 @@ def _notes(scan: Scan, metric: Metric, own: RatedRows) -> Iterator[str]:
             "rows that have one"
         )
     places = scan.file_positions()[is_rated]
-    if len(places) >= 10 and 2 * (places.max() + 1) <= scan.rows:
+    if len(places) < _FEW_RATINGS:
+        yield f"{scan.title}: only {len(places)} rows are rated, too few to trust {metric.name}_calibrated"
+    elif 2 * (places.max() + 1) <= scan.rows:
         yield (
             f"{scan.title}: all rated rows are among the first {places.max() + 1:,}; a calibrated mean holds "
             "only if they were drawn at random"

@@ -130,13 +130,15 @@ class Server:
 
         failed_tries = 0
         rate_limited_tries = 0
+        refused = set(self._refused)
         while True:
             self._wait_for_turn()
-            sent = self._accepted(body)
+            sent = _accepted({"model": self.model, **body}, refused)
             try:
                 value = read(msgspec.json.decode(self._client.post(path, body=sent, cast_to=bytes)))
             except openai.APIStatusError as error:
-                if self._learn_refusal(error, sent):
+                if objections := _objections(error, sent):
+                    refused |= objections
                     continue
                 problem = self._status_problem(error)
                 if error.status_code == 429:
@@ -150,6 +152,8 @@ class Server:
             except (msgspec.DecodeError, UnicodeError, LookupError, TypeError, AttributeError):
                 problem = "its response is cut off, or not that of an OpenAI-compatible server"
             else:
+                # Only now is it sure that the parameters were at fault: an error may just quote the request.
+                self._refused = self._refused | refused
                 self._answered = True
                 self._failures = 0
                 self._last_answer = time.monotonic()
@@ -205,25 +209,6 @@ class Server:
         with self._lock:
             self._next_turn = max(self._next_turn, resume)
 
-    def _accepted(self, body: Mapping[str, object]) -> dict[str, object]:
-        sent = {"model": self.model, **body}
-        if "max_tokens" in self._refused and "max_tokens" in sent:
-            sent["max_completion_tokens"] = sent.pop("max_tokens")
-        return {name: value for name, value in sent.items() if name not in self._refused}
-
-    def _learn_refusal(self, error: "openai.APIStatusError", sent: Mapping[str, object]) -> bool:
-        """Whether the server objected to a parameter, which later requests then leave out."""
-        if error.status_code not in (400, 403, 422):
-            return False
-        said = error.response.text
-        refused = {name for name in _OPTIONAL if name in sent and re.search(rf"\b{name}\b", said)}
-        if "logprobs" in refused:
-            refused.add("top_logprobs")
-        if "max_tokens" in sent and "max_completion_tokens" in said and "unsupported" in said.lower():
-            refused.add("max_tokens")
-        self._refused |= refused
-        return bool(refused)
-
     def _status_problem(self, error: "openai.APIStatusError") -> str:
         """Describe a status that is worth another try, and raise for the others."""
         status = error.status_code
@@ -262,6 +247,26 @@ class Server:
         if self._endpoint.key:
             text = text.replace(self._endpoint.key, "***")
         return printable(" ".join(text.split())[:300])
+
+
+def _accepted(body: Mapping[str, object], refused: set[str]) -> dict[str, object]:
+    sent = dict(body)
+    if "max_tokens" in refused and "max_tokens" in sent:
+        sent["max_completion_tokens"] = sent.pop("max_tokens")
+    return {name: value for name, value in sent.items() if name not in refused}
+
+
+def _objections(error: "openai.APIStatusError", sent: Mapping[str, object]) -> set[str]:
+    """The parameters that an error names, and that can be left out or renamed."""
+    if error.status_code not in (400, 403, 422):
+        return set()
+    said = error.response.text
+    named = {name for name in _OPTIONAL if name in sent and re.search(rf"\b{name}\b", said)}
+    if "logprobs" in named:
+        named.add("top_logprobs")
+    if "max_tokens" in sent and "max_completion_tokens" in said:
+        named.add("max_tokens")
+    return named
 
 
 def _read_chat(response: Any) -> Answer:

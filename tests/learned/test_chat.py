@@ -100,6 +100,17 @@ def test_refused_parameters_are_left_out():
     assert set(mock.requests[-1].body) == {"model", "messages", "max_completion_tokens"}
 
 
+def test_an_error_that_quotes_the_request_drops_no_parameter_for_good():
+    def respond(request):
+        return error(400, f"too long: {request.prompt}") if "temperature" in request.prompt else "fine"
+
+    with MockServer(respond) as mock, Server(mock.url, "m") as server:
+        with pytest.raises(RequestFailed):
+            server.chat([{"role": "user", "content": "What is the temperature?"}], temperature=0)
+        server.chat([{"role": "user", "content": "Hello"}], temperature=0)
+    assert mock.requests[-1].body["temperature"] == 0
+
+
 def test_ctrl_c_waits_for_the_answers_in_flight():
     def respond(request):
         if request.number == 5:

@@ -232,6 +232,10 @@ def test_a_dry_run_counts_what_is_then_sent(tmp_path):
     assert sum(request.prompt in printed for request in mock.requests) == 6
 
 
+def test_naming_a_judge_adds_its_overall_rating_to_the_defaults():
+    assert [name for name in Selection.of(Options(judge="m")).chosen() if "judge" in name] == ["judge_overall"]
+
+
 def test_no_judge_is_asked_unless_one_is_named():
     assert not any(
         name.startswith(("judge", "win")) for name in Selection.of(Options(metrics="all")).chosen()

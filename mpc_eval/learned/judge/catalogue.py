@@ -38,7 +38,9 @@ def ask_the_judge(rows: Sequence[Row], names: Sequence[str], options: "Options")
 def metrics(options: JudgeOptions) -> Iterator[Metric]:
     basis = Basis("conversations shown to the judge", partial(_fingerprints, options.judge_turns))
     for name, criterion in load_criteria(options.judge_criteria).items():
-        yield replace(_rating(name, criterion, options), basis=basis)
+        # Naming a judge and no metric would otherwise do nothing.
+        default = name == "overall" and bool(options.judge) and not options.calibrate
+        yield replace(_rating(name, criterion, options), basis=basis, default=default, groups=("judge",))
         yield from _win_rates(name, criterion, options)
 
 
@@ -96,7 +98,7 @@ def _remarks(metric: str, options: JudgeOptions, coverage: Coverage) -> Iterator
     from mpc_eval.learned.judge.scoring import refuse_many_missing
 
     missing, asked = coverage.tallies[f"{metric} missing"], coverage.tallies[f"{metric} asked"]
-    refuse_many_missing(metric, missing, asked, options, "They are all of one system")
+    refuse_many_missing(metric, missing, asked, options, "Those are one system's rows")
     if missing:
         yield f"the judge gave no verdict for {missing:,} of {asked:,} rows, which {metric} leaves out"
 
