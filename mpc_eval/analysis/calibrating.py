@@ -11,13 +11,21 @@ from mpc_eval.analysis.human.weights import RatedRows, from_field, from_sheets
 from mpc_eval.analysis.scan import Scan
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.catalogue import metric_name
+from mpc_eval.metrics.custom import column_metric
 from mpc_eval.metrics.formula import Formula
 from mpc_eval.stats import ppi
 from mpc_eval.support.errors import InputError, excerpt
 
 _FEW_RATINGS = 20
 
-CALIBRATED = Formula(ppi.estimate, -inf, inf, evidence=ppi.RATED_COLUMN, explain=lambda _: "no row is rated")
+CALIBRATED = Formula(
+    ppi.estimate,
+    -inf,
+    inf,
+    evidence=ppi.RATED_COLUMN,
+    evidence_sets_freedom=True,
+    explain=lambda _: "no row is rated",
+)
 
 
 def calibrated_metrics(metric: Metric) -> list[Metric]:
@@ -58,6 +66,7 @@ def calibrated_metrics(metric: Metric) -> list[Metric]:
             definition=definition,
             formula=own_formula,
             neutral=True,
+            tested=False,
             gated=False,
         )
         for ending, (definition, own_formula) in companions.items()
@@ -71,23 +80,25 @@ def calibrate(evaluation: Evaluation) -> Evaluation:
         raise InputError("--calibrate-sheet and --calibrate-key go together")
     if options.calibrate_key and not options.calibrate:
         raise InputError("say which metric the sheets correct, with --calibrate METRIC=CRITERION")
-    for spelling, source in options.calibrate.items():
+    for spelling, spec in options.calibrate.items():
+        column = column_metric(spec)
         metric = evaluation.metrics[metric_name(spelling, evaluation.metrics)]
         if not any(metric.name in scan.statistics for scan in evaluation.scans):
             raise InputError(f"{metric.name} cannot be calibrated: it needs {metric.needs}")
         if options.calibrate_key:
-            rated, notes = from_sheets(evaluation, source, metric.against_first)
+            rated, notes = from_sheets(evaluation, column.name, metric.against_first)
         else:
-            rated, notes = from_field(evaluation, source)
-        evaluation = _with_calibrated(evaluation, metric, source, rated).noting(notes)
+            rated, notes = from_field(evaluation, column.name)
+        evaluation = _with_calibrated(evaluation, metric, column, rated).noting(notes)
     return evaluation
 
 
 def _with_calibrated(
-    evaluation: Evaluation, metric: Metric, source: str, rated: Sequence[RatedRows]
+    evaluation: Evaluation, metric: Metric, column: Metric, rated: Sequence[RatedRows]
 ) -> Evaluation:
     names = [each.name for each in calibrated_metrics(metric)]
     metrics = dict(evaluation.metrics)
+    metrics[names[0]] = replace(metrics[names[0]], direction=column.direction)
     if not _share_a_scale(metric.formula, rated):
         names.remove(f"{metric.name}_bias")
         metrics.pop(f"{metric.name}_bias", None)
@@ -99,8 +110,8 @@ def _with_calibrated(
             scan = replace(scan, statistics=scan.statistics | dict.fromkeys(names, statistics))
         scans.append(scan)
     if not any(names[0] in scan.statistics for scan in scans):
-        raise InputError(f"no row has both a rating in {excerpt(source)} and a score for {metric.name}")
-    signature = {**evaluation.signature, names[0]: source.replace("|", "_")}
+        raise InputError(f"no row has both a rating in {excerpt(column.name)} and a score for {metric.name}")
+    signature = {**evaluation.signature, names[0]: column.name.replace("|", "_")}
     return replace(evaluation, scans=scans, metrics=metrics, signature=signature).noting(notes)
 
 

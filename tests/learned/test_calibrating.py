@@ -97,6 +97,13 @@ def test_a_judge_s_liking_for_one_system_is_taken_out_of_the_difference():
             assert each.low < -0.4 < each.high
 
 
+def test_ratings_in_which_lower_is_better():
+    people, judge, is_rated = world()
+    systems = {"a": table(people, judge, is_rated), "b": table(people * 0.5, judge, is_rated)}
+    result = mpc_eval.compare(systems, metrics=[], scores="llm", calibrate={"llm": "people:lower"})
+    assert [each.verdict for each in result.comparisons] == ["undecided", "better"]
+
+
 def test_a_counted_metric_has_no_bias_and_a_pooled_one_is_refused():
     rows = table(*world(100, 40))
     for index, row in enumerate(rows):

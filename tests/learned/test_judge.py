@@ -233,7 +233,9 @@ def test_a_dry_run_counts_what_is_then_sent(tmp_path):
 
 
 def test_naming_a_judge_adds_its_overall_rating_to_the_defaults():
-    assert [name for name in Selection.of(Options(judge="m")).chosen() if "judge" in name] == ["judge_overall"]
+    assert [name for name in Selection.of(Options(judge="m")).chosen() if "judge" in name] == [
+        "judge_overall"
+    ]
 
 
 def test_no_judge_is_asked_unless_one_is_named():
@@ -242,3 +244,15 @@ def test_no_judge_is_asked_unless_one_is_named():
     )
     with pytest.raises(mpc_eval.InputError, match="need a judge"):
         mpc_eval.score(records(REPLIES), metrics="judge_overall")
+
+
+def test_a_gate_fails_on_a_lower_rating_and_refuses_another_judge_s_baseline(tmp_path):
+    with MockServer(by_length) as mock:
+        saved = tmp_path / "baseline.json"
+        saved.write_text(mpc_eval.render(judged(mock), "json"))
+        options = {"baseline": saved, "metrics": "judge_overall", "judge_url": mock.url}
+        options["max_drop"] = {"judge_overall": 0.5}
+        assert mpc_eval.gate(records(REPLIES), judge="m", **options).passed
+        assert not mpc_eval.gate(records(["a"] * 20), judge="m", **options).passed
+        with pytest.raises(mpc_eval.InputError, match="judge"):
+            mpc_eval.gate(records(REPLIES), judge="other", **options)

@@ -42,7 +42,7 @@ def test_a_better_system_wins_under_every_test():
     assert scores["win_overall"] == pytest.approx(100 * 26.5 / 30)
     assert scores["win_overall_flips"] == 0
     assert len(mock.requests) == 2 * 29  # equal replies are not asked about
-    assert {each.verdict for each in result.comparisons if not each.metric.endswith("flips")} == {"better"}
+    assert {each.verdict for each in result.comparisons} == {"better"}
 
 
 def test_wins_that_are_only_length_vanish_under_length_control():

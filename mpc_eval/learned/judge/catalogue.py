@@ -91,6 +91,7 @@ def _win_rates(name: str, criterion: Criterion, options: JudgeOptions) -> Iterat
         definition=f"The share of pairs for win_{name} whose verdict changed with their order",
         formula=Formula(percentage, explain=lambda _: "no pair was judged"),
         neutral=True,
+        tested=False,
     )
 
 

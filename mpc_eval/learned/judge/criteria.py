@@ -111,6 +111,8 @@ def load_criteria(path: PathLike | None) -> Mapping[str, Criterion]:
 
 def _criterion(place: str, table: dict[str, object]) -> Criterion:
     table = {key.lower(): value for key, value in table.items()}
+    if "needs" in table:
+        table["needs"] = str(table["needs"]).lower()
     if ends := re.fullmatch(r"(\d{1,3}) ?(?:-|–|to) ?(\d{1,3})", str(table.get("scale"))):
         table["scale"] = [int(ends[1]), int(ends[2])]
     try:

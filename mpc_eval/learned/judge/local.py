@@ -89,7 +89,6 @@ class LocalModel:
         return int(min(wanted, self._window - len(self._encode(request))))
 
     def _encode(self, request: Request) -> list[int]:
-        ids: list[int]
         if self._tokenizer.chat_template:
             text = self._tokenizer.apply_chat_template(
                 [{"role": "user", "content": request.prompt}],
@@ -100,4 +99,4 @@ class LocalModel:
             ids = self._tokenizer.encode(text + request.opening, add_special_tokens=False, verbose=False)
         else:
             ids = self._tokenizer.encode(f"{request.prompt}\n\n{request.opening}", verbose=False)
-        return ids
+        return list(ids)

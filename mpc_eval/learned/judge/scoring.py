@@ -15,6 +15,7 @@ from mpc_eval.learned.judge.options import JudgeOptions
 from mpc_eval.learned.judge.prompts import FIRMEST, Question, Scene, has_what_it_needs, prompt, scene
 from mpc_eval.metrics.base import Scored, Statistics
 from mpc_eval.records.row import Row
+from mpc_eval.support.arrays import Bools
 from mpc_eval.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -76,7 +77,9 @@ def score(rows: Sequence[Row], names: Sequence[str], options: "Options") -> Scor
         found = verdicts(questions, {task.name: task.criterion for task in chosen}, judge, options)
     served = sorted({PurePosixPath(verdict.model).name for verdict in found.values() if verdict.model})
     signature = {"judge": _model_signature(judge, served)}
-    statistics, tallies, reasons = {}, {}, {}
+    statistics: dict[str, Statistics] = {}
+    tallies: dict[str, Bools] = {}
+    reasons = {}
     for task in chosen:
         given = [None if own is None else [found[question] for question in own] for own in task.questions]
         failures = [_failure(own or ()) for own in given]
