@@ -1,3 +1,4 @@
+import inspect
 import os
 from pathlib import Path
 
@@ -31,6 +32,9 @@ def cli(tmp_path, monkeypatch):
     from mpc_eval.cli import main
 
     monkeypatch.chdir(tmp_path)
-    return lambda *arguments, **options: CliRunner().invoke(
+    apart = (
+        {"mix_stderr": False} if "mix_stderr" in inspect.signature(CliRunner).parameters else {}
+    )  # click 8.1
+    return lambda *arguments, **options: CliRunner(**apart).invoke(
         main, list(map(str, arguments)), catch_exceptions=False, **options
     )
