@@ -6,7 +6,7 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from mpc_eval.notebooks import RowTable, Shown
-from mpc_eval.support.errors import InputError, unknown
+from mpc_eval.support.errors import unknown
 
 FORMAT_VERSION = 1
 FLOOR = "floor: "
@@ -164,7 +164,7 @@ class Result(Shown, Struct, omit_defaults=True, dict=True):
     def per_row(self) -> RowTable:
         """Each row's own scores, if ``score`` was asked for them. They are no part of the JSON form."""
         if "rows" not in vars(self):
-            raise InputError("this result has no per-row scores; pass per_row=True to score")
+            raise AttributeError("this result has no per-row scores; pass per_row=True to score")
         rows: RowTable = vars(self)["rows"]
         return rows
 

@@ -14,6 +14,11 @@ from mpc_eval.analysis.scorers import run_scorers
 from mpc_eval.metrics.formula import PLAIN_MEAN
 from mpc_eval.support.errors import InputError, excerpt
 
+_NO_RUNS = (
+    "every system has a single run, so nothing here allows for seeds; to join files as runs, quote their pattern, "
+    "or give them one name, as in ours=seed0.jsonl ours=seed1.jsonl"
+)
+
 
 def evaluate(plan: Plan, paired: bool = False, common_rows: bool = False) -> Evaluation:
     """With ``paired``, row i of every scan answers the same context, as a comparison needs."""
@@ -23,6 +28,8 @@ def evaluate(plan: Plan, paired: bool = False, common_rows: bool = False) -> Eva
 def complete(scanned: Evaluation, paired: bool = False, common_rows: bool = False) -> Evaluation:
     """All steps after the scan. Rows are paired first, so that no slow work is spent on systems that do not."""
     _check_columns(scanned)
+    if scanned.plan.options.runs and not any(scan.run for scan in scanned.scans):
+        scanned = scanned.noting([_NO_RUNS])
     paired = paired or any(metric.against_first for metric in scanned.metrics.values())
     paired = paired and len(scanned.scans) > 1
     evaluation = pair_systems(scanned, common_rows) if paired else pair_runs(scanned)

@@ -45,7 +45,9 @@ def gate(
     selection = Selection.of(chosen)
     rules = _rules(selection, tables, settings, baseline is not None)
     earlier = baseline_sources(baseline)
-    saved = as_saved(earlier[0]) if len(earlier) == 1 else None
+    saved = next((result for result in map(as_saved, earlier) if result is not None), None)
+    if saved is not None and len(earlier) > 1:
+        raise InputError("a saved result must be the only baseline; score all runs into one, with --runs")
     _check_usage(rules, chosen, baseline is not None, saved is not None)
     # Empty replies can always be counted, so a metric that is missing fails its check and is no error.
     names = list(dict.fromkeys([*rules.watched, *rules.required, *selection.calibrated, EMPTY]))

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import lzma
 from pathlib import Path
 
 import numpy as np
@@ -191,3 +192,12 @@ def test_a_scorer_sees_all_systems_once_and_the_first_ones_reply():
     assert (calls, result.scores("a"), result.scores("b")) == ([40], {"longer": 50}, {"longer": 100})
     assert result.signature.endswith("|by:length")
     assert result.per_row["longer_reason"][20:] == [row["prediction"] for row in first]
+
+
+def test_real_judges_follow_people_as_published(data):
+    rows = json.loads(
+        lzma.decompress((data / "ratings/dailydialog-zhao/voting_results.json.xz").read_bytes())
+    )
+    judges = [f"individual_scores.judge_{maker}" for maker in ("openai", "google", "anthropic")]
+    result = mpc_eval.human_correlate(rows, ratings="human_score", scores=judges)
+    assert [round(each.spearman.value, 3) for each in result.correlations] == [0.713, 0.678, 0.694]

@@ -134,3 +134,8 @@ def test_ppl_is_tested_as_a_ratio(factor):
     assert (found.ratio, found.difference) == pytest.approx((after / before, after - before))
     assert 1 < found.ratio_low < found.ratio < found.ratio_high
     assert "tested as a ratio" in mpc_eval.render(result)
+
+
+def test_runs_that_were_not_joined_are_noticed():
+    result = mpc_eval.score(made_up(9), made_up(9, seed=1), runs=True)
+    assert any("every system has a single run" in warning for warning in result.warnings)
