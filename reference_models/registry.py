@@ -30,6 +30,8 @@ FAMILIES: dict[str, "str | type[Model[Any, Any]]"] = {
 READERS: dict[str, str] = {
     "cdsc": "reference_models.corpora.cdsc:command",
     "molweni": "reference_models.corpora.molweni:command",
+    "stac": "reference_models.corpora.molweni:stac_command",
+    "irc-disentanglement": "reference_models.corpora.irc:command",
     "jsonl": "reference_models.corpora.jsonl:command",
     "discourse-demo": "reference_models.corpora.discourse_demo:command",
     "hla-chat++": "reference_models.corpora.hla:command",

@@ -1,6 +1,9 @@
-"""Molweni (Li et al. 2020): Ubuntu chats whose discourse links serve as replies and acts."""
+"""Molweni (Li et al. 2020) and STAC (Asher et al. 2016): chats whose discourse links serve as replies and acts."""
 
+import codecs
 from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import click
@@ -10,7 +13,7 @@ from mpc_eval import InputError
 from mpc_eval.support.files import open_input
 from reference_models.corpora.conversation import SPLITS, Conversation, Corpus, Split, Turn, act_label
 from reference_models.corpora.dropped import report_counts
-from reference_models.corpora.storage import check_conversations, decode_json
+from reference_models.corpora.storage import check_conversations, decode_json, placed_lines
 
 
 class _Utterance(msgspec.Struct):
@@ -43,23 +46,73 @@ def _conversation(number: int, dialogue: _Dialogue, split: Split, notes: Counter
     return Conversation(f"{split}-{number if dialogue.id is None else dialogue.id}", turns, split)
 
 
+def _dialogues(folder: Path, split: Split) -> list[tuple[str, _Dialogue]]:
+    """Those of one split, with their places. Both corpora go round as JSON arrays and as JSON Lines."""
+    names = ([split, "json"], [split, "jsonl"])
+    paths = [path for path in folder.iterdir() if path.name.lower().split(".")[:2] in names]
+    if len(paths) != 1:
+        raise InputError(f"{folder}: expected one {split}.json (or {split}.json.gz), found {len(paths)}")
+    with open_input(paths[0]) as stream:
+        content = stream.read()
+    if content.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
+        lines = placed_lines(content.splitlines(), paths[0])
+        return [(place, decode_json(line, _Dialogue, place)) for place, line in lines]
+    dialogues = decode_json(content, list[_Dialogue], paths[0])
+    return [(f"{paths[0]}, dialogue {number}", dialogue) for number, dialogue in enumerate(dialogues, 1)]
+
+
+def _read(folder: Path) -> list[Conversation]:
+    placed, notes = [], Counter[str]()
+    for split in SPLITS:
+        for number, (place, dialogue) in enumerate(_dialogues(folder, split), 1):
+            placed.append((place, _conversation(number, dialogue, split, notes)))
+    report_counts(notes)
+    return check_conversations(placed)
+
+
+def _join_overlaps(conversations: Sequence[Conversation]) -> None:
+    """Give one ``dialogue_id`` to the conversations of a split that share two successive turns."""
+    joined_to = list(range(len(conversations)))
+
+    def first_of(number: int) -> int:
+        while joined_to[number] != number:
+            joined_to[number] = joined_to[joined_to[number]]
+            number = joined_to[number]
+        return number
+
+    seen_in: dict[object, int] = {}
+    for number, conversation in enumerate(conversations):
+        for pair in pairwise((turn.speaker, turn.text) for turn in conversation.turns):
+            other = seen_in.setdefault((conversation.split, pair), number)
+            first, second = sorted([first_of(other), first_of(number)])
+            joined_to[second] = first
+    sizes = Counter(map(first_of, range(len(conversations))))
+    for number, conversation in enumerate(conversations):
+        if sizes[first_of(number)] > 1:
+            conversation.dialogue_id = conversations[first_of(number)].id
+
+
+_folder = click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+
+
 @click.command()
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@_folder
 def command(folder: Path) -> Corpus:
     """Ubuntu chats with 16 discourse relations.
 
     FOLDER holds train.json, dev.json and test.json, compressed or not.
     """
-    placed, notes = [], Counter[str]()
-    for split in SPLITS:
-        paths = [path for path in folder.iterdir() if path.name.lower().split(".")[:2] == [split, "json"]]
-        if len(paths) != 1:
-            raise InputError(f"{folder}: expected one {split}.json (or {split}.json.gz), found {len(paths)}")
-        with open_input(paths[0]) as stream:
-            dialogues = decode_json(stream.read(), list[_Dialogue], paths[0])
-        placed += [
-            (f"{paths[0]}, dialogue {number}", _conversation(number, dialogue, split, notes))
-            for number, dialogue in enumerate(dialogues, 1)
-        ]
-    report_counts(notes)
-    return Corpus("molweni", check_conversations(placed))
+    conversations = _read(folder)
+    # Its dialogues are overlapping windows on longer chats, and so no independent evidence.
+    _join_overlaps(conversations)
+    return Corpus("molweni", conversations)
+
+
+@click.command()
+@_folder
+def stac_command(folder: Path) -> Corpus:
+    """Chats of Catan players, with 16 discourse relations.
+
+    FOLDER holds train.json, dev.json and test.json, compressed or not. Each discourse unit becomes a turn.
+    """
+    return Corpus("stac", _read(folder))
