@@ -36,10 +36,13 @@ class _Stamp(msgspec.Struct):
     format_version: int = FORMAT_VERSION
 
     def matches(self, path: Path) -> bool:
+        """The batch size does not count, so that a run which lacked memory can go on with a smaller one."""
         try:
-            return msgspec.json.decode(path.read_bytes(), type=_Stamp) == self
+            stored = msgspec.json.decode(path.read_bytes(), type=_Stamp)
         except (OSError, msgspec.DecodeError):
             return False
+        stored.decoding = msgspec.structs.replace(stored.decoding, batch_size=self.decoding.batch_size)
+        return stored == self
 
 
 class Checkpoint:
@@ -102,7 +105,8 @@ def _predict_batches(
     """This process's share of the batches that are not yet done."""
     accelerator = hardware.start()
     batches = batching.by_length([length(example) for example in examples], decoding.batch_size)
-    waiting = [(number, indices) for number, indices in enumerate(batches) if indices[0] not in done]
+    remaining = [[index for index in indices if index not in done] for indices in batches]
+    waiting = [(number, indices) for number, indices in enumerate(remaining) if indices]
     mine = waiting[accelerator.process_index :: accelerator.num_processes]
     for number, indices in hardware.tracked(accelerator, description, mine, len(mine)):
         hardware.seed_torch(decoding.seed, number)

@@ -18,19 +18,14 @@ def predictions_path(out: Path, system: System, decoding: str, split: Split) -> 
     return out / system.folder_name / f"predictions{decoding and f'-{decoding}'}{_split_mark(split)}.jsonl"
 
 
-def _groups(recipe: Recipe, table: Table) -> dict[str, list[System]]:
-    """The table's systems for each seed, and then each system beside its own other seeds."""
-    names = table.systems or tuple(dict.fromkeys(system.name for system in recipe.systems))
-    members = [
-        s for name in names for s in recipe.systems if s.name == name and table.decoding in s.decodings
-    ]
-    groups: dict[str, list[System]] = {}
-    for system in members:
-        groups.setdefault(system.suffix, []).append(system)
-    if repeated := {system.name for system in members if system.suffix}:
-        groups = {suffix: group for suffix, group in groups.items() if len(group) > 1}
-        groups["-seeds"] = [system for system in members if system.name in repeated]
-    return groups
+def _files(recipe: Recipe, table: Table, out: Path, split: Split) -> dict[str, list[Path]]:
+    """By each of the table's systems, its predictions with each seed."""
+    files: dict[str, list[Path]] = {}
+    for name in table.systems or dict.fromkeys(system.name for system in recipe.systems):
+        for system in recipe.systems:
+            if system.name == name and table.decoding in system.decodings:
+                files.setdefault(name, []).append(predictions_path(out, system, table.decoding, split))
+    return files
 
 
 def _options(table: Table, vectors: str | None) -> dict[str, Any]:
@@ -53,17 +48,22 @@ def check_scoring(recipe: Recipe, vectors: str | None, with_tables: bool) -> Non
 def write_tables(
     recipe: Recipe, out: Path, split: Split, vectors: str | None
 ) -> Iterator[tuple[str, mpc_eval.Result]]:
-    """Save each table as JSON and Markdown, and yield its title and result."""
+    """Save each table as JSON and Markdown, and yield its title and result. A system's seeds are its runs."""
     for name, table in recipe.tables.items():
-        options: dict[str, Any] = _options(table, vectors) | {"by": table.by}
-        for suffix, systems in _groups(recipe, table).items():
-            files = {s.folder_name: predictions_path(out, s, table.decoding, split) for s in systems}
-            if len(files) > 1 and suffix != "-seeds":
-                result = mpc_eval.compare(files, tests=["ttest"], all_pairs=table.all_pairs, **options)
-            else:
-                result = mpc_eval.score(files, **options)
-            for extension, form in [("json", "json"), ("md", "markdown")]:
-                path = out / "tables" / f"{name}{suffix}{_split_mark(split)}.{extension}"
-                with atomic_write(path) as stream:
-                    stream.write(mpc_eval.render(result, form).encode())
-            yield (table.title or name) + (suffix and f" ({suffix[1:]})"), result
+        files = _files(recipe, table, out, split)
+        if not files:
+            continue
+        several_seeds = any(len(paths) > 1 for paths in files.values())
+        options: dict[str, Any] = _options(table, vectors) | {"by": table.by, "runs": several_seeds}
+        if len(files) > 1:
+            result = mpc_eval.compare(files, tests=["ttest"], all_pairs=table.all_pairs, **options)
+        else:
+            result = mpc_eval.score(files, **options)
+        save_table(result, out / "tables" / f"{name}{_split_mark(split)}")
+        yield table.title or name, result
+
+
+def save_table(result: mpc_eval.Result, stem: Path) -> None:
+    for extension, form in [("json", "json"), ("md", "markdown")]:
+        with atomic_write(stem.with_name(f"{stem.name}.{extension}")) as stream:
+            stream.write(mpc_eval.render(result, form).encode())

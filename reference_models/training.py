@@ -91,8 +91,10 @@ def _dev_scores(
     model: Model[Any, Any], corpus: Corpus, targets: Sequence[Target], system: System
 ) -> dict[str, float | None]:
     metrics = select_metrics(system.training.dev_metrics)
-    scored = any("n_tokens" in metric.needs for metric in metrics.values())
-    rows = predict_rows(model, corpus, targets, system.decodings[MAIN_DECODING], scored)
+    scored = not all(metric.reads_reply for metric in metrics.values())
+    # Addressees that a network would withhold as no better than chance are what this is to measure.
+    decoding = msgspec.structs.replace(system.decodings[MAIN_DECODING], addressee="always")
+    rows = predict_rows(model, corpus, targets, decoding, scored)
     found = mpc_eval.score({f"{system.name}, training.dev_metrics": rows}, metrics=metrics).scores()
     return {name: found.get(name) for name in metrics}
 

@@ -1,7 +1,6 @@
 """What the commands share."""
 
 import os
-import runpy
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import click
 
 from mpc_eval import InputError
 from mpc_eval.support.errors import printable
+from mpc_eval.support.plugins import run_plugin
 from reference_models.corpora.options import EXISTING
 
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
@@ -34,7 +34,7 @@ def load_models(plugins: tuple[Path, ...] = ()) -> None:
         if find_spec(module) is None:
             raise missing_extra(module)
     for plugin in plugins:
-        runpy.run_path(str(plugin))
+        run_plugin(plugin)
 
 
 def refuse_existing(out: Path, overwrite: bool) -> None:

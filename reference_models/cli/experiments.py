@@ -7,7 +7,7 @@ import click
 
 import mpc_eval
 from mpc_eval import InputError
-from mpc_eval.support.commands import together
+from mpc_eval.support.commands import together, write_text
 from mpc_eval.support.files import open_input
 from reference_models.cli import base
 from reference_models.cli.prepare import read, reader
@@ -44,7 +44,7 @@ def recipes(name: str | None) -> None:
             click.echo(stream.read(), nl=False)
         return
     for shipped, description in shipped_recipes().items():
-        click.echo(f"{shipped:<24} {description}")
+        write_text(f"{shipped:<24} {description}\n")
 
 
 def _load(
@@ -79,7 +79,7 @@ def train(out: Path, overwrite: bool, **choices: Any) -> None:
 @_recipe_options
 @base.split_option
 @click.option("--vectors", help="Word vectors for the embedding metrics, as in mpc-eval.")
-@click.option("--format", "form", type=click.Choice(["table", "markdown", "latex"]), default="table")
+@click.option("-f", "--format", "form", type=click.Choice(["table", "markdown", "latex"]), default="table")
 def run(out: Path, overwrite: bool, split: "Split", vectors: str | None, form: str, **choices: Any) -> None:
     """Train, predict and compare a recipe's systems, skipping what is finished."""
     recipe, corpus = _load(**choices)
@@ -92,4 +92,4 @@ def run(out: Path, overwrite: bool, split: "Split", vectors: str | None, form: s
     if base.is_first_process():
         for title, result in write_tables(recipe, out, split, vectors):
             base.say(f"{title}:")
-            click.echo(mpc_eval.render(result, form))
+            write_text(mpc_eval.render(result, form) + "\n")

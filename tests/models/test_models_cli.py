@@ -2,9 +2,11 @@ import json
 import subprocess
 import sys
 
+from click.testing import CliRunner
+
 import mpc_eval
 from reference_models import registry
-from reference_models.cli import base
+from reference_models.cli import base, main
 from reference_models.corpora.storage import write_corpus
 from tests.models.helpers import CORPUS, mpc_models, read_rows
 
@@ -55,15 +57,22 @@ def test_seeds_decodings_and_the_dev_split_get_their_own_files(tmp_path):
         "dev",
     ]
     systems = ["--system", "none", "--system", "full", "--seed", 0, "--seed", 5]
-    mpc_models("run", "discourse-demo", "-o", tmp_path, *QUICK, *more, *systems)
+    printed = mpc_models("run", "discourse-demo", "-o", tmp_path, *QUICK, *more, *systems).stdout
     assert {str(path.relative_to(tmp_path).as_posix()) for path in tmp_path.glob("*/pred*.jsonl")} == {
         f"{system}{seed}/predictions{decoding}.dev.jsonl"
         for system in ("none", "full")
         for seed in ("", "-seed5")
         for decoding in ("", "-beam")
     }
-    assert len(json.loads((tmp_path / "tables/replies-seed5.dev.json").read_text())["systems"]) == 2
-    assert len(json.loads((tmp_path / "tables/replies-seeds.dev.json").read_text())["systems"]) == 4
+    runs = {
+        system: [tmp_path / f"{system}{seed}/predictions-beam.dev.jsonl" for seed in ("", "-seed5")]
+        for system in ("none", "full")
+    }
+    saved = mpc_eval.load_result(tmp_path / "tables/replies.dev.json")
+    expected = mpc_eval.compare(runs, runs=True, metrics=list(saved.systems[0].metrics))
+    assert saved.comparisons == expected.comparisons
+    assert [len(system.runs) for system in saved.systems] == [2, 2]
+    assert "±" in printed
 
 
 def test_mistakes_are_found_before_anything_trains(tmp_path):
@@ -124,3 +133,9 @@ def test_a_plugin_registers_a_family(tmp_path, monkeypatch):
     assert "--plugin" in mpc_models(*run, code=2).stderr
     mpc_models(*run, "--plugin", tmp_path / "mine.py")
     assert {row["prediction"] for row in read_rows(tmp_path / "a/predictions.jsonl")} == {"mine"}
+
+
+def test_tables_are_written_as_utf8_whatever_the_console_takes(tmp_path):
+    command = ["run", "discourse-demo", "-o", str(tmp_path), "--system", "none", "-f", "markdown", *QUICK]
+    done = CliRunner(charset="cp1252").invoke(main, command, catch_exceptions=False)
+    assert "PPL ↓" in done.stdout_bytes.decode("utf-8")
