@@ -4,6 +4,7 @@ import click
 
 import mpc_eval
 from mpc_eval.support.commands import Group
+from reference_models.cli.bench import bench, export, prompt
 from reference_models.cli.experiments import recipes, run, train
 from reference_models.cli.inference import label, predict
 from reference_models.cli.prepare import prepare
@@ -11,9 +12,9 @@ from reference_models.cli.prepare import prepare
 
 @click.group(
     cls=Group,
-    commands=[prepare, recipes, train, run, predict, label],
+    commands=[prepare, recipes, train, run, predict, label, bench, export, prompt],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(mpc_eval.__version__)
 def main() -> None:
-    """Train and run the reference models, from corpus to scored table."""
+    """Benchmark any language model, or train the reference models, from corpus to scored table."""

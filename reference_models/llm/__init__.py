@@ -1,0 +1,1 @@
+"""The benchmark: five tasks on any corpus, for pretrained, served and trained models."""
