@@ -157,7 +157,10 @@ def _contrast(first: str, second: str) -> str:
     alike = normalise(first) == normalise(second)
     shown = " against ".join((ascii if alike else repr)(text[start : start + 30]) for text in (first, second))
     if alike:
-        return f"only Unicode forms or quotes differ in the first ({shown}), so give all systems one --references file"
+        return (
+            f"only Unicode forms or quotes differ in the first ({shown}), which this tokeniser tells apart; "
+            "give all systems one --references file"
+        )
     return f"the first has {shown}; {_COMMON}"
 
 

@@ -39,7 +39,7 @@ class Scan:
     dialogues: Ints
     """A number for each row's dialogue, or -1."""
     references: Array
-    """A hash of each row's references, or 0."""
+    """A hash of each row's references, or 0. Rows pair where it agrees."""
     items: Array
     """A hash of what each row answers, as far as it is known cheaply, to notice a test set that repeats."""
     slices: dict[str, Ints]
@@ -58,6 +58,8 @@ class Scan:
     """The rows themselves, kept only until the scorers have seen them."""
     reasons: dict[str, list[str | None]] = field(default_factory=dict)
     """By metric, why each row got its score."""
+    written_references: Array | None = None
+    """The hashes before Unicode forms and quotes were evened out, if they were. The signature keeps to these."""
 
     @property
     def rows(self) -> int:
@@ -81,6 +83,7 @@ class Scan:
             ids=self.ids and some(self.ids),
             dialogues=self.dialogues[rows],
             references=self.references[rows],
+            written_references=None if self.written_references is None else self.written_references[rows],
             items=self.items[rows],
             slices={name: codes[rows] for name, codes in self.slices.items()},
             empty=self.empty[rows],

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,21 +10,26 @@ import numpy as np
 from mpc_eval.analysis.evaluation import Evaluation
 from mpc_eval.analysis.floors import floors
 from mpc_eval.analysis.plan import Plan
+from mpc_eval.analysis.references import reference_hashes, with_like_references
+from mpc_eval.analysis.repairs import is_raw, removal_tallies, repair_notes
 from mpc_eval.analysis.repeats import item_hashes
 from mpc_eval.analysis.scan import Origin, Scan
 from mpc_eval.metrics.base import Statistics
 from mpc_eval.metrics.block import Block, Shared
 from mpc_eval.metrics.slices import DERIVED, slice_values
+from mpc_eval.records.acts import ACT_FIELDS
 from mpc_eval.records.authors import Author
 from mpc_eval.records.gold import GoldFile
 from mpc_eval.records.reader import RecordReader
+from mpc_eval.records.records import Records
 from mpc_eval.records.row import Row, rows_of
 from mpc_eval.records.sources import Source
 from mpc_eval.records.values import Key
-from mpc_eval.support.arrays import Array, Codes, run_sums
+from mpc_eval.support.arrays import Array, Codes
 from mpc_eval.support.errors import InputError, excerpt
 from mpc_eval.support.names import unique_names
 from mpc_eval.support.progress import progress_bar
+from mpc_eval.text.detokenising import Spellings
 from mpc_eval.text.stopwords import load_stopwords
 from mpc_eval.vectors.loading import load_vectors
 
@@ -33,26 +38,35 @@ MAX_SLICES = 100_000
 
 def scan_sources(plan: Plan) -> Evaluation:
     """A scan for each run of each system."""
-    scanning = _Pass(plan)
+    scanning = _Pass(plan, Spellings())
     scans = [scan for source in plan.sources for scan in scanning.scan(source)]
+    if scanning.respelt_too_late:
+        scanning = _Pass(plan, scanning.shared.spellings)
+        scans = [scan for source in plan.sources for scan in scanning.scan(source)]
     _check_requested_fields(scanning.readers)
     scans.sort(key=lambda scan: scan.floor)
     notices = [plan.profile.notice] if plan.profile.notice else []
     notes = [*notices, *(note for reader in scanning.readers for note in reader.notes)]
-    return Evaluation(plan, scans, plan.metrics, scanning.shared, scanning.slices).noting(notes)
+    evaluation = Evaluation(plan, scans, plan.metrics, scanning.shared, scanning.slices)
+    return with_like_references(evaluation).noting([*notes, *repair_notes(evaluation)])
 
 
 class _Pass:
     """Reads the sources of one plan, so that a token, a dialogue or a slice has one number in all of them."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, spellings: Spellings) -> None:
         options, vectors = plan.options, plan.options.vectors
         self.plan = plan
         self.gold = [GoldFile(source, options.fields, options.encoding) for source in plan.gold_sources]
         self.shared = Shared(
             load_stopwords(options.stopwords, options.encoding),
             load_vectors(vectors) if isinstance(vectors, str | os.PathLike) else vectors,
+            spellings,
         )
+        self.respelt_too_late = False
+        """Whether blocks were counted before it showed that only some texts are tokenised."""
+        self._counted_as_spelt = False
+        self._respells = not is_raw(plan) and options.tokenize != "none"
         self.dialogues: Codes[Key] = Codes()
         self.slices: dict[str, Codes[str]] = {name: Codes() for name in plan.by}
         self.readers: list[RecordReader] = []
@@ -81,24 +95,24 @@ class _Pass:
     def _reader(self, source: Source) -> RecordReader:
         options = self.plan.options
         fields = dict(options.fields)
-        if self.slices.keys() & {
-            "system",
-            "model",
-            fields.get("system"),
-        }:  # slicing by it keeps the file whole
+        # Slicing by systems or by runs keeps the file whole.
+        if self.slices.keys() & {"system", "model", fields.get("system")}:
             fields["system"] = ""
         if self.slices.keys() & {"run", fields.get("run")}:
             fields["run"] = ""
-        replies_optional = bool(self.plan.columns)
-        return RecordReader(
-            source, self.gold, fields, options.encoding, options.input_format, options.raw, replies_optional
+        raw, replies_optional = is_raw(self.plan), bool(self.plan.columns)
+        reader = RecordReader(
+            source, self.gold, fields, options.encoding, options.input_format, raw, replies_optional
         )
+        if self.plan.profile.unknown_is_an_act:
+            reader.act_tokens.unknown_is_a_token.update(ACT_FIELDS)
+        return reader
 
     def _scan_file(self, source: Source, with_floors: bool) -> Iterator[Scan]:
         reader = self._reader(source)
         self.readers.append(reader)
         collected: dict[tuple[Author, bool], _Collected] = {}
-        while not collected or reader.act_tokens.learnt_too_late():
+        while not collected or reader.learnt_too_late():
             collected = {}
             for author, floor, block in self._blocks(reader, with_floors):
                 collected.setdefault((author, floor), _Collected(self)).add(block)
@@ -125,11 +139,20 @@ class _Pass:
         first: Author | None = None
         with progress_bar(f"Scoring {reader.source.name}", reader.source.size()) as advance:
             for author, records in reader.blocks(advance):
+                if self._respells:
+                    self._learn_spellings((reader, author), records)
                 yield author, False, Block(records, self.shared)
                 first = first or author
                 if with_floors and author == first:
                     for name, answers in floors(records):
                         yield Author(name), True, Block(answers, self.shared)
+
+    def _learn_spellings(self, system: Hashable, records: Records) -> None:
+        spellings = self.shared.spellings
+        spellings.learn((system, "replies"), records.predictions)
+        spellings.learn((system, "references"), records.references)
+        self.respelt_too_late = spellings.differ and self._counted_as_spelt
+        self._counted_as_spelt = self._counted_as_spelt or not spellings.differ
 
     def _finished(self, scan: Scan, has_replies: bool) -> Scan:
         statistics = dict(scan.statistics)
@@ -193,14 +216,14 @@ class _Collected:
         if records.part_with("dialogue_id"):
             dialogues = self.scanning.dialogues.encode(records.dialogue_ids)
         slices = [codes.encode(slice_values(block, name)) for name, codes in self.scanning.slices.items()]
-        references = _reference_hashes(block)
+        references = reference_hashes(block.reference_texts, block.pairs.offsets)
         self.columns.append([dialogues, references, item_hashes(block, references), block.empty, *slices])
         self.sizes.append(block.size)
         self.ids += records.ids
         if self.scanning.keeps_texts:
             self.texts += rows_of(records)
         words = np.diff(block.reference_texts.words.offsets)
-        self.tallies["leaked"] += int(records.leaked.sum())
+        self.tallies.update(removal_tallies(records))
         self.tallies["blank references"] += int((words == 0).sum())
         self.tallies["references"] += len(words)
         self.tallies["reference words"] += int(words.sum())
@@ -228,9 +251,3 @@ class _Collected:
             self.tallies,
             texts=texts,
         )
-
-
-def _reference_hashes(block: Block) -> Array:
-    """Scrambled, so that a sum over rows still tells which references share a row."""
-    sums = run_sums(block.reference_texts.hashes(), block.pairs.offsets)
-    return np.asarray((sums ^ (sums >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from mpc_eval import __version__
 from mpc_eval.analysis.evaluation import Evaluation
+from mpc_eval.analysis.repairs import repairs_made
 from mpc_eval.analysis.scan import Scan
 
 
@@ -21,6 +22,8 @@ def signature(evaluation: Evaluation, scans: Sequence[Scan]) -> str:
         "persona": "all" if profile.all_personas else "own",
         **evaluation.signature,
     }
+    if repairs := repairs_made(evaluation, scans):
+        parts["clean"] = "+".join(repairs)
     return "|".join(f"{key}:{value}" for key, value in parts.items())
 
 
@@ -30,4 +33,5 @@ def signature_parts(text: str) -> dict[str, str]:
 
 def _references(scan: Scan) -> str:
     """A hash that does not depend on the order of the rows."""
-    return f"{int(scan.references.sum()):016x}"[:10] if scan.references.any() else "none"
+    hashes = scan.references if scan.written_references is None else scan.written_references
+    return f"{int(hashes.sum()):016x}"[:10] if hashes.any() else "none"

@@ -11,6 +11,7 @@ import numpy as np
 from mpc_eval.records.records import Records
 from mpc_eval.support.arrays import Array, Bools, Codes, Ints
 from mpc_eval.support.errors import InputError
+from mpc_eval.text.detokenising import Spellings, detokenise
 from mpc_eval.text.lexicon import Lexicon, Texts
 from mpc_eval.text.overlap import Overlap, overlap
 from mpc_eval.text.ragged import Ragged
@@ -32,6 +33,7 @@ class Shared:
 
     stopwords: frozenset[str]
     vectors: Vectors | None = None
+    spellings: Spellings = field(default_factory=Spellings)
     lexicon: Lexicon = field(default_factory=Lexicon)
     acts: Codes[str] = field(default_factory=Codes)
     _kept: dict[Hashable, Any] = field(default_factory=dict)
@@ -86,13 +88,18 @@ class Block:
         return self.prediction_texts.blank()
 
     @per_block
+    def spelt_alike(self, texts: Texts) -> Texts:
+        """Rid of an earlier tokenisation, if that is not the same in all of the run."""
+        return Texts(list(map(detokenise, texts.texts))) if self.shared.spellings.differ else texts
+
+    @per_block
     def predictions(self, tokeniser: Tokeniser) -> Ragged:
-        tokens = self.shared.lexicon.tokenise(self.prediction_texts, tokeniser)
+        tokens = self.shared.lexicon.tokenise(self.spelt_alike(self.prediction_texts), tokeniser)
         return self._limited(tokens, "prediction", MAX_REPLY_TOKENS, lambda text: text)
 
     @per_block
     def references(self, tokeniser: Tokeniser) -> Ragged:
-        tokens = self.shared.lexicon.tokenise(self.reference_texts, tokeniser)
+        tokens = self.shared.lexicon.tokenise(self.spelt_alike(self.reference_texts), tokeniser)
         return self._limited(tokens, "reference", MAX_REPLY_TOKENS, lambda text: self.pairs.owners()[text])
 
     def other_texts(
@@ -103,7 +110,7 @@ class Block:
         listed = Ragged.of_lists(rows, distinct.encode)
         self._limited(listed, name, MAX_TEXTS_PER_ROW, lambda row: row, "texts")
         texts = Texts(distinct.values())  # personas and turns repeat from row to row
-        tokens = self.shared.lexicon.tokenise(texts, tokeniser)
+        tokens = self.shared.lexicon.tokenise(self.spelt_alike(texts), tokeniser)
         self._limited(tokens, name, MAX_OTHER_TOKENS, lambda text: listed.owners()[listed.values == text][0])
         return tokens, listed, texts.hashes()
 

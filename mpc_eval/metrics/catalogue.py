@@ -10,6 +10,7 @@ from mpc_eval.metrics import (
     embedding,
     labels,
     likelihood,
+    participation,
     persona,
     ranking,
     rouge,
@@ -19,7 +20,18 @@ from mpc_eval.metrics.profiles import PROFILES, Profile
 from mpc_eval.support.errors import InputError, unknown
 from mpc_eval.support.names import Names, listed, plain_name
 
-FAMILIES = (likelihood, bleu, rouge, distinct, embedding, persona, labels, ranking, diagnostics)
+FAMILIES = (
+    likelihood,
+    bleu,
+    rouge,
+    distinct,
+    embedding,
+    persona,
+    labels,
+    ranking,
+    participation,
+    diagnostics,
+)
 
 
 @lru_cache(maxsize=16)

@@ -27,7 +27,9 @@ def _empty(block: Block) -> Statistics:
 
 
 def _leaked(block: Block) -> Statistics:
-    return Statistics.of(block.everywhere, block.records.leaked * np.int8(100))
+    leaked = np.zeros(block.size, np.int8)
+    leaked[list(block.records.removed)] = 100
+    return Statistics.of(block.everywhere, leaked)
 
 
 def _reply_hashes(tokeniser: Tokeniser, block: Block) -> Statistics:
@@ -78,7 +80,7 @@ def metrics(profile: Profile) -> Iterator[Metric]:
     yield fault(
         "leak_rate",
         "Leaks",
-        "Share of replies that had reasoning, special tokens, their speaker's name or the prompt in them.",
+        "Share of replies that had reasoning, special tokens or tags, their speaker's name or the prompt in them.",
         statistics=_leaked,
     )
     yield fault(

@@ -110,6 +110,7 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         formula=Formula(_mean_nll, highest=inf, explain=lambda _: "there are no bytes"),
         basis=Basis("byte counts", _byte_counts),
         default=True,
+        rare=True,
     )
     per_reply = profile.accuracy_per_reply
     yield Metric(

@@ -10,6 +10,8 @@ from mpc_eval.text.tokenisers import ASCII_WORDS, MTEVAL, STANDARD, WHITE_SPACE,
 
 @dataclass(frozen=True)
 class Profile:
+    """A recipe for the counted metrics: ours, or one that repeats another tool."""
+
     name: str
     bleu: Literal["sacrebleu", "coco", "product", "method7"] = "sacrebleu"
     rouge: Literal["rouge-score", "coco", "sets"] = "rouge-score"
@@ -22,6 +24,11 @@ class Profile:
     accuracy_per_reply: bool = False
     all_personas: bool = False
     notice: str | None = None
+
+    @property
+    def repeats_a_tool(self) -> bool:
+        """Then texts are scored as they stand, since that tool does not clean them."""
+        return self.name != "standard"
 
 
 PROFILES = {

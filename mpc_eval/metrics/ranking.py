@@ -74,6 +74,7 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         needs="candidate_scores and gold_candidate",
         basis=Basis("numbers of candidates", _pool_sizes),
         default=True,
+        rare=True,
         groups=("ranking",),
         reads_reply=False,
         sparse=True,

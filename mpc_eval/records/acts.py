@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from itertools import compress, count, repeat
-from operator import contains
 
 from mpc_eval.support.names import plain_label
 
@@ -12,39 +10,58 @@ CDSC_ACTS = (
     *("agreement", "announcement", "answer", "appreciation", "disagreement"),
     *("elaboration", "humor", "negativereaction", "other", "question"),
 )
-_SPECIAL = re.compile(r"</s>|<pad>|<eos>|<\|\w{1,20}\|>")
+ACT_FIELDS = ("act", "predicted_act")
 _TOKEN = re.compile(r"\s*<([^<>\n]{1,80})>\s*")
 
 
 class ActTokens:
-    """The labels that count as act tokens in one source."""
+    """The labels that count as act tokens in one source.
+
+    ``<unk>`` is one only on a side, gold or predicted, that has other act tokens or that label. Elsewhere it is a
+    word that the model lacked.
+    """
 
     def __init__(self) -> None:
-        self.labels = {*CDSC_ACTS, UNKNOWN_ACT}
+        self.labels: set[str] = set(CDSC_ACTS)
+        self.unknown_is_a_token: set[str] = set()
+        """For which of ``ACT_FIELDS``."""
+        self.kept_as_text = False
+        """Whether a text starts with ``<unk>`` as a word, or with an act's name as a tag that it closes."""
         self._passed_over: set[str] = set()
-        self.special_token: str | None = None
-        """One that a decoder should have dropped, met while looking for acts."""
+        self._unknown_passed_over: set[str] = set()
 
-    def learn(self, labels: Iterable[str | None]) -> None:
-        self.labels.update(filter(None, labels))
+    def learn(self, labels: Iterable[str | None], field: str) -> None:
+        given = {label for label in set(labels) if label}
+        self.labels |= given - {UNKNOWN_ACT}
+        if UNKNOWN_ACT in given:
+            self.unknown_is_a_token.add(field)
 
-    def split(self, texts: list[str]) -> tuple[list[str], dict[int, str]]:
-        """The texts without their act tokens, and the acts by position."""
-        acts: dict[int, str] = {}
-        if candidates := list(compress(count(), map(contains, texts, repeat("<")))):
-            texts = texts.copy()
-        for index in candidates:
-            if not self.special_token and (special := _SPECIAL.search(texts[index])):
-                self.special_token = special[0]
-            if (match := _TOKEN.match(texts[index])) and (act := plain_label(match[1])):
-                if act in self.labels:
-                    acts[index], texts[index] = act, texts[index][match.end() :]
-                else:
-                    self._passed_over.add(act)
-        return texts, acts
+    def split(self, text: str, field: str) -> tuple[str, str | None]:
+        """The text without its act token, and the act."""
+        token = _TOKEN.match(text)
+        if token and (act := self._act(token[1], text, field)):
+            return text[token.end() :], act
+        return text, None
+
+    def _act(self, name: str, text: str, field: str) -> str | None:
+        label = plain_label(name)
+        if label == UNKNOWN_ACT:
+            if field in self.unknown_is_a_token:
+                return label
+            self._unknown_passed_over.add(field)
+        elif label not in self.labels:
+            self._passed_over.add(label or "")
+            return None
+        elif "</" not in text or f"</{name.lower()}>" not in text.lower():
+            self.unknown_is_a_token.add(field)
+            return label
+        self.kept_as_text = True
+        return None
 
     def learnt_too_late(self) -> bool:
-        """Whether a token left in an early block proved to be a label, so that the source needs a second read."""
-        late = bool(self._passed_over & self.labels)
+        """Whether a token left in an early row proved to be a label, so that the source needs a second read."""
+        late = bool(self._passed_over & self.labels or self._unknown_passed_over & self.unknown_is_a_token)
         self._passed_over.clear()
+        self._unknown_passed_over.clear()
+        self.kept_as_text = self.kept_as_text and not late
         return late

@@ -13,6 +13,7 @@ from mpc_eval.records import remarks
 from mpc_eval.records.acts import ActTokens
 from mpc_eval.records.authors import Author, by_author, check_authors
 from mpc_eval.records.chats import without_reply
+from mpc_eval.records.cleaning import Cleaner
 from mpc_eval.records.conversations import turn_blocks
 from mpc_eval.records.fields import FieldMap
 from mpc_eval.records.formats.wanted import Wanted
@@ -57,6 +58,7 @@ class RecordReader:
         self.fields = FieldMap(source.label, fields, supplied=self._supplied)
         self._wanted = Wanted("prediction", fields, encoding, input_format)
         self.act_tokens = ActTokens()
+        self._cleaners: dict[Author, Cleaner] = {}
         self.notes: list[str] = []
         self.unanswered = 0
         """Rows of a file of references that a system has no row for."""
@@ -69,10 +71,15 @@ class RecordReader:
         """Each block with the system and the run that wrote it."""
         seen = _Seen()
         for author, parts in self._joined_blocks(seen, advance):
-            records = Records(parts, self.act_tokens)
+            records = Records(parts, self.act_tokens, self._cleaners.setdefault(author, Cleaner(self.raw)))
             seen.a_reply = seen.a_reply or any(text is not None for text in records.given_predictions)
             yield author, records
         self._finish(seen)
+
+    def learnt_too_late(self) -> bool:
+        """Whether a later block showed how an earlier one must be cleaned, so that the source needs a second read."""
+        answers = [learner.learnt_too_late() for learner in (self.act_tokens, *self._cleaners.values())]
+        return any(answers)
 
     def field_maps(self) -> list[FieldMap]:
         return [self.fields, *(gold.fields for gold in self._gold)]
@@ -173,8 +180,6 @@ class RecordReader:
         systems = len({author.system for author in seen.rows})
         if systems > 1:
             yield f"split into {systems} systems by {self.fields.columns['system']!r}"
-        if token := self.act_tokens.special_token:
-            yield f"{token} stands in the text and is scored as words; decode with skip_special_tokens=True"
         if self.unanswered:
             from_batch = seen.first is not None and seen.first.table.order == Order.LOST
             cause = "; append the batch's error file, so that its failed requests count" if from_batch else ""

@@ -4,18 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from mpc_eval.records import values
-from mpc_eval.records.acts import ActTokens
-from mpc_eval.records.cleaning import LEAK
+from mpc_eval.records.acts import ACT_FIELDS, ActTokens
+from mpc_eval.records.cleaning import Cleaner, Column, Habits, suspect_rows
 from mpc_eval.records.fields import find_column
 from mpc_eval.records.mapped import MappedTable
 from mpc_eval.records.schema import Owner, holds_references, owner_of
+from mpc_eval.records.stripping import Removal
 from mpc_eval.records.table import Table
-from mpc_eval.support.arrays import Bools, Floats, Ints, offsets_of
+from mpc_eval.support.arrays import Floats, Ints, offsets_of
+from mpc_eval.support.errors import InputError
 from mpc_eval.support.names import plain_label
 
 T = TypeVar("T")
@@ -23,11 +25,21 @@ T = TypeVar("T")
 _LARGEST_NUMBER = 1e100  # sums of these cannot overflow
 
 
+class _Side(NamedTuple):
+    """Replies or references as they are scored, and by position what they were rid of."""
+
+    texts: list[str]
+    acts: dict[int, str]
+    removed: dict[int, list[Removal]]
+
+
 class Records:
     """``parts`` is the system's own file, then any files of references, whose fields replace its own."""
 
-    def __init__(self, parts: Sequence[MappedTable], act_tokens: ActTokens) -> None:
-        self.parts, self.act_tokens = parts, act_tokens
+    def __init__(
+        self, parts: Sequence[MappedTable], act_tokens: ActTokens, cleaner: Cleaner | None = None
+    ) -> None:
+        self.parts, self.act_tokens, self.cleaner = parts, act_tokens, cleaner
         self.size = parts[0].table.size
         self.place = parts[0].table.place
         self._people: dict[str, list[str | None] | None] = {}
@@ -48,7 +60,8 @@ class Records:
         return part.keys(field) if part else [None] * self.size
 
     def take(self, rows: Sequence[int]) -> "Records":
-        return Records([replace(part, table=part.table.take(rows)) for part in self.parts], self.act_tokens)
+        parts = [replace(part, table=part.table.take(rows)) for part in self.parts]
+        return Records(parts, self.act_tokens, self.cleaner)
 
     def with_predictions(self, replies: list[str]) -> "Records":
         """The same test set, answered by another system."""
@@ -81,22 +94,28 @@ class Records:
 
     @cached_property
     def given_predictions(self) -> list[str | None]:
+        """As the file has them."""
         return self.read("prediction", values.text, str)
 
     @property
     def predictions(self) -> list[str]:
-        """Without act tokens; an absent one is an empty reply."""
-        return self._predictions[0]
+        """Cleaned, and without act tokens; an absent one is an empty reply."""
+        return self._predictions.texts
 
-    @cached_property
-    def leaked(self) -> Bools:
-        """The rows whose reply has something in it that a user would not see."""
-        return np.array([bool(text and LEAK.search(text)) for text in self.given_predictions], bool)
+    @property
+    def removed(self) -> dict[int, list[Removal]]:
+        """By row, what cleaning took out of a reply, or under ``--raw`` would have."""
+        return self._predictions.removed
 
     @property
     def references(self) -> list[str]:
-        """All rows' references in one list, without act tokens; see ``reference_offsets``."""
-        return self._references[0]
+        """All rows' references in one list, cleaned and without act tokens; see ``reference_offsets``."""
+        return self._references[0].texts
+
+    @property
+    def removed_from_references(self) -> dict[int, list[Removal]]:
+        """By position in ``references``."""
+        return self._references[0].removed
 
     @property
     def reference_offsets(self) -> Ints:
@@ -104,13 +123,56 @@ class Records:
         return self._references[1]
 
     @cached_property
-    def _predictions(self) -> tuple[list[str], dict[int, str]]:
+    def _predictions(self) -> _Side:
+        def speakers(rows: Sequence[int]) -> list[str | None]:
+            both = zip(
+                self._speakers("predicted_speaker", rows), self._speakers("speaker", rows), strict=True
+            )
+            return [predicted or gold for predicted, gold in both]
+
+        # A turn of a generated conversation had no prompt of its own to echo.
+        prompted = self.part_with("context") and not self.parts[0].table.is_turns
+        named = self.part_with("speaker") or self.part_with("predicted_speaker")
+        texts = [text or "" for text in self.given_predictions]
+        column = Column(texts, speakers if named else None, self._prompts if prompted else None)
+        return self._cleaned(column, "predicted_act", self.cleaner and self.cleaner.replies)
+
+    def _cleaned(self, column: Column, act_field: str, habits: Habits | None) -> _Side:
         self._learn_acts()
-        return self.act_tokens.split([text or "" for text in self.given_predictions])
+        suspects, texts = suspect_rows(column.texts), column.texts.copy()
+        acts: dict[int, str] = {}
+
+        def put(index: int, text: str) -> None:
+            texts[index], act = self.act_tokens.split(text, act_field)
+            if act:
+                acts.setdefault(index, act)
+
+        for index in suspects:
+            put(index, texts[index])
+        if acts:  # most of those rows were suspect for their act token alone
+            suspects = [suspects[index] for index in suspect_rows([texts[row] for row in suspects])]
+        drafts = habits.clean(replace(column, texts=texts), suspects) if habits and texts else {}
+        if self.cleaner and not self.cleaner.raw:
+            for index, draft in drafts.items():
+                put(index, draft.text)  # an act token may have stood behind what was taken
+        return _Side(texts, acts, {index: draft.removed for index, draft in drafts.items()})
+
+    def _speakers(self, field: str, rows: Sequence[int]) -> list[str | None]:
+        try:
+            names = self.labels(field)
+        except InputError:  # a field that no metric reads may hold anything
+            names = None
+        return [names[row] for row in rows] if names else [None] * len(rows)
+
+    def _prompts(self, rows: Sequence[int]) -> list[list[str]]:
+        try:
+            contexts = self.take(rows).contexts
+        except InputError:  # a field that no metric reads may hold anything
+            return [[]] * len(rows)
+        return [[turn.text or "" for turn in turns or ()] for turns in contexts]
 
     @cached_property
-    def _references(self) -> tuple[list[str], Ints, dict[int, str]]:
-        self._learn_acts()
+    def _references(self) -> tuple[_Side, Ints]:
         fields = [(part, field) for part in self.parts for field in filter(holds_references, part.columns)]
         fields = [(part, field) for part, field in fields if part is not self.parts[0]] or fields
         columns: list[list[Any]] = [part.read(field, values.texts, str | list[str]) for part, field in fields]
@@ -119,29 +181,41 @@ class Records:
         else:
             rows = [_pooled(cells) for cells in zip(*columns, strict=True)] or [[]] * self.size
             flat, offsets = list(chain.from_iterable(rows)), offsets_of(list(map(len, rows)))
-        flat, acts = self.act_tokens.split(flat)
-        owners = np.searchsorted(offsets, list(acts), side="right") - 1
-        return flat, offsets, dict(reversed(list(zip(owners.tolist(), acts.values(), strict=True))))
+
+        def owners(positions: Sequence[int]) -> list[int]:
+            return list((np.searchsorted(offsets, positions, side="right") - 1).tolist())
+
+        def speakers(positions: Sequence[int]) -> list[str | None]:
+            return self._speakers("speaker", owners(positions))
+
+        column = Column(flat, speakers if self.part_with("speaker") else None)
+        side = self._cleaned(column, "act", self.cleaner and self.cleaner.references)
+        if side.acts:
+            last_first = sorted(side.acts, reverse=True)  # so that a row keeps the act of its first reference
+            acts = [side.acts[position] for position in last_first]
+            side = side._replace(acts=dict(zip(owners(last_first), acts, strict=True)))
+        return side, offsets
 
     def _learn_acts(self) -> None:
-        for column in self._given_acts:
-            self.act_tokens.learn(column or ())
+        for field, labels in self._given_acts.items():
+            if labels:
+                self.act_tokens.learn(labels, field)
 
     @cached_property
-    def _given_acts(self) -> list[list[str | None] | None]:
-        return [self._labels(field) for field in ("act", "predicted_act")]
+    def _given_acts(self) -> dict[str, list[str | None] | None]:
+        return {field: self._labels(field) for field in ACT_FIELDS}
 
     def _labels(self, field: str) -> list[str | None] | None:
         return list(map(plain_label, self.names(field))) if self.part_with(field) else None
 
     def labels(self, field: str) -> list[str | None] | None:
         """Acts, speakers or addressees, gold or predicted; None if the block has none."""
-        if field not in ("act", "predicted_act"):
+        if field not in ACT_FIELDS:
             if field not in self._people:
                 self._people[field] = self._labels(field)
             return self._people[field]
-        given = self._given_acts[field != "act"]
-        tokens = self._references[2] if field == "act" else self._predictions[1]
+        given = self._given_acts[field]
+        tokens = self._references[0].acts if field == "act" else self._predictions.acts
         if not tokens:
             return given
         return [act or tokens.get(row) for row, act in enumerate(given or [None] * self.size)]
@@ -189,10 +263,12 @@ class Records:
         if part is None:
             return np.full(self.size, np.nan)
         floats = np.array(part.read(field, values.number, float), np.float64)
-        wrong = (floats < 0) | (floats > _LARGEST_NUMBER) | (whole & (floats > np.floor(floats)))
-        for row in np.flatnonzero(wrong)[:1]:
+        wrong = (floats < 0) | (floats > _LARGEST_NUMBER)
+        if whole:
+            wrong |= floats > np.floor(floats)
+        if wrong.any():
             kind = "a whole number" if whole else "a finite negative log-likelihood"
-            raise part.fault(row, field, f"{kind} of 0 or more")
+            raise part.fault(int(wrong.argmax()), field, f"{kind} of 0 or more")
         return floats
 
 

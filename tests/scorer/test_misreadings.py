@@ -92,7 +92,6 @@ def test_lists_of_replies_under_names_are_systems():
 @pytest.mark.parametrize(
     ("rows", "options", "warning"),
     [
-        ([{"prediction": "<pad> a</s>"}], {}, "skip_special_tokens"),
         ([{"prediction": "a", "reference": ["a", "b", "c"]}], {}, "tokens of one reply"),
         ([{"prediction": "a", "mean_nll": 1}], {}, "no n_tokens"),
         (

@@ -1,0 +1,67 @@
+"""Finding the prompt at the start of a reply, as a causal model's output has it when it is decoded whole."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mpc_eval.records.markers import CANDIDATE, role_of, without_markers
+
+_LONGEST_LABEL = 200  # what may stand between two turns: a speaker's name, a chat template's tokens
+_FEWEST_BYTES, _MANY_BYTES = 15, 100
+_PIECE = re.compile(rf"{CANDIDATE.pattern} | [A-Za-z]+ | \S", re.VERBOSE)
+_LABEL = re.compile(r"\s*(?:[^\n:]{1,40}:|user|system)?\s*")
+_SENTENCE_END = re.compile(r"[.?!:>\]\"”。？！：।؟]\Z")
+
+
+class Echo(NamedTuple):
+    end: int
+    plain: bool
+    """Whether the prompt is long and complete enough that a person would hardly start a reply with it."""
+
+
+def find_echo(reply: str, turns: Sequence[str]) -> Echo | None:
+    """All the turns in order, and then more. A reply that only repeats a single turn is no echo."""
+    turns = [turn.strip() for turn in turns if turn and not turn.isspace()]
+    end = turns and (_end_of_turns(reply, turns) or _end_of_respaced(reply, " ".join(turns)))
+    if not end or (
+        re.fullmatch("[A-Za-z0-9]{2}", reply[end - 1 : end + 1]) and "assistant" not in reply[end:][:9]
+    ):
+        return None
+    prompt, rest = turns[-1], reply[end:]
+    size = sum(len(turn.encode(errors="replace")) for turn in turns)
+    templated = len(turns) > 1 or prompt.endswith((":", ">", "]"))
+    if not templated and not re.search(r"\w", without_markers(rest)):
+        return None
+    closed = templated or size >= _MANY_BYTES or _SENTENCE_END.search(prompt) or rest.startswith(("\n", "<"))
+    return Echo(end, bool(closed) and size >= _FEWEST_BYTES and not rest.startswith((".", ",", "?", "!")))
+
+
+def _end_of_turns(reply: str, turns: Sequence[str]) -> int | None:
+    """An instruction may precede several turns, but before a single one that would be a quotation."""
+    start = reply.find(turns[0])
+    if start < 0 or (
+        len(turns) == 1 and not _LABEL.fullmatch(without_markers(reply[:start])[:_LONGEST_LABEL])
+    ):
+        return None
+    end = start + len(turns[0])
+    for turn in turns[1:]:
+        start = reply.find(turn, end, end + _LONGEST_LABEL + len(turn))
+        if start < 0:
+            return None
+        end = start + len(turn)
+    return end
+
+
+def _end_of_respaced(reply: str, prompt: str) -> int | None:
+    """Decoding may drop the prompt's special tokens, and change its spaces and its letter case."""
+    wanted, done = "".join(without_markers(prompt).lower().split()), 0
+    for piece in _PIECE.finditer(reply):
+        if role_of(piece[0]):
+            continue
+        letters = "".join(piece[0].lower().split())
+        if not wanted.startswith(letters, done):
+            return None
+        done += len(letters)
+        if done == len(wanted):
+            return piece.end()
+    return None

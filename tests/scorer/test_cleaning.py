@@ -1,0 +1,340 @@
+"""A reply is scored as its user would see it, and what people write is left alone."""
+
+import time
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mpc_eval
+from mpc_eval.records.stripping import Habit, strip
+from tests.scorer.support import made_up, one, scores, write
+
+REPLY, GOLD = "The ferry leaves at noon, I think.", "The ferry leaves at ten."
+ASKED = "When does the ferry leave?"
+TURNS = [{"speaker": "Ann", "text": "We need tickets."}, {"speaker": "Bob", "text": ASKED}]
+LEXICAL = "bleu1,bleu2,rougeL,dist1"
+
+
+def seen(rows, **options):
+    """The replies as a metric gets them."""
+    replies = []
+
+    def collect(row):
+        replies.append(row.prediction)
+        return 0.0
+
+    mpc_eval.score(rows, metrics=collect, **options)
+    return replies
+
+
+def signed(source, **options):
+    return mpc_eval.score(source, **options).signature.partition("|clean:")[2]
+
+
+LEAKS = [
+    "<think>\nHm, a timetable.\n</think>\n\n{}",
+    "<think>\n\n</think>\n\n{}",
+    "Hm, a timetable.\n</think>\n\n{}",
+    "<think>One.</think><think>Two.</think>{}</think>",
+    "<Thinking>Hm.</Thinking> {}",
+    "<think>Hm. <answer>no</answer></think>\n<answer>\n{}\n</answer>",
+    "Let me see.\n<answer>{}</answer>",
+    "{}</answer>",
+    "<response>{}</response>",
+    "<Thought>Hm.</Thought>\n<Output>\n{}\n</Output>",
+    "\\boxed{{{}}}",
+    "[THINK]Hm.[/THINK]{}</s>",
+    "◁think▷Hm.◁/think▷{}<|im_end|>",
+    "<seed:think>Hm.</seed:think>{}<seed:eos>",
+    "<|START_THINKING|>Hm.<|END_THINKING|><|START_RESPONSE|>{}<|END_RESPONSE|><|END_OF_TURN_TOKEN|>",
+    "<|begin_of_thought|>Hm.<|end_of_thought|>\n<|begin_of_solution|>{}<|end_of_solution|>",
+    "<|channel>thought\nHm.<channel|>{}<turn|>",
+    "Here is my thought process: Hm. Here is my response: {}",
+    "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>{}<|return|>",
+    "<|start|>assistant<|channel|>final<|message|>{}<|return|>",
+    "<|start|>user<|message|>Well?<|end|><|start|>assistant<|channel|>analysis<|message|>Hm.<|end|>"
+    "<|start|>assistant<|channel|>final<|message|>{}<|return|>",
+    "analysisThe user wants a time.assistantfinal{}",
+    "<｜begin▁of▁sentence｜>Be brief.<｜User｜>Well?<｜Assistant｜><think>Hm.</think>{}<｜end▁of▁sentence｜>",
+    "<|im_start|>system\nBe brief.<|im_end|>\n<|im_start|>user\nWell?<|im_end|>\n<|im_start|>assistant\n{}<|im_end|>",
+    "<|im_start|>assistant<|im_sep|>{}<|im_end|>",
+    "{}<|im_end|>\n<|im_start|>user\nAnd back?<|im_end|>\n<|im_start|>assistant\nAt six.",
+    "system\nBe brief.\nuser\nWell?\nassistant\n{}",
+    "user\n\nWell?assistant\n\n{}",
+    "user\nWell?\nmodel\n{}\n",
+    "assistant\n\n{}",
+    "<|start_header_id|>assistant<|end_header_id|>\n\n{}<|eot_id|>",
+    "<|start_of_role|>assistant<|end_of_role|>{}<|end_of_text|>",
+    "<bos><start_of_turn>user\nWell?<end_of_turn>\n<start_of_turn>model\n{}<end_of_turn><eos>",
+    "<s>[INST] Well? [/INST] {}</s>",
+    "[INST] <<SYS>>\nBe brief.\n<</SYS>>\n\nWell? [/INST] {}",
+    "<|user|>\nWell?<|end|>\n<|assistant|>\n{}<|end|><|endoftext|>",
+    "{}[|endofturn|]",
+    "{}<|endoftext|>The first time I saw the sea",
+    "<|endoftext|><|endoftext|>{}",
+    "<pad> <extra_id_0> {}</s><pad><pad>",
+    "</s><s>{}</s><pad>",
+    "<s> {} </s>",
+    "[CLS] {} [SEP] [PAD]",
+    "<SOS> {} <EOS> <PAD>",
+    "<start> {} <end>",
+    "_go {} _eos",
+    "__start__ {} __end__",
+    "Cy: {}",
+    "**CY:** {}",
+    "[Cy]: {}",
+    "<cy> {}",
+    "Cy (to Bob): {}",
+    "<think></think>Cy: {}<|im_end|>",
+    "We need tickets. When does the ferry leave? {}",
+    "We need tickets.<|endoftext|>When does the ferry leave?<|endoftext|>{}<|endoftext|>",
+    "Go on with this chat.\nAnn: We need tickets.\nBob: When does the ferry leave?\nCy: {}",
+    "Ann: We need tickets.\nBob: When does the ferry leave?\n### Response: {}",
+]
+
+
+@pytest.mark.parametrize("template", LEAKS)
+def test_what_a_user_would_not_see_is_taken_out(template):
+    rows = [{"prediction": template.format(REPLY), "reference": GOLD, "speaker": "Cy", "context": TURNS}]
+    assert seen(rows) == [REPLY]
+    assert scores(rows, "leak_rate") == scores(rows, "leak_rate", raw=True) == {"leak_rate": 100}
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        "The fer@@ ry leaves at no@@ o@@ n, I think.",
+        "▁The ▁fer ry ▁leaves ▁at ▁noon , ▁I ▁think . </s>",
+        "The fer ##ry leaves at no ##on, I think.",
+        "The Ġfer ry Ġleaves Ġat Ġnoon , ĠI Ġthink .",
+        "TheĠferryĠleavesĠatĠnoon,ĠIĠthink.Ċ",
+    ],
+)
+def test_subwords_are_joined_on_either_side(pieces):
+    assert seen([pieces] * 2) == [REPLY] * 2
+    assert scores([{"prediction": REPLY, "reference": pieces}] * 2, "bleu4")["bleu4"] == pytest.approx(100)
+
+
+@pytest.mark.parametrize(
+    "text", ["<think>Hm, a time", "<|channel|>analysis<|message|>Hm", "analysisThe user wants", "<pad></s>"]
+)
+def test_reasoning_that_is_cut_off_leaves_an_empty_reply(text):
+    assert scores([text], "empty_rate,leak_rate") == {"empty_rate": 100, "leak_rate": 100}
+
+
+@pytest.mark.parametrize(
+    ("prompt", "output"),
+    [
+        (ASKED, f"{ASKED} {REPLY}"),
+        (ASKED, f"<s> when does the ferry leave ? {REPLY}"),
+        (ASKED, f"User: {ASKED}\nAssistant: {REPLY}"),
+        (ASKED, f"system\nBe brief.\nuser\n{ASKED}\nassistant\n{REPLY}"),
+        (f"<|user|>\n{ASKED}<|end|>\n<|assistant|>\n", f"{ASKED} {REPLY}"),
+        ("渡轮几点钟出发呢？", f"渡轮几点钟出发呢？{REPLY}"),
+    ],
+)
+def test_an_echo_of_the_prompt(prompt, output):
+    assert seen([{"prompt": prompt, "prediction": output}, {"prompt": ASKED, "prediction": ASKED}]) == [
+        REPLY,
+        ASKED,
+    ]
+
+
+ORDINARY = [
+    *(
+        "I <3 you",
+        "<b>bold</b> move",
+        "call __init__ first",
+        "Note: bring cash",
+        "Bob: try sudo",
+        "<bob> said so",
+    ),
+    *(
+        "Cyril: hello",
+        "a < b > c",
+        "<s>bad</s> good",
+        "it was <s>bad</s>",
+        "the <think> tag",
+        "use `</think>` here",
+    ),
+    *(
+        "see ##linux",
+        "@@VMWARE@@ is set",
+        "@@ -1,2 +1,2 @@ x",
+        "▁▂▃▅▇",
+        "[Sep] was wet",
+        "press <End>",
+        "<unk> is it",
+    ),
+    *(
+        "analysis shows that",
+        "model: T",
+        "<question>Why?</question>",
+        "Put <answer>it</answer> in tags",
+        "[MASK] on",
+    ),
+    *("Ġorġ ġie", "x <|> y", "_go_ now", "Assistant: are you there?", ASKED, f"> {ASKED}\n\nAt noon."),
+]
+
+
+@pytest.mark.parametrize("text", ORDINARY)
+@pytest.mark.parametrize("context", [TURNS, ASKED])
+def test_ordinary_text_survives(text, context):
+    rows = [{"prediction": text, "speaker": "Cy", "context": context}]
+    assert seen(rows) == [text]
+    assert scores(rows, "leak_rate") == {"leak_rate": 0}
+
+
+def test_a_reply_may_start_as_a_short_turn_did():
+    rows = [{"context": "Hey.", "prediction": "Hey. Off to work?"}, {"context": "Well?", "prediction": "No."}]
+    assert seen(rows) == ["Hey. Off to work?", "No."]
+    rows[1]["prediction"] = "Well? No."
+    assert seen(rows) == ["Off to work?", "No."]
+
+
+def test_a_system_that_chooses_its_speaker_may_address_the_gold_one():
+    rows = [
+        {"prediction": text, "speaker": "Ann", "predicted_speaker": "Bob"} for text in ("Ann: hi", "Bob: hi")
+    ]
+    assert seen(rows) == ["Ann: hi", "hi"]
+
+
+def test_a_name_goes_only_where_it_is_a_habit_however_late_that_shows():
+    plain, named = ({"prediction": text, "speaker": "Cy"} for text in ("yes", "Cy: yes"))
+    assert scores([named] + [plain] * 300, "leak_rate") == {"leak_rate": 0}
+    rows = [named] + [plain] * 9_999 + [named] * 2_500
+    assert scores(rows, "leak_rate,length") == pytest.approx({"leak_rate": 2501 / 125, "length": 1})
+
+
+def test_each_system_of_a_file_has_its_own_habits():
+    rows = [{"system": "a", "prediction": "Cy: yes", "speaker": "Cy"}] * 50
+    rows += [{"system": "b", "prediction": text, "speaker": "Cy"} for text in ["Cy: yes"] + ["yes"] * 300]
+    assert [
+        each.metrics["leak_rate"].value for each in mpc_eval.score(rows, metrics="leak_rate").systems
+    ] == [100, 0]
+
+
+def test_raw_and_the_profiles_of_other_tools_score_the_text_as_it_is():
+    import sacrebleu
+
+    reply = f"<think>Hm.</think> {REPLY}"
+    rows = [{"prediction": reply, "reference": GOLD}]
+    assert seen(rows, raw=True) == seen(rows, profile="coco") == [reply]
+    expected = sacrebleu.corpus_bleu([reply], [[GOLD]]).score
+    assert scores(rows, "bleu4", profile="sacrebleu")["bleu4"] == pytest.approx(expected)
+    assert "--raw scores as words" in mpc_eval.score(rows, raw=True).warnings[0]
+
+
+def test_one_line_says_what_was_taken_and_only_affected_files_are_signed():
+    rows = [{"prediction": text, "reference": GOLD} for text in (REPLY, "<think></think>a</s>", "a</s>")]
+    [line] = mpc_eval.score({"s": rows}).warnings
+    assert line.startswith("s: cleaned 2 of 3 replies (reasoning in 1, special tokens in 2)")
+    assert [signed(rows), signed(rows, raw=True), signed(rows[:1])] == ["replies", "", ""]
+    result = mpc_eval.score({"clean": rows[:1], "leaky": rows})
+    assert ["clean:" in system.signature for system in result.systems] == [False, True]
+
+
+def test_an_answer_tag_is_an_act_only_if_it_is_not_closed():
+    closed = {"prediction": f"<answer>{REPLY}</answer>", "reference": f"<answer>{GOLD}</answer>"}
+    assert scores([closed]) == one(REPLY, GOLD)
+    assert "act_accuracy" not in scores([closed], raw=True)
+    acts = {"prediction": f"<pad> <answer> {REPLY}</s>", "reference": f"<answer> {GOLD}"}
+    assert scores([acts]) == one(REPLY, GOLD) | {"act_accuracy": 100, "act_macro_f1": 100}
+
+
+def test_an_act_may_share_its_name_with_a_tag():
+    assert seen([{"prediction": f"<thought> {REPLY}", "act": "thought"}]) == [REPLY]
+
+
+def test_unk_is_a_word_unless_that_side_has_act_tokens():
+    rows = [
+        {"prediction": "<unk> is here", "reference": "bob is here"},
+        {"prediction": "<unk>", "reference": "<unk>"},
+    ]
+    assert scores(rows, "bleu1", profile="sacrebleu")["bleu1"] == pytest.approx(62.5)
+    assert signed(rows) == "tags"
+    assert seen([{"prediction": "<unk> a", "act": "unk"}]) == ["<unk> a"]
+    assert seen(["<question> b", "<unk> a"]) == ["b", "a"]
+    assert signed(["<unk> a", "<question> b"]) == ""
+
+
+@given(
+    st.lists(
+        st.sampled_from([*(text.replace("{}", "a") for text in LEAKS), *ORDINARY, " ", "\x1e"]), max_size=5
+    )
+)
+def test_nothing_is_added_and_no_mixture_fails(pieces):
+    text = "".join(pieces)
+    draft = strip(text, "cy", ["We need tickets."], set(Habit) - {Habit.BYTE_PIECES})
+    letters = iter(text)
+    assert all(letter in letters for letter in draft.text.replace(" ", ""))
+    assert draft.removed or draft.text == text.strip()
+
+
+@pytest.mark.parametrize(
+    "piece", ["<think>", "a</think>", "<s>a ", "<answer>", "</answer>", " ", "user\n", "a@", "<|"]
+)
+def test_long_texts_take_no_quadratic_time(piece):
+    start = time.process_time()
+    strip("user\n" + piece * 30_000, "cy", ["x y"], set(Habit))
+    assert time.process_time() - start < 3
+
+
+TOKENISED = [
+    ("I don't think it's open, we can't go.", "i do n't think it 's open , we ca n't go ."),
+    ("I don't think it's five o'clock.", "i don ' t think it ' s five o ' clock ."),
+    ('She said "I don\'t" [twice].', "she said &quot; i don &apos;t &quot; &#91; twice &#93; ."),
+    ('She said "no" twice.', "she said &quot; no &quot; twice ."),
+    ("A well-known man.", "a well @-@ known man ."),
+    ('We\'re gonna say "no" (I cannot).', "we 're gon na say `` no '' -LRB- i can not -RRB- ."),
+    ("C'est l'homme.", "c&apos; est l&apos; homme ."),
+    ("वह कल आएगा।", "वह कल आएगा ।"),
+    ("أين الباب؟", "أين الباب ؟"),
+    ("¿Dónde está?", "¿ dónde está ?"),
+]
+
+
+@pytest.mark.parametrize(("plain", "tokenised"), TOKENISED)
+def test_the_same_words_score_the_same_when_one_side_is_tokenised(plain, tokenised):
+    expected = one(plain, f"{plain} Yes.", LEXICAL)
+    assert one(tokenised, f"{plain} Yes.", LEXICAL) == expected
+    assert one(plain, f"{tokenised} yes .", LEXICAL) == expected
+    assert signed([{"prediction": plain, "reference": tokenised}]) == "spacing"
+
+
+def test_texts_that_are_all_tokenised_alike_are_scored_as_they_stand():
+    rows = [{"prediction": "i do n't know .", "reference": "i do n't care ."}]
+    assert scores(rows) == scores(rows, raw=True)
+    assert signed(rows) == ""
+
+
+def test_one_plain_system_has_all_of_the_run_detokenised():
+    systems = {
+        name: [{"prediction": reply, "reference": "i do n't care ."}]
+        for name, reply in (("tokenised", "i do n't know ."), ("plain", "I don't know."))
+    }
+    first, second = mpc_eval.compare(systems, metrics="bleu1").systems
+    assert first.metrics["bleu1"].value == second.metrics["bleu1"].value == pytest.approx(75)
+
+
+def test_references_in_other_unicode_forms_or_quotes_pair_and_keep_their_signature(tmp_path):
+    gold = "It’s a “café”"
+    paths = [
+        write(
+            tmp_path / f"{number}.jsonl",
+            [row | {"reference": f"{row['reference']} {text}"} for row in made_up(12)],
+        )
+        for number, text in enumerate([gold, unicodedata.normalize("NFD", 'It\'s a "café"')])
+    ]
+    result = mpc_eval.compare(paths, metrics="bleu1", floors=True)
+    assert result.comparisons[0].difference == 0
+    assert not any(
+        "different references" in line for line in result.warnings + mpc_eval.score(paths).warnings
+    )
+    assert [system.signature for system in result.systems[:2]] == [
+        mpc_eval.score(path).signature for path in paths
+    ]
+    with pytest.raises(mpc_eval.InputError, match="tells apart"):
+        mpc_eval.compare(paths, profile="sacrebleu")
