@@ -1,6 +1,7 @@
 """Reading a source again, when its rows repeat or pair by position, for a column that says more about them."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -16,25 +17,36 @@ _RUN = re.compile("seed|sample|run|rep|trial|draw|epoch|gen", re.IGNORECASE)
 Column = list[str | None]
 
 
-def run_advice(scan: Scan, items: Sequence[Hashable]) -> str:
-    """What to do if the rows that share an item are seeds or samples. It completes a sentence."""
+def run_option(scan: Scan, items: Sequence[Hashable]) -> str | None:
+    """The option that makes runs of the rows that share an item, if a column tells them apart."""
     column = _run_column(scan, items)
     if column is None:
-        return "give each row a field 'run' that says which"
+        return None
     if scan.ids and len(set(scan.ids)) > len(set(items)):
-        return f"pass {option('run', column)} --field id="
-    return f"pass {option('run', column)}"
+        return f"{option('run', column)} --field id="
+    return option("run", column)
+
+
+def run_advice(scan: Scan) -> str:
+    """For a scan whose ids repeat."""
+    found = run_option(scan, scan.ids or ())
+    remedy = f"pass {found}" if found else "give each row a field 'run' that says which"
+    return f"if they are seeds or samples, {remedy}"
 
 
 def _run_column(scan: Scan, items: Sequence[Hashable]) -> str | None:
     """One under each of whose values every item stands once, with the same references."""
     if scan.origin is None or len(set(zip(items, scan.references.tolist(), strict=True))) > len(set(items)):
         return None
+    copies = max(Counter(items).values())
+    if scan.rows < 0.75 * copies * len(set(items)):  # a few doubled rows, and no second run
+        return None
     names = sorted(scan.origin.reader.fields.unused(), key=lambda name: not _RUN.search(name))
     for name, column in _columns(scan, names).items():
         runs = set(column)
-        is_full_grid = len(runs) * len(set(items)) == scan.rows
-        if None not in runs and is_full_grid and len(set(zip(items, column, strict=True))) == scan.rows:
+        if None in runs or len(runs) != copies:
+            continue
+        if len(set(zip(items, column, strict=True))) == scan.rows:
             return name
     return None
 

@@ -7,6 +7,7 @@ from itertools import zip_longest
 
 import numpy as np
 
+from mpc_eval.analysis.advice import check_same_order, run_advice
 from mpc_eval.analysis.evaluation import Evaluation
 from mpc_eval.analysis.exchanges import reread
 from mpc_eval.analysis.scan import Scan
@@ -31,6 +32,7 @@ def pair_systems(evaluation: Evaluation, common_rows: bool) -> Evaluation:
         rows = _rows_by_id(scans, common_rows)
     else:
         rows = _rows_by_position(scans)
+        check_same_order(scans)
         if any(scan.ids for scan in scans):
             notes.append("only some systems have ids, so rows are paired by position")
     agree = np.logical_and.reduce([index >= 0 for index in rows])
@@ -202,8 +204,7 @@ def _index(scan: Scan) -> dict[Key | None, int]:
     if len(index) < scan.rows:
         repeats = np.array([index[key] != row for row, key in enumerate(ids)])
         raise InputError(
-            f"{scan.label}: duplicate ids in {_some(scan, repeats)}; mend them, or if they are seeds or samples, "
-            "give each row a field 'run' that says which"
+            f"{scan.label}: duplicate ids in {_some(scan, repeats)}; mend them, or {run_advice(scan)}"
         )
     return index
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mpc_eval.analysis.advice import run_option
 from mpc_eval.analysis.evaluation import Evaluation
 from mpc_eval.analysis.exchanges import reread
 from mpc_eval.analysis.scan import Scan
@@ -46,10 +47,12 @@ def group_repeats(evaluation: Evaluation, paired: bool) -> Evaluation:
             continue
         for each in range(len(scans)) if paired else [index]:
             scans[each] = replace(scans[each], dialogues=items, unit=ITEM)
+        remedy = "give each row a field 'run'; if they are independent, pass --unit row"
+        if found := run_option(scan, items.tolist()):
+            remedy = f"pass {found}"
         notes.append(
             f"{scan.label}: its {scan.rows:,} rows repeat {items.max() + 1:,} items, so the copies of each count as "
-            "one unit. If they are seeds or samples, give each row a field 'run'; if they are independent, "
-            "pass --unit row"
+            f"one unit. If they are seeds or samples, {remedy}"
         )
     return replace(evaluation, scans=scans).noting(notes)
 
@@ -64,7 +67,7 @@ def _repeated_items(scan: Scan) -> Ints | None:
     items = scan.items
     if not any("context" in fields.columns for fields in scan.origin.reader.field_maps()):
         words = scan.tallies["reference words"] + scan.tallies["reply words"]
-        if scan.ids or words < _FEWEST_WORDS * scan.rows:
+        if words < _FEWEST_WORDS * scan.rows or (scan.ids and not run_option(scan, items.tolist())):
             return None
     elif scan.references.any():
         items = items.copy()

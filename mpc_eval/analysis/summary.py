@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from mpc_eval.analysis.advice import run_advice
 from mpc_eval.analysis.evaluation import Evaluation
 from mpc_eval.analysis.pairing import aligned
+from mpc_eval.analysis.repeats import ITEM
 from mpc_eval.analysis.scan import Scan
 from mpc_eval.analysis.signature import signature
 from mpc_eval.analysis.slicing import slice_partition, whole_partition
@@ -138,6 +140,7 @@ def _warnings_on_scan(evaluation: Evaluation, scan: Scan) -> Iterator[str]:
         if name in scan.statistics:
             yield from metric.remarks(Coverage(scan.rows, int(scan.statistics[name].counted.sum()), tallies))
     if scan.ids and (repeats := scan.rows - scan.ids.count(None) - len(set(scan.ids) - {None})):
-        yield f"{repeats:,} {of_all} rows repeat an earlier id, and are scored again"
+        advice = "" if scan.unit == ITEM else f"; {run_advice(scan)}"  # the note on items has given it
+        yield f"{repeats:,} {of_all} rows repeat an earlier id, and are scored again{advice}"
     if scan.unit_name(evaluation.plan.options.unit) != "row" and (lone := int((scan.dialogues < 0).sum())):
         yield f"{lone:,} {of_all} rows have no dialogue_id, and each counts as a dialogue"

@@ -29,7 +29,7 @@ class MappedTable:
     def read(self, field: str, convert: Callable[[Any], T | None], ready: Any = None) -> list[T | None]:
         """Values of the type ``ready`` need no converting, which spares a call per row in clean files."""
         column = self.columns[field]
-        nested = self.table.cells and field in _NESTED and values.any_written_out(self.table.values(column))
+        nested = self.table.cells and self._holds_lists(field)
         if ready and not nested and (clean := self.table.typed(column, ready)) is not None:
             return clean
         given = self.table.values(column)
@@ -47,6 +47,13 @@ class MappedTable:
         except ValueError as error:
             raise self.fault(len(converted), field, str(error)) from None
         return converted
+
+    def _holds_lists(self, field: str) -> bool:
+        """One reply may well look like a list. If all do, they are lists."""
+        if field == "prediction":
+            cells = filter(None, self.table.values(self.columns[field]))
+            return all(isinstance(cell, str) and cell.startswith(("['", '["')) for cell in cells)
+        return field in _NESTED and values.any_written_out(self.table.values(self.columns[field]))
 
     def _has_decimal_commas(self, cells: list[Any]) -> bool:
         if self.table.decimal_comma:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from mpc_eval.records import values
+from mpc_eval.records.conversations import repeats_of_the_record
 from mpc_eval.records.fields import find_column
+from mpc_eval.records.mapped import MappedTable
 from mpc_eval.records.records import Records
 from mpc_eval.support.arrays import Floats
 
@@ -24,6 +26,14 @@ def own_numbers(records: Records, name: str) -> Floats | None:
     column = find_column(own.table, name)
     if column is None:
         return None
+    numbers = _column_numbers(own, name, column)
+    numbers[repeats_of_the_record(own, column)] = (
+        np.nan
+    )  # a conversation's number counts once, not once a turn
+    return numbers
+
+
+def _column_numbers(own: MappedTable, name: str, column: str) -> Floats:
     if (clean := own.table.typed(column, float)) is not None:
         numbers = np.array(clean, np.float64)
         if not (abs(numbers) >= LARGEST).any():

@@ -13,6 +13,8 @@ from mpc_eval.records.table import INDEX, Table
 from mpc_eval.support.errors import excerpt
 from mpc_eval.support.names import plain_name
 
+_VAGUE_NAMES = ("text", "utterance", "message", "content", "result", "out")
+
 
 def of_tables(remarks: Mapping[str, int]) -> Iterator[str]:
     return (remark.replace("{count}", f"{count:,}") for remark, count in remarks.items() if count)
@@ -62,7 +64,7 @@ def reply_option(fields: FieldMap, table: Table) -> str | None:
     """For a file without replies, the option for the one column that may hold them."""
     firsts = {name: table.first(name) for name in fields.unused() if not names_a_key(name)}
     texts = [name for name, first in firsts.items() if isinstance(first, str) and not is_numeric(first)]
-    texts = list(filter(may_name_a_reply, texts)) or texts
+    texts = [name for name in texts if may_name_a_reply(name) or plain_name(name) in _VAGUE_NAMES]
     if len(texts) == 1:
         return option("prediction", texts[0])
     lists = [name for name, first in firsts.items() if isinstance(first, list) and first]

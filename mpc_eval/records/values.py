@@ -99,8 +99,8 @@ def texts(value: Any) -> list[str]:
 
 
 def joined(persona: Persona) -> str | None:
-    """None for a blank one."""
-    text = " ".join(persona) if isinstance(persona, list) else persona
+    """One line for each item of a list, since those often lack full stops. None for a blank one."""
+    text = "\n".join(persona) if isinstance(persona, list) else persona
     return text if text and not text.isspace() else None
 
 

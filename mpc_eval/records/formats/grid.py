@@ -148,7 +148,11 @@ def _is_total(titles: Cells, row: Cells, above: list[Cells]) -> bool:
     if len(titles) < 2 or len(words) > 1 or (words and not _TOTAL.fullmatch(row[words[0]])):
         return False
     texts = [index for index, title in enumerate(titles) if names_a_text(title)]
-    if words and (words[0] not in texts or (len(texts) > 1 and not set(numeric) & set(texts))):
+    if words and words[0] not in texts:
+        return True
+    if (
+        words and words == filled[:1] and set(texts) - set(filled)
+    ):  # a reply would have its reference beside it
         return True
     # A failed reply leaves a row of numbers too, but then its id is no sum of the others.
     return bool(numeric) and all(_sums_up(row[index], [each[index] for each in above]) for index in numeric)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from mpc_eval.records.formats.wanted import Wanted
-from mpc_eval.records.schema import CHATS, FIELDS, ROWS, names_a_text, option
+from mpc_eval.records.schema import CHATS, ROWS, names_a_text, option
 from mpc_eval.records.table import INDEX, follow
 from mpc_eval.records.values import key
 from mpc_eval.support.errors import InputError, excerpt
@@ -13,11 +13,8 @@ from mpc_eval.support.errors import InputError, excerpt
 GROUP = "key"
 """The column that says which of several lists a row came from."""
 _DEEPEST = 3
-# Lists under these keys are part of one record.
-_PARTS_OF_A_RECORD = {
-    *("context", "turns", "conversation", "dialog", "filtered_resps", "messages"),
-    *(name for name, field in FIELDS.items() if field.nested and not name.startswith("reference")),
-}
+# Turns under these keys are part of one record, and no rows of their own.
+_TURN_LISTS = ("context", "history", "conversation", "turns", *CHATS)
 
 
 class Columns(dict[Any, Any]):
@@ -62,18 +59,26 @@ def is_record(mapping: Mapping[Any, Any], wanted: Wanted) -> bool:
     paths = [wanted.requested.get(field) for field in ("prediction", "reference")]
     if any(isinstance(follow(mapping, path.split(".")), str) for path in paths if path):
         return True
-    if isinstance(mapping.get("custom_id"), str):
+    if any(isinstance(mapping.get(name), int | str) for name in ("custom_id", "doc_id")):
         return True
-    parts = [mapping.get(name) for name in (*_PARTS_OF_A_RECORD, *CHATS, wanted.requested.get("turns"))]
-    if any(_is_one_conversation(part) for part in parts):
+    if follow(mapping, ["prediction", "0", "utterance"]) or isinstance(
+        follow(mapping, ["dialog", "0"]), list
+    ):
         return True
-    return any(isinstance(mapping.get(name), int | str) for name in ("doc_id", "metadata_path"))
+    if any(
+        _is_turn(follow(mapping, [name, "0"])) for name in (*_TURN_LISTS, wanted.requested.get("turns", ""))
+    ):
+        return True
+    return isinstance(follow(mapping, ["turns", "0"]), str | list)
 
 
-def _is_one_conversation(value: Any) -> bool:
-    if not isinstance(value, list) or not value or not isinstance(value[0], dict):
+def _is_turn(value: Any) -> bool:
+    """A mapping that holds neither a reply nor turns of its own."""
+    if not isinstance(value, dict) or any(
+        isinstance(inner, list) for name, inner in value.items() if name in _TURN_LISTS
+    ):
         return False
-    return not value[0].keys().isdisjoint(("speaker", "role", "from", "text", "content", "utterance"))
+    return not any(names_a_text(str(name)) for name in value)
 
 
 def _rows_here(mapping: Mapping[Any, Any], wanted: Wanted) -> list[Any] | Columns | None:
