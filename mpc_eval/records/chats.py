@@ -6,6 +6,7 @@ from typing import Any
 from mpc_eval.records import values
 from mpc_eval.records.mapped import MappedTable
 from mpc_eval.records.schema import CHATS, FIELDS, holds_references, view_name
+from mpc_eval.records.table import Table
 from mpc_eval.support.names import plain_name
 
 _MODEL_ROLES = ("assistant", "gpt", "model", "bot")
@@ -36,9 +37,9 @@ def without_reply(block: MappedTable) -> MappedTable:
         name for field, name in block.columns.items() if field == "prediction" or holds_references(field)
     ]
 
-    def earlier() -> list[Any]:
-        contexts = block.table.parsed(column)
-        columns = [block.table.values(name) for name in replies]
+    def earlier(table: Table) -> list[Any]:
+        contexts = table.parsed(column)
+        columns = [table.values(name) for name in replies]
         for row, messages in enumerate(contexts):
             last = last_reply(messages)
             if last is not None and any(_holds(texts[row], last) for texts in columns):
@@ -47,7 +48,7 @@ def without_reply(block: MappedTable) -> MappedTable:
 
     name = view_name(column, "context")
     return replace(
-        block, table=block.table.adding({name: earlier}), columns={**block.columns, "context": name}
+        block, table=block.table.deriving(name, earlier), columns={**block.columns, "context": name}
     )
 
 

@@ -108,4 +108,5 @@ def _concatenate(tables: list[Table]) -> Table:
         column=column,
         place=place,
         undecoded=lambda _: None,
+        few=lambda _name, _rows: None,
     )

@@ -233,7 +233,7 @@ def _with_views(table: Table, shape: Shape, wanted: Wanted, supplied: Collection
     views = dict(shape.views)
     if wanted.side == "reference" and "prediction" in views:
         views.setdefault("reference", views.pop("prediction"))
-    implied, makers = {}, {}
+    implied, shaped = {}, table
     for name, view in views.items():
         if view.otherwise and (name in table.names or name in supplied):
             name = view.otherwise
@@ -242,10 +242,10 @@ def _with_views(table: Table, shape: Shape, wanted: Wanted, supplied: Collection
         implied[name] = view.column
         if view.convert:
             implied[name] = view_name(view.column, name)
-            makers[implied[name]] = partial(_converted, table, view.column, view.convert)
-    shaped = replace(table.adding(makers), implied=implied, order=shape.order)
+            shaped = shaped.deriving(implied[name], partial(_converted, view.column, view.convert))
+    shaped = replace(shaped, implied=implied, order=shape.order)
     return shaped.remarking(Counter(shape.remarks(table)))
 
 
-def _converted(table: Table, column: str, convert: Callable[[Any], Any]) -> list[Any]:
+def _converted(column: str, convert: Callable[[Any], Any], table: Table) -> list[Any]:
     return list(map(convert, table.parsed(column)))

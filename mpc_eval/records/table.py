@@ -15,6 +15,7 @@ BLOCK_ROWS = 10_000
 BLOCK_CHARACTERS = 1 << 22
 INDEX = "index"
 """The column for pandas' row labels, and for the keys of rows that JSON holds by number."""
+_FEW = 16
 JSON_NULL = msgspec.Raw(b"null")
 
 
@@ -45,6 +46,8 @@ class Table:
     decimal_comma: bool = False
     undecoded: Callable[[str], list[msgspec.Raw] | None] = lambda _: None
     """A column's JSON, if the format put off decoding it."""
+    few: Callable[[str, Sequence[int]], list[Any] | None] = lambda _name, _rows: None
+    """A column's values in a few rows, if those can be made without the others."""
     hidden: frozenset[str] = frozenset()
     """Columns that we worked out, which users do not see."""
     implied: Mapping[str, str] = field(default_factory=dict)
@@ -70,6 +73,10 @@ class Table:
         def some(values: list[Any]) -> list[Any]:
             return list(map(values.__getitem__, rows))
 
+        def column(name: str) -> list[Any]:
+            alone = self.few(name, rows) if len(rows) <= _FEW else None
+            return alone or some(self.column(name))
+
         def undecoded(name: str) -> list[msgspec.Raw] | None:
             whole = self.undecoded(name)
             return None if whole is None else some(whole)
@@ -77,7 +84,8 @@ class Table:
         return replace(
             self,
             size=len(rows),
-            column=lambda name: some(self.column(name)),
+            column=column,
+            few=lambda name, chosen: self.few(name, [rows[row] for row in chosen]),
             place=lambda row: self.place(rows[row]),
             undecoded=undecoded,
         )
@@ -94,6 +102,14 @@ class Table:
             hidden=self.hidden.union(made),
             column=lambda name: made[name]() if name in made else self.column(name),
             undecoded=lambda name: None if name in made else self.undecoded(name),
+            few=lambda name, rows: None if name in made else self.few(name, rows),
+        )
+
+    def deriving(self, name: str, derive: Callable[["Table"], list[Any]]) -> "Table":
+        """With a hidden column whose value in each row follows from that row alone."""
+        return replace(
+            self.adding({name: lambda: derive(self)}),
+            few=lambda other, rows: derive(self.take(rows)) if other == name else self.few(other, rows),
         )
 
     def hiding(self, names: Iterable[str]) -> "Table":
@@ -130,15 +146,10 @@ class Table:
 
     def first(self, path: str) -> Any:
         """The first value that is not None, if any is."""
-        raw = self.undecoded(path)
-        if raw is not None:
-            # Spares the decoding of a whole column of contexts.
-            row = next((row for row, value in enumerate(raw) if value != JSON_NULL), 0)
-            try:
-                return msgspec.json.decode(raw[row])
-            except (ValueError, RecursionError):
-                pass
-        value = next((value for value in map(plain, self.values(path)) if value is not None), None)
+        # The first row nearly always has one, which spares the decoding of a whole column of contexts.
+        value = plain(self.take([0]).values(path)[0])
+        if value is None:
+            value = next((value for value in map(plain, self.values(path)) if value is not None), None)
         return from_cell(value, lambda parsed: parsed) if self.cells else value
 
     def filled(self, name: str) -> list[bool]:

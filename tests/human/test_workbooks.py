@@ -7,7 +7,7 @@ def test_each_sheet_of_a_workbook_is_a_rater(study, tmp_path):
     study.sample(size=6, scale="1-5")
     filled = study.filled(lambda *_: 3)
     raters = {
-        name: [line | {"overall (1-5)": 1 + (i * step) % 5} for i, line in enumerate(filled)]
+        name: [line | {"overall (1 to 5)": 1 + (i * step) % 5} for i, line in enumerate(filled)]
         for name, step in (("ann", 1), ("bob", 2))
     }
     with pd.ExcelWriter(tmp_path / "all.xlsx") as book:

@@ -1,6 +1,6 @@
 """Parquet files, and Arrow's record batches."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, BinaryIO
 
 from mpc_eval.records.table import BLOCK_ROWS, Table, numbered
@@ -31,5 +31,12 @@ def _table(batch: Any, name: str, first: int) -> Table:
         except (KeyError, ValueError) as error:
             raise InputError(f"{name}: cannot read the column {excerpt(title)}: {error}") from None
 
+    def few(title: str, rows: Sequence[int]) -> list[Any] | None:
+        try:
+            values = batch.column(title)
+            return [values[row].as_py() for row in rows]
+        except (KeyError, ValueError):
+            return None
+
     place = numbered(name, "row", range(first, first + batch.num_rows))
-    return Table(batch.num_rows, frozenset(batch.schema.names), column, place)
+    return Table(batch.num_rows, frozenset(batch.schema.names), column, place, few=few)

@@ -1,7 +1,7 @@
 """JSON Lines: one record on each line."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain
@@ -60,7 +60,14 @@ class _RowDecoder:
             except UNREADABLE:
                 return [_value(bytes(raw).decode(), place(row)) for row, raw in enumerate(values)]
 
-        return Table(len(rows), frozenset(self._attributes), column, place, undecoded=undecoded)
+        def few(name: str, chosen: Sequence[int]) -> list[Any] | None:
+            values = [getattr(rows[row], self._attributes[name]) for row in chosen]
+            try:
+                return list(map(msgspec.json.decode, values)) if name in self._nested else values
+            except UNREADABLE:
+                return None
+
+        return Table(len(rows), frozenset(self._attributes), column, place, undecoded=undecoded, few=few)
 
 
 def line_tables(blocks: Iterable[Lines], name: str) -> Iterator[Table]:
