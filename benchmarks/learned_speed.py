@@ -18,7 +18,7 @@ from pathlib import Path
 
 from benchmarks.real_outputs import data_folder, few_shot_bot
 
-SYSTEMS = ("0_gpt2-xl", "1_gpt2-xl", "1_gpt2")
+SYSTEMS = ("6_gpt-j-6B", "0_gpt-j-6B", "0_gpt2-xl")
 PARTS = ("bertscore_precision", "bertscore_recall", "bertscore")
 
 
