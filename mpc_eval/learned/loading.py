@@ -62,7 +62,9 @@ def require_libraries() -> None:
     """Fail with the remedy unless torch and transformers are installed. Neither is imported."""
     for library in ("torch", "transformers"):
         if find_spec(library) is None:
-            raise InputError(f"running a model needs {library}: pip install 'mpc-eval[models]'")
+            raise InputError(
+                f'running a model needs {library}; in the mpc-eval checkout, run: pip install ".[models]"'
+            )
 
 
 def choose_device(name: str | None = None) -> "torch.device":
