@@ -308,3 +308,14 @@ def pool():
 @pytest.mark.parametrize(("label", "trial", "is_null", "least", "most"), trials.CASES)
 def test_the_gate_is_calibrated(pool, label, trial, is_null, least, most):
     assert least - 0.04 <= trials.rate(trial, pool, 30, 60 if is_null else 10) <= most + 0.04
+
+
+def test_a_project_file_runs_no_plugin_unless_it_is_named(cli):
+    Path("mine.py").write_text(
+        "import mpc_eval\nopen('ran', 'w').close()\none = mpc_eval.metric(len, name='one')"
+    )
+    Path("pyproject.toml").write_text("[tool.mpc-eval]\nplugin = 'mine.py'\nmin.one = 1")
+    refused = cli("gate", write("a.jsonl", OLD))
+    assert "pass --config pyproject.toml" in refused.stderr
+    assert not Path("ran").exists()
+    assert cli("gate", "a.jsonl", "--config", "pyproject.toml").exit_code == 0

@@ -19,12 +19,20 @@ _OUR_TOOL = "mpceval"
 _FILES: tuple[str, ...] = ("baseline", "references", "stopwords", "plugins", "junit", "summary", "output")
 _FILES += ("judge_criteria", "calibrate_sheets", "calibrate_key")
 _FILES_OR_NAMES = ("vectors", "judge")
+_ONLY_WHEN_NAMED = ("plugins", "judge_url")
 
 
 def project_config() -> Path | None:
     """The working folder's ``pyproject.toml``, if it has anything for us."""
     path = Path(_PYPROJECT)
-    return path if path.is_file() and _our_table(path) else None
+    table = _our_table(path) if path.is_file() else {}
+    for key in table:
+        if _keyword(key, _ONLY_WHEN_NAMED):
+            raise InputError(
+                f"{path}: its {key!r} would run code or send conversations, and you did not name this file; "
+                f"if you trust it, pass --config {path}"
+            )
+    return path if table else None
 
 
 def read_config(path: PathLike) -> dict[str, Any]:
