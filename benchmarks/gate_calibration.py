@@ -18,8 +18,8 @@ from mpc_eval.analysis.gate.judging import judge
 from mpc_eval.analysis.gate.rules import COLLAPSE, GUARDS, Limit, Rules
 from mpc_eval.analysis.plan import Plan
 from mpc_eval.analysis.scanning import scan_sources
-from mpc_eval.analysis.summary import summarise
 from mpc_eval.options import Options
+from mpc_eval.result import FORMAT_VERSION, Estimate, Result, System
 
 SIZES = (30, 100, 300, 1000, 3000)
 SLICED_BY = "reference_length"
@@ -84,9 +84,23 @@ Trial = Callable[[Pool, np.random.Generator, int], bool]
 """Whether the gate fails, on a test set of this size."""
 
 
+def _scores(evaluation: Evaluation, runs: list) -> System:
+    """A system without its intervals, which no check reads and which would double the time of a trial."""
+    metrics = {}
+    for name, metric in evaluation.metrics.items():
+        counts = [scan.statistics[name] for scan in runs]
+        totals = np.transpose([[each.counted.sum(), *each.values.sum(axis=1)] for each in counts]).astype(
+            float
+        )
+        metrics[name] = Estimate(float(metric.formula.score(totals).mean()), None, None, int(totals[0, 0]))
+    return System(runs[0].name, runs[0].rows, metrics, bases=dict.fromkeys(metrics, ""))
+
+
 def fails(evaluation: Evaluation, within: dict[str, Limit] | None = None) -> bool:
     """With ``within``, by that rule alone."""
-    result = summarise(replace(evaluation, slices={}))
+    result = Result(
+        FORMAT_VERSION, "", [], [_scores(evaluation, runs) for runs in evaluation.systems().values()], []
+    )
     judge(evaluation, result, Rules({}, {}, {}, within or {}, watched=tuple(evaluation.metrics)))
     return any(not check.passed for check in result.checks if not within or check.rule == "within")
 

@@ -59,6 +59,8 @@ class Difference:
 
     def p(self, null: Floats | float = 0) -> Floats:
         """The t-test's two-sided p against a true difference of ``null``."""
+        if self.identical.all():
+            return np.ones(len(self.value))
         with np.errstate(all="ignore"):
             # The same change in every unit has no spread to test against. It is as rare as one sign in all.
             p = np.where(self.uncertainty.none, 0, self.uncertainty.p(self.value - null))

@@ -6,6 +6,7 @@ The variance between the runs' scores gives the runs' part, with far fewer degre
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from mpc_eval.stats.student import critical_t, two_sided_p
 from mpc_eval.support.arrays import Bools, Floats, divide
 
 SMALLEST_P = 1e-300
-_BISECTIONS = 36
+_BISECTIONS = 30
 
 
 def over_runs(runs: Sequence[Jackknife]) -> Jackknife:
@@ -54,14 +55,20 @@ class Uncertainty:
         t = critical_t(self.freedom, alpha)
         if not self.spreads:
             return np.asarray(t * self.error)
+        between_units, between_runs, run_freedom = self._parts
+        both = np.sqrt(t**2 * between_units + critical_t(run_freedom, alpha) ** 2 * between_runs)
+        return np.asarray(np.maximum(both, t * self.error))
+
+    @cached_property
+    def _parts(self) -> tuple[Floats, Floats, Floats]:
+        """The variance that only units explain, that between runs, and the degrees of freedom of the second."""
         parts = np.array([spread.variance / spread.count for spread in self.spreads])
         freedoms = np.array([[spread.count - 1] for spread in self.spreads])
         welch = divide(parts.sum(axis=0) ** 2, (parts**2 / freedoms).sum(axis=0), 1)
-        # Welch's rule alone trusts the system with more runs too much when the other has two.
-        between_runs = critical_t(np.minimum(welch, 2 * freedoms.min()), alpha) ** 2 * parts.sum(axis=0)
         counted_twice = np.sum([spread.noise / spread.count for spread in self.spreads], axis=0)
-        between_units = t**2 * np.maximum(self.error**2 - counted_twice, 0)
-        return np.asarray(np.maximum(np.sqrt(between_runs + between_units), t * self.error))
+        # Welch's rule alone trusts the system with more runs too much when the other has two.
+        freedom = np.minimum(welch, 2 * freedoms.min())
+        return np.maximum(self.error**2 - counted_twice, 0), parts.sum(axis=0), freedom
 
     def p(self, value: Floats) -> Floats:
         """Two-sided: the level at which the interval around ``value`` just reaches zero."""

@@ -319,3 +319,13 @@ def test_a_project_file_runs_no_plugin_unless_it_is_named(cli):
     assert "pass --config pyproject.toml" in refused.stderr
     assert not Path("ran").exists()
     assert cli("gate", "a.jsonl", "--config", "pyproject.toml").exit_code == 0
+
+
+def test_leaks_fail_against_a_saved_result_and_one_from_before_cleaning_is_refused():
+    saved, rule = mpc_eval.score(OLD).to_dict(), {"max_drop": {"bleu1": 1}}
+    leaking = [row | {"prediction": f"<think>Hm.</think>{row['prediction']}"} for row in OLD]
+    assert failures(leaking, saved, **rule) == {("leak_rate", "baseline")}
+    del saved["systems"][0]["leaked"]
+    assert failures(OLD, saved, **rule) == set()
+    with pytest.raises(InputError, match="signature differs in clean"):
+        failures(leaking, saved, **rule)

@@ -13,7 +13,9 @@ from mpc_eval.result import Result, System
 from mpc_eval.support.errors import InputError
 
 # Parts that every signature has. Others belong to one metric or one file.
-_COMMON_PARTS = ("profile", "tok", "refs", "vectors", "stop", "persona")
+_COMMON_PARTS = ("profile", "tok", "refs", "vectors", "stop", "persona", "clean")
+# What cleaning does to one system's replies is for the check of leaks. These steps change the test set.
+_SHARED_CLEANING = ("references", "spacing")
 
 
 def baseline_sources(baseline: Any) -> list[Any]:
@@ -50,9 +52,14 @@ def check_saved(saved: Result, now: Result) -> System:
         names = ", ".join(system.name for system in (*systems, *now.systems))
         raise InputError(f"a gate takes one system and one baseline, not {names}")
     before, after = signature_parts(saved.signature), signature_parts(now.signature)
-    keys = [*_COMMON_PARTS, *(key for key in after if key in before and key not in ("version", "clean"))]
-    if systems[0].leaked is UNSET:  # saved before replies were cleaned, so any cleaning now may be the change
-        keys.append("clean")
+    if (
+        systems[0].leaked is not UNSET
+    ):  # else it was saved before anything was cleaned, and all cleaning differs
+        for parts in (before, after):
+            parts["clean"] = "+".join(
+                step for step in parts.get("clean", "").split("+") if step in _SHARED_CLEANING
+            )
+    keys = [*_COMMON_PARTS, *(key for key in after if key in before and key != "version")]
     if changed := [key for key in dict.fromkeys(keys) if before.get(key) != after.get(key)]:
         raise InputError(
             f"the baseline's signature differs in {', '.join(changed)}, so its scores do not compare; use the same "
