@@ -65,7 +65,7 @@ def print_against_first(title: str, found: dict[str, dict[str, np.ndarray]]) -> 
 def quality(data: Path) -> None:
     found, chance = {}, random.Random(0)
     for name in ("DailyDialog", "TV", "Molweni"):
-        drawn = draw(CORPORA[name](data), 80, lambda chat, i: 4 <= len(chat[i].text.split()) <= 30)
+        drawn = draw(CORPORA[name](data), 60, lambda chat, i: 4 <= len(chat[i].text.split()) <= 30)
         rows = [record(*each) for each in drawn]
         true = [row["prediction"] for row in rows]
         replies = {

@@ -108,11 +108,16 @@ class LanguageModel(Model):
         encoded = self.tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
         return list(encoded["input_ids"])
 
+    @cached_property
+    def _opening(self) -> list[int]:
+        """What starts a plain document. A chat model's own first token may start a message, which is another thing."""
+        start = self.tokenizer.get_added_vocab().get("<|endoftext|>", self.tokenizer.bos_token_id)
+        return [] if start is None else [start]
+
     def _path(self, request: Request) -> tuple[Path, bool]:
         lines, reply = request
         most = self.limit // 2
-        start = self.tokenizer.bos_token_id
-        opening, cue = [] if start is None else [start], self._ids("B:")
+        opening, cue = self._opening, self._ids("B:")
         context = self._ids(lines[-1] + "\n")
         room = most - len(opening) - len(cue)
         cut = len(context) > room

@@ -1,13 +1,13 @@
 """Quality: how people would rate a reply, from its context alone.
 
     gain    = (log p(reply | context) - log p(reply | no context)) / sqrt(tokens)
-    fit     = (2 * sigmoid(gain - 1.5) + sigmoid((cosine to the answered turn - 0.3) / 0.1)) / 3
+    fit     = (2 * sigmoid((gain - 2) / 2) + sigmoid((cosine to the answered turn - 0.3) / 0.2)) / 3
     fluent  = sigmoid(log p(reply | context) / tokens + 7)
     fresh   = the share of the reply's word pairs that neither it nor the last ten turns had before
     quality = 100 * fit * fluent * fresh
 
-The constants are round numbers near the signals' middles on rated replies; none was fitted to the ratings. A reply
-without words scores 0.
+Gain and cosine are scaled by their rounded means and standard deviations on rated replies; docs/learned.md says
+which. A reply without words scores 0.
 """
 
 from collections.abc import Iterator, Sequence
@@ -66,7 +66,7 @@ def _sigmoid(value: float) -> float:
 
 def combined(in_context: Likelihood, alone: Likelihood, cosine: float, fresh: float) -> float:
     gain = (in_context.log_probability - alone.log_probability) / sqrt(in_context.tokens)
-    fit = (2 * _sigmoid(gain - 1.5) + _sigmoid((cosine - 0.3) / 0.1)) / 3
+    fit = (2 * _sigmoid((gain - 2) / 2) + _sigmoid((cosine - 0.3) / 0.2)) / 3
     fluent = _sigmoid(in_context.log_probability / in_context.tokens + 7)
     return 100 * fit * fluent * fresh
 

@@ -16,7 +16,7 @@ Item = TypeVar("Item", bound=Hashable)
 Value = TypeVar("Value")
 
 # Raise this when a change alters what a model is asked, so that answers cached before are not used.
-_RECIPES_VERSION = 1
+_RECIPES_VERSION = 2
 _TOKENS_ON_CPU, _TOKENS_ON_GPU = 1024, 16_384
 _MOST_PADDING = 0.04
 

@@ -61,7 +61,7 @@ def test_quality_follows_its_recipe(models, tmp_path, kind, settings):
         in_context, tokens = log_probability(folder, prompt, reply)
         gain = (in_context - log_probability(folder, "A: ...\nB:", reply)[0]) / sqrt(tokens)
         topic = max(cosine(models, reply, "We like tea."), 0)
-        fit = (2 * sigmoid(gain - 1.5) + sigmoid((topic - 0.3) / 0.1)) / 3
+        fit = (2 * sigmoid((gain - 2) / 2) + sigmoid((topic - 0.3) / 0.2)) / 3
         expected.append(100 * fit * sigmoid(in_context / tokens + 7) * share)
     rows = [ROW | {"prediction": reply} for reply in fresh]
     assert scores(rows, "quality", models | {"quality": folder}) == pytest.approx(expected, abs=1e-3)
