@@ -95,8 +95,9 @@ def relevance(data: Path) -> None:
         "\n| Prefers the true reply | Rows | By the answered turn | By the last turn | p |\n|:--|--:|--:|--:|--:|"
     )
     chance = random.Random(0)
-    for name in ("Molweni", "IRC", "CDSC"):
-        drawn = draw(CORPORA[name](data), 400, fits)
+    samples = {name: draw(CORPORA[name](data), 400, fits) for name in ("Molweni", "IRC", "CDSC")}
+    samples["Molweni's training part"] = draw(corpora.molweni(data, "train"), 2000, fits)
+    for name, drawn in samples.items():
         rows = [record(*each) for each in drawn]
         replies = {
             "true": [row["prediction"] for row in rows],

@@ -34,8 +34,8 @@ def tv(data: Path) -> Iterator[Chat]:
                 yield [Message(turn["speaker"], turn["text"]) for turn in scene["turns"] if turn["speaker"]]
 
 
-def molweni(data: Path) -> Iterator[Chat]:
-    with gzip.open(data / "molweni/test.json.gz") as stream:
+def molweni(data: Path, split: str = "test") -> Iterator[Chat]:
+    with gzip.open(data / f"molweni/{split}.json.gz") as stream:
         for chat in json.load(stream):
             parents = {link["y"]: link["x"] for link in chat["relations"] if link["x"] < link["y"]}
             yield [

@@ -11,8 +11,8 @@ from heapq import nlargest
 from itertools import islice
 
 from mpc_eval.learned.encoder import Encoder
-from mpc_eval.learned.exchange import Exchange
 from mpc_eval.learned.prose import sentences
+from mpc_eval.learned.situation import Situation
 from mpc_eval.learned.work import Model, RowScore
 from mpc_eval.support.errors import InputError
 
@@ -50,11 +50,11 @@ class Inference(Model):
         return [(found[index], cut[index]) for index in range(len(pairs))]
 
 
-def own_words(exchange: Exchange) -> list[str]:
+def own_words(situation: Situation) -> list[str]:
     """The speaker's persona and earlier turns."""
-    texts = [turn.text for turn in exchange.turns if exchange.speaker and turn.speaker == exchange.speaker]
-    if exchange.speaker in exchange.personas:
-        texts.append(exchange.personas[exchange.speaker])
+    texts = [turn.text for turn in situation.turns if situation.speaker and turn.speaker == situation.speaker]
+    if situation.speaker in situation.personas:
+        texts.append(situation.personas[situation.speaker])
     return texts
 
 
@@ -66,11 +66,11 @@ def _statements(*texts: str) -> tuple[str, ...]:
     )
 
 
-def _closest_pairs(exchanges: Sequence[Exchange], encoder: Encoder) -> list[list[tuple[float, Pair]]]:
+def _closest_pairs(situations: Sequence[Situation], encoder: Encoder) -> list[list[tuple[float, Pair]]]:
     by_row = []
-    for exchange in exchanges:
-        earlier = _statements(*own_words(exchange))
-        by_row.append([(claim, earlier) for claim in _statements(exchange.reply) if earlier])
+    for situation in situations:
+        earlier = _statements(*own_words(situation))
+        by_row.append([(claim, earlier) for claim in _statements(situation.reply) if earlier])
     found = iter(encoder.cosines([each for comparisons in by_row for each in comparisons], "Statements"))
     closest = []
     for comparisons in by_row:
@@ -83,11 +83,13 @@ def _closest_pairs(exchanges: Sequence[Exchange], encoder: Encoder) -> list[list
     return closest
 
 
-def consistency(exchanges: Sequence[Exchange], inference: Inference, encoder: Encoder) -> Iterator[RowScore]:
-    closest = _closest_pairs(exchanges, encoder)
+def consistency(
+    situations: Sequence[Situation], inference: Inference, encoder: Encoder
+) -> Iterator[RowScore]:
+    closest = _closest_pairs(situations, encoder)
     found = iter(inference.contradictions([pair for pairs in closest for _, pair in pairs]))
-    for exchange, pairs in zip(exchanges, closest, strict=True):
-        strongest, cut = 0.0, exchange.cut
+    for situation, pairs in zip(situations, closest, strict=True):
+        strongest, cut = 0.0, situation.cut
         for cosine, _ in pairs:
             probability, pair_cut = next(found)
             strongest, cut = max(strongest, min(cosine, 1) * probability), cut or pair_cut

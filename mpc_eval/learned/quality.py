@@ -19,9 +19,9 @@ from string import ascii_uppercase
 import regex
 
 from mpc_eval.learned.encoder import Encoder
-from mpc_eval.learned.exchange import Exchange
 from mpc_eval.learned.language_model import NO_CONTEXT, LanguageModel, Likelihood
 from mpc_eval.learned.similarity import relevance
+from mpc_eval.learned.situation import Situation
 from mpc_eval.learned.work import RowScore
 
 TURNS = 10
@@ -31,13 +31,13 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
 _WORD = regex.compile(rf"{_UNSPACED}|[[\w']--{_UNSPACED}]+", regex.VERSION1)
 
 
-def transcript(exchange: Exchange) -> tuple[str, ...]:
+def transcript(situation: Situation) -> tuple[str, ...]:
     """The turns up to the answered one. B is the reply's speaker, and the others are A, C, D, the latest first."""
-    letters, spare = {exchange.speaker: "B"}, iter(ascii_uppercase.replace("B", ""))
-    turns = exchange.turns[: exchange.answered + 1][-TURNS:]
+    letters, spare = {situation.speaker: "B"}, iter(ascii_uppercase.replace("B", ""))
+    turns = situation.turns[: situation.answered + 1][-TURNS:]
     lines = []
     for age, turn in enumerate(reversed(turns)):
-        if turn.speaker is None or exchange.speaker is None:
+        if turn.speaker is None or situation.speaker is None:
             letter = "B" if age % 2 else "A"
         else:
             letter = letters.get(turn.speaker) or letters.setdefault(turn.speaker, next(spare))
@@ -52,10 +52,10 @@ def _word_pairs(text: str) -> list[tuple[str, str]]:
     return list(pairwise(["", *words, ""])) if words else []
 
 
-def freshness(exchange: Exchange) -> float:
-    pairs = _word_pairs(exchange.reply)
+def freshness(situation: Situation) -> float:
+    pairs = _word_pairs(situation.reply)
     new = set(pairs)
-    for turn in (*exchange.turns[-TURNS:], exchange.turns[exchange.answered]):
+    for turn in (*situation.turns[-TURNS:], situation.turns[situation.answered]):
         new.difference_update(_word_pairs(turn.text))
     return len(new) / len(pairs) if pairs else 0
 
@@ -71,18 +71,18 @@ def combined(in_context: Likelihood, alone: Likelihood, cosine: float, fresh: fl
     return 100 * fit * fluent * fresh
 
 
-def quality(exchanges: Sequence[Exchange], model: LanguageModel, encoder: Encoder) -> Iterator[RowScore]:
-    fresh = [freshness(each) for each in exchanges]
+def quality(situations: Sequence[Situation], model: LanguageModel, encoder: Encoder) -> Iterator[RowScore]:
+    fresh = [freshness(each) for each in situations]
     # The models cannot lift a score of 0, so they are spared those rows.
-    asked = [each for each, share in zip(exchanges, fresh, strict=True) if share]
+    asked = [each for each, share in zip(situations, fresh, strict=True) if share]
     requests = [(transcript(each), each.reply) for each in asked]
     topics = iter(list(relevance(asked, encoder)))
     found = model.likelihoods([*requests, *((NO_CONTEXT, each.reply) for each in asked)], "Quality")
     likelihoods = zip(found[: len(asked)], found[len(asked) :], strict=True)
-    for exchange, share in zip(exchanges, fresh, strict=True):
+    for situation, share in zip(situations, fresh, strict=True):
         if not share:
             yield RowScore([0], cut=False)
             continue
         (in_context, alone), topic = next(likelihoods), next(topics)
-        cut = in_context.cut or topic.cut or exchange.cut or len(exchange.turns) > TURNS
+        cut = in_context.cut or topic.cut or situation.cut or len(situation.turns) > TURNS
         yield RowScore([combined(in_context, alone, topic.values[0] / 100, share)], cut)

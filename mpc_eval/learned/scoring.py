@@ -9,8 +9,8 @@ import numpy as np
 from mpc_eval.learned import bertscore, consistency, loading, quality, similarity
 from mpc_eval.learned.catalogue import DEFAULT_MODELS
 from mpc_eval.learned.encoder import Encoder
-from mpc_eval.learned.exchange import Exchange
 from mpc_eval.learned.language_model import LanguageModel
+from mpc_eval.learned.situation import Situation
 from mpc_eval.learned.work import Model, RowScore
 from mpc_eval.metrics.base import Scored, Statistics
 from mpc_eval.options import Options
@@ -29,8 +29,8 @@ class _Recipe(NamedTuple):
     companions: tuple[str, ...] = ()
 
 
-def _has_context(exchange: Exchange) -> bool:
-    return bool(exchange.turns)
+def _has_context(situation: Situation) -> bool:
+    return bool(situation.turns)
 
 
 _RECIPES = {
@@ -64,7 +64,7 @@ def _model_names(given: Mapping[str, str]) -> dict[str, str]:
 def score(rows: Sequence[Row], names: Sequence[str], options: Options) -> Scored:
     model_names = _model_names(options.models)
     chosen = {name: each for name, each in _RECIPES.items() if not {name, *each.companions}.isdisjoint(names)}
-    exchanges = [Exchange.of(row) for row in rows] if chosen.keys() - {"bertscore"} else []
+    situations = [Situation.of(row) for row in rows] if chosen.keys() - {"bertscore"} else []
     notes: list[str] = []
     resolve = cache(loading.resolve)
     models: dict[tuple[type[Model], str], Model] = {}
@@ -72,7 +72,7 @@ def score(rows: Sequence[Row], names: Sequence[str], options: Options) -> Scored
     # Every model is found before any is run, so that a wrong name costs no time.
     jobs = []
     for name, recipe in chosen.items():
-        inputs = [(row.prediction, row.references) for row in rows] if name == "bertscore" else exchanges
+        inputs = [(row.prediction, row.references) for row in rows] if name == "bertscore" else situations
         served = {index: each for index, each in enumerate(inputs) if recipe.serves(each)}
         if served:
             keys = [(kind, model_names[owner]) for owner, kind in recipe.models.items()]

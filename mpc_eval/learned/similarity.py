@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from mpc_eval.learned.encoder import Encoder
-from mpc_eval.learned.exchange import Exchange
 from mpc_eval.learned.prose import sentences
+from mpc_eval.learned.situation import Situation
 from mpc_eval.learned.work import RowScore
 
 # Vectors of one text differ in their last digits from batch to batch.
@@ -19,53 +19,53 @@ def _percent(share: float) -> float:
     return 100 * min(max(share, 0.0), 1.0)
 
 
-def relevance(exchanges: Sequence[Exchange], encoder: Encoder) -> Iterator[RowScore]:
+def relevance(situations: Sequence[Situation], encoder: Encoder) -> Iterator[RowScore]:
     """100 times the cosine to the answered turn, and 0 where that is negative."""
-    comparisons = [(each.reply, (each.turns[each.answered].text,)) for each in exchanges]
-    for exchange, cosines in zip(exchanges, encoder.cosines(comparisons, "Relevance"), strict=True):
-        yield RowScore([_percent(cosines.values[0]) if exchange.reply else 0], cosines.cut)
+    comparisons = [(each.reply, (each.turns[each.answered].text,)) for each in situations]
+    for situation, cosines in zip(situations, encoder.cosines(comparisons, "Relevance"), strict=True):
+        yield RowScore([_percent(cosines.values[0]) if situation.reply else 0], cosines.cut)
 
 
-def novelty(exchanges: Sequence[Exchange], encoder: Encoder) -> Iterator[RowScore]:
+def novelty(situations: Sequence[Situation], encoder: Encoder) -> Iterator[RowScore]:
     """100 times one less the highest cosine to a turn of the context."""
-    comparisons = [(each.reply, tuple(turn.text for turn in each.turns)) for each in exchanges]
-    for exchange, cosines in zip(exchanges, encoder.cosines(comparisons, "Novelty"), strict=True):
-        score = _percent(1 - max(cosines.values)) if exchange.reply else 0
-        yield RowScore([score], cosines.cut or exchange.cut)
+    comparisons = [(each.reply, tuple(turn.text for turn in each.turns)) for each in situations]
+    for situation, cosines in zip(situations, encoder.cosines(comparisons, "Novelty"), strict=True):
+        score = _percent(1 - max(cosines.values)) if situation.reply else 0
+        yield RowScore([score], cosines.cut or situation.cut)
 
 
-def voices(exchange: Exchange) -> list[list[str]]:
+def voices(situation: Situation) -> list[list[str]]:
     """What each participant is known by, the speaker first. Empty unless the speaker and another are known."""
     known: dict[str | None, list[str]] = {}
-    for speaker, persona in exchange.personas.items():
+    for speaker, persona in situation.personas.items():
         known[speaker] = sentences(persona)
-    for index, turn in enumerate(exchange.turns):
-        if index != exchange.answered:
+    for index, turn in enumerate(situation.turns):
+        if index != situation.answered:
             known.setdefault(turn.speaker, []).append(turn.text)
     # A good reply resembles the turn that it answers, so that turn counts only for someone with no other.
-    if exchange.turns:
-        answered = exchange.turns[exchange.answered]
+    if situation.turns:
+        answered = situation.turns[situation.answered]
         known.setdefault(answered.speaker, [answered.text])
     known.pop(None, None)
-    own = known.pop(exchange.speaker, None)
+    own = known.pop(situation.speaker, None)
     others = [texts for texts in known.values() if texts]
     return [own, *others] if own and others else []
 
 
-def voice(exchanges: Sequence[Exchange], encoder: Encoder) -> Iterator[RowScore]:
+def voice(situations: Sequence[Situation], encoder: Encoder) -> Iterator[RowScore]:
     """100 if the mean cosine to the speaker's texts is the highest of all participants', and the chance of that.
 
     Those who tie for the highest share the 100. A mean, unlike the closest text, does not favour who talks most.
     """
-    everyone = [voices(each) for each in exchanges]
+    everyone = [voices(each) for each in situations]
     comparisons = [
-        (exchange.reply, tuple(text for texts in participants for text in texts))
-        for exchange, participants in zip(exchanges, everyone, strict=True)
+        (situation.reply, tuple(text for texts in participants for text in texts))
+        for situation, participants in zip(situations, everyone, strict=True)
     ]
     found = encoder.cosines(comparisons, "Voice")
-    for exchange, participants, cosines in zip(exchanges, everyone, found, strict=True):
+    for situation, participants, cosines in zip(situations, everyone, found, strict=True):
         values = iter(cosines.values)
         means = [fmean(next(values) for _ in texts) for texts in participants]
-        at_top = [not exchange.reply or mean >= max(means) - _TIE for mean in means]
+        at_top = [not situation.reply or mean >= max(means) - _TIE for mean in means]
         score = 100 / sum(at_top) if at_top[0] else 0
-        yield RowScore([score, 100 / len(participants)], cosines.cut or exchange.cut)
+        yield RowScore([score, 100 / len(participants)], cosines.cut or situation.cut)

@@ -16,7 +16,7 @@ class Said(NamedTuple):
     text: str
 
 
-class Exchange(NamedTuple):
+class Situation(NamedTuple):
     """A reply, and the conversation before it."""
 
     reply: str
@@ -31,7 +31,7 @@ class Exchange(NamedTuple):
     """Whether turns were left out."""
 
     @staticmethod
-    def of(row: Row) -> "Exchange":
+    def of(row: Row) -> "Situation":
         context, speaker = row.context, person(row.speaker or row.predicted_speaker)
         places = list(range(max(0, len(context) - MAX_TURNS), len(context)))
         if row.answers is not None and row.answers not in places:
@@ -51,4 +51,4 @@ class Exchange(NamedTuple):
         personas = {person(name): persona for name, persona in row.personas.items()}
         if row.persona:
             personas[speaker] = row.persona
-        return Exchange(tidy(row.prediction), speaker, turns, answered, personas, cut)
+        return Situation(tidy(row.prediction), speaker, turns, answered, personas, cut)
