@@ -9,6 +9,7 @@ import numpy as np
 from mpc_eval.analysis.exchanges import reread
 from mpc_eval.analysis.scan import Scan
 from mpc_eval.records.joins import names_a_key
+from mpc_eval.records.remarks import has_references
 from mpc_eval.records.schema import option
 from mpc_eval.support.errors import InputError, excerpt
 
@@ -42,6 +43,8 @@ def _run_column(scan: Scan, items: Sequence[Hashable]) -> str | None:
     if scan.rows < 0.75 * copies * len(set(items)):  # a few doubled rows, and no second run
         return None
     names = sorted(scan.origin.reader.fields.unused(), key=lambda name: not _RUN.search(name))
+    if not names:
+        return None
     for name, column in _columns(scan, names).items():
         runs = set(column)
         if None in runs or len(runs) != copies:
@@ -54,11 +57,14 @@ def _run_column(scan: Scan, items: Sequence[Hashable]) -> str | None:
 def check_same_order(scans: Sequence[Scan]) -> None:
     """Systems without ids must not pair by position if a key that they share has its values in another order."""
     from_files = [scan for scan in scans if scan.origin]
-    names = [set(filter(names_a_key, scan.origin.reader.fields.names)) for scan in from_files if scan.origin]
-    shared = sorted(set.intersection(*names)) if len(names) > 1 else []
-    if not shared or any(
-        scan.origin and scan.origin.reader.fields.requested.get("id") == "" for scan in scans
-    ):
+    maps = [scan.origin.reader.fields for scan in scans if scan.origin]
+    if len(maps) < 2 or any(fields.requested.get("id") == "" for fields in maps):
+        return
+    have_their_own = all(has_references([fields]) for fields in maps)
+    if have_their_own and all(np.array_equal(scan.references, scans[0].references) for scan in scans):
+        return
+    shared = sorted(set.intersection(*(set(filter(names_a_key, fields.unused())) for fields in maps)))
+    if not shared:
         return
     first, *others = [_columns(scan, shared) for scan in from_files]
     for scan, columns in zip(from_files[1:], others, strict=True):
@@ -74,7 +80,7 @@ def check_same_order(scans: Sequence[Scan]) -> None:
 def _columns(scan: Scan, names: Sequence[str]) -> dict[str, Column]:
     """Those of them that hold single names or numbers."""
     columns: dict[str, Column] = {name: [None] * scan.rows for name in names}
-    for _, places, records in reread([scan], [np.arange(scan.rows)] if names else [np.arange(0)]):
+    for _, places, records in reread([scan], [np.arange(scan.rows)]):
         for name in list(columns):
             try:
                 found = records.metadata(name) or ()

@@ -40,3 +40,36 @@ def check_authors(authors: Collection[Author], block: MappedTable) -> None:
                 f"{block.table.place(0)}, field {excerpt(block.columns[field])}: every row must name "
                 f"one of at most {MAX_SYSTEMS:,} {field}s; to score the file as one, pass --field {field}="
             )
+
+
+class RunItems:
+    """What each run answers. A column that numbers shards looks like one of runs until all blocks are read."""
+
+    def __init__(self) -> None:
+        self._seen: dict[tuple[str, Author], set[int]] = {}
+
+    def add(self, author: Author, block: MappedTable) -> None:
+        texts = [field for field in ("reference", "references", "context") if field in block.columns]
+        for field in block.columns.keys() & {"id", *texts[:1]}:
+            items = block.table.values(block.columns[field])
+            hashes = (hash(str(item)) for item in items if item is not None)
+            self._seen.setdefault((field, author), set()).update(hashes)
+
+    def check(self, label: str) -> None:
+        first: dict[tuple[str, str | None], set[int]] = {}
+        differing = set()
+        for (field, author), items in self._seen.items():
+            others = first.setdefault((field, author.system), items)
+            if 2 * len(items & others) < min(len(items), len(others)):
+                differing.add(field)
+        compared = {field for (field, _), items in first.items() if items}
+        if differing == {"id"} and len(compared) > 1:
+            raise InputError(
+                f"{label}: its runs answer the same rows under different ids; "
+                "to pair them by position, pass --field id="
+            )
+        if differing and differing == compared:
+            raise InputError(
+                f"{label}: the values of 'run' do not answer the same rows, as seeds or samples would; "
+                "to score the file as one run, pass --field run="
+            )

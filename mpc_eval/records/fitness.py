@@ -53,7 +53,7 @@ class Fitness:
         if _is_loose(field, name):
             return isinstance(table.first(name), str | None)
         if field == "context" and name in CHATS:
-            return isinstance(table.first(name), list | None)
+            return _are_turns(table.first(name))
         if field == "turns":
             has_replies = "prediction" in others and table.first(others["prediction"]) is not None
             return not has_replies and isinstance(table.first(name), list)
@@ -95,18 +95,18 @@ class Fitness:
         systems = list(map(str, table.values(others["system"]))) if "system" in others else [""] * table.size
         if len(set(zip(systems, runs, strict=True))) == len(set(systems)):
             return True
-        repeated = {
-            column: _answer_the_same(runs, list(zip(systems, table.values(column), strict=True)))
-            for column in _item_columns(table, others)
-        }
-        if not repeated:
+        columns = _item_columns(table, others)
+        if not columns:
             return 2 * len(set(runs)) <= len(runs)
-        if any(repeated.values()) and not repeated.get(others.get("id", ""), True):
-            raise InputError(
-                f"{self.label}: its runs answer the same rows under different ids; "
-                "to pair them by position, pass --field id="
-            )
-        return any(repeated.values())
+        items = (list(zip(systems, table.values(column), strict=True)) for column in columns)
+        return any(_answer_the_same(runs, each) for each in items)
+
+
+def _are_turns(value: Any) -> bool:
+    try:
+        return value is None or (isinstance(value, list) and values.context(value) is not None)
+    except ValueError:
+        return False
 
 
 def _item_columns(table: Table, others: Mapping[str, str]) -> list[str]:

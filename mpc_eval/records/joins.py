@@ -8,7 +8,7 @@ from mpc_eval.records.formats.objects import only_counts
 from mpc_eval.records.gold import GoldFile, keys_in
 from mpc_eval.records.mapped import MappedTable
 from mpc_eval.records.schema import Owner, option, owner_of
-from mpc_eval.records.table import Order
+from mpc_eval.records.table import Order, Table
 from mpc_eval.support.errors import InputError, excerpt
 from mpc_eval.support.names import natural_order, plain_name
 
@@ -176,9 +176,15 @@ class Join:
         else:
             return
         for name, other in pairs:
-            if names_a_key(name) and names_a_key(other):
-                firsts = own.table.first(name), gold.table.first(other)
-                if all(isinstance(first, str | int) for first in firsts) and self.gold.is_keyed_by((other,)):
-                    keys = keys_in(own.table, (name,))
-                    if len(set(keys)) == len(keys):
-                        yield SharedKey((name,), (other,))
+            if names_a_key(other) and _is_own_key(own.table, name) and _is_own_key(gold.table, other):
+                yield SharedKey((name,), (other,))
+
+
+def _is_own_key(table: Table, name: str) -> bool:
+    """Whether the column tells the rows apart, and does more than count them."""
+    if not names_a_key(name) or not isinstance(table.first(name), str | int):
+        return False
+    keys = keys_in(table, (name,))
+    if names_a_counter(name) and isinstance(keys[0], int) and only_counts(keys, keys[0]):
+        return False
+    return len(set(keys)) == len(keys)

@@ -97,6 +97,10 @@ class MappedTable:
                 return "write each reply with its reference on a line of its own"
             if isinstance(found[0], str):
                 first = option(field, f"{column}.0")
+                if len(found) == 2 and not references:
+                    first += (
+                        f", or if the second is the gold reply, {first} {option('reference', f'{column}.1')}"
+                    )
                 return f"join tokens into one text, or to score the first of several samples, pass {first}"
             return f"if these are the turns of a conversation, pass {option('turns', column)}"
         paths = list(_paths_to_text(found, column, depth=6))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from mpc_eval.records import remarks
 from mpc_eval.records.acts import ActTokens
-from mpc_eval.records.authors import Author, by_author, check_authors
+from mpc_eval.records.authors import Author, RunItems, by_author, check_authors
 from mpc_eval.records.chats import without_reply
 from mpc_eval.records.cleaning import Cleaner
 from mpc_eval.records.conversations import turn_blocks
@@ -36,6 +36,7 @@ class _Seen:
     remarks: Counter[str] = field(default_factory=Counter)
     first: MappedTable | None = None
     joins: list[Join] = field(default_factory=list)
+    runs: RunItems = field(default_factory=RunItems)
     a_reply: bool = False
 
 
@@ -107,6 +108,8 @@ class RecordReader:
                 seen.rows[author] += own.table.size
                 if not before:
                     check_authors(seen.rows, own)
+                if "run" in own.columns and "run" not in self.fields.requested:
+                    seen.runs.add(author, own)
                 parts = [own, *(join.part(own, before) for join in seen.joins)]
                 if "turns" in own.columns:
                     self.whole_conversations = True
@@ -131,6 +134,7 @@ class RecordReader:
         if seen.first is None:
             raise InputError(f"{label}: has no rows")
         self._check_requested()
+        seen.runs.check(label)
         self.has_replies = seen.a_reply
         own_remarks = list(remarks.of_tables(seen.remarks))
         if not seen.a_reply:

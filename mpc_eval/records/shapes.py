@@ -10,6 +10,7 @@ from mpc_eval.records import chats, parlai, values
 from mpc_eval.records.formats.wanted import Wanted
 from mpc_eval.records.schema import CHATS, may_name_a_reply, names_side, view_name
 from mpc_eval.records.table import Order, Table, follow
+from mpc_eval.support.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,9 @@ class Shape:
 
     name: str
     columns: tuple[str, ...]
-    """Each of these is there."""
+    """Each of these is there. The last holds the reply, if one does."""
     signs: tuple[str, ...]
-    """Some row has a value along one of these paths."""
+    """One of these paths leads to a value, in the first row that fills its column."""
     views: Mapping[str, View] = field(default_factory=dict)
     """By field. In a file of references the prediction is the reference, unless that has a view."""
     replaces: tuple[str, ...] = ()
@@ -196,8 +197,12 @@ def reshaped(tables: Iterable[Table], wanted: Wanted, supplied: Collection[str] 
     """Each table with the fields that its shape implies. Files of references have ``supplied`` some fields."""
     shape, records = None, 0
     for table in tables:
-        if shape is None or not table.names.issuperset(shape.columns):
+        if shape is None:
             shape = next((shape for shape in SHAPES if _fits(shape, table, wanted)), None)
+        elif shape.columns[-1] not in table.names and any(
+            names_side(name, wanted.side) for name in table.names
+        ):
+            raise InputError(f"{table.place(0)}: the rows before were {shape.name}; give all rows one form")
         if shape is None:
             yield table
             continue
@@ -243,6 +248,8 @@ def _with_views(table: Table, shape: Shape, wanted: Wanted, supplied: Collection
         if view.convert:
             implied[name] = view_name(view.column, name)
             shaped = shaped.deriving(implied[name], partial(_converted, view.column, view.convert))
+        if shape.last_resort and shaped.first(implied[name]) is None:
+            del implied[name]
     shaped = replace(shaped, implied=implied, order=shape.order)
     return shaped.remarking(Counter(shape.remarks(table)))
 

@@ -94,6 +94,9 @@ CASES = {
     "nested": (each(lambda a, r, g: {"output": {"why": a, "text": r}, "gold": g}), None, 0, ROWS),
     "pipeline": (each(lambda a, r, g: {"output": [{"generated_text": r}], "gold": g}), None, 0, ROWS),
     "samples": (each(lambda a, r, g: {"prediction": [r, a], "gold": g}), None, 0, ROWS),
+    "pairs": (json.dumps(each(lambda a, r, g: [r, g])), None, 1, ROWS),
+    "dialogues": ({"d1": ROWS[:2], "d2": ROWS[2:]}, None, 2, ROWS),
+    "header": ("prediction\na\n", None, 0, ["prediction", "a"]),
     "bad persona": (plus(persona=[1] * 4), None, 0, ROWS),
     "bad context": (plus(context=[{"a": 1}] * 4), None, 0, ROWS),
     "prompts": (plus(system=PROMPTS), None, 1, ROWS),
@@ -140,7 +143,11 @@ def test_advice_on_a_misspelt_column(cli):
 
 @pytest.mark.parametrize(
     ("content", "alternative"),
-    [({"a": ROWS[:2], "b": ROWS[2:]}, 1), (plus(system=sorted(PROMPTS)), 0)],
+    [
+        ({"a": ROWS[:2], "b": ROWS[2:]}, 1),
+        ({"a1": {"pred": REPLIES[:2], "gold": GOLD[:2]}, "b2": {"pred": REPLIES[2:], "gold": GOLD[2:]}}, 1),
+        (plus(system=sorted(PROMPTS)), 0),
+    ],
 )
 def test_advice_that_splits_into_systems(cli, content, alternative):
     command = ["score", save("a.json", content), "-f", "json"]
@@ -245,3 +252,12 @@ def test_a_gold_file_never_replaces_what_the_system_wrote():
     found = system(own, references=gold, by="temperature", metrics="bleu1,recall1")
     assert list(found["slices"]["temperature"]) == ["1"]
     assert [each["value"] for each in found["metrics"].values()] == [100, 100]
+
+
+def test_a_run_column_that_numbers_shards_is_led_back(cli):
+    rows = made_up(12)
+    for shard in range(2):
+        write(f"part-{shard}.jsonl", [row | {"run": shard} for row in rows[shard::2]])
+    command = ["score", "part-*.jsonl", "-f", "json"]
+    right = table(cli("score", write("right.jsonl", rows), "-f", "json"))
+    assert table(cli(*command, *advised(cli(*command))[0])) == right

@@ -253,6 +253,8 @@ DOCUMENTS = {
     "its results": {"accuracy": 1, "details": {"type": "GEN", **KEYED}},
     "keyed by name": dict(zip("abcd", ROWS, strict=True)),
     "wrapped": {"model": "m", "config": {"stop": ["x"]}, "stages": [{"seconds": 1}], "results": ROWS},
+    "beside settings": {"id": 7, "output": "runs/7", "results": ROWS},
+    "lists beside settings": {"output": "runs/7", "predictions": REPLIES, "references": GOLD},
     "wrapped twice": {"run": {"seed": 1, "predictions": ROWS}},
     "lists": {"model": "m", "bleu": [1, 2], "predictions": REPLIES, "references": [[gold] for gold in GOLD]},
     "wrapped lists": {"data": {"hyp": REPLIES, "ref": GOLD}},
@@ -273,14 +275,21 @@ def test_json_documents(tmp_path, clean, name, indent):
 def test_keys_join_rows_but_those_of_shards_may_start_again(tmp_path, clean):
     replies = saved(tmp_path, "a.json", json.dumps({f"t{i}": REPLIES[i] for i in SHUFFLED}))
     assert figures(replies, references=BATCH_GOLD) == clean
+    lists = saved(tmp_path, "gold.json", json.dumps({f"t{i}": [gold] for i, gold in enumerate(GOLD)}))
+    assert figures(replies, references=lists) == clean
+    assert figures([chat(a, r) for a, r, _ in TRIPLES], references=GOLD) == clean
     shards = [saved(tmp_path, f"s_{i}.json", json.dumps(dict(enumerate(ROWS[i : i + 2])))) for i in (0, 2)]
     assert system(shards) == system(ROWS)
 
 
 def test_one_record_is_no_wrapper(tmp_path):
     row = {"prediction": "a b", "references": ["a", "b"], "context": [{"speaker": "Al", "text": "a"}]}
-    for indent in (None, 2):
-        assert system(saved(tmp_path, "a.json", json.dumps(row, indent=indent))) == system([row])
+    ranked = {"candidate_scores": [1, 2], "gold_candidate": 1, "candidates": ["a", "b"]}
+    losses = {"reference_logprobs": [-1, -2], "context": ["a", "b"]}
+    for record in (row, ranked, losses):
+        assert system(saved(tmp_path, "a.json", json.dumps(record))) == system([record])
+    gold = write(tmp_path / "gold.jsonl", [{"id": 1, "references": ["a", "b"]}])
+    assert scores([{"id": 1, "prediction": "b"}], references=gold)["bleu1"] == 100
 
 
 def test_python_objects(clean):
@@ -358,6 +367,7 @@ def test_a_workbook_with_a_far_cell_is_refused_unopened(tmp_path):
         (",,,9", 3),
         ("Total,9", 3),
         ("4,,,9", 4),
+        ("Max,,,9", 4),
         ("4,,,3", 4),
         ("4,Total,total,9", 4),
         ("4,Total,,7", 4),
@@ -429,3 +439,25 @@ def test_names_at_the_start_of_replies_make_no_log(tmp_path):
 def test_endless_blank_lines_are_refused(tmp_path, name):
     with pytest.raises(InputError, match="limit of 20,000,000 lines"):
         system(saved(tmp_path, name, gzip.compress(b"\n" * 10_000_000, 1) * 160))
+
+
+def test_sums_are_no_totals_where_the_replies_are_numbers(tmp_path):
+    assert (
+        system(saved(tmp_path, "a.csv", "task,prediction,reference\nadd,1,1\nadd,4,4\nsum,5,5\n"))["rows"]
+        == 3
+    )
+
+
+def test_shards_of_two_shapes_are_refused(tmp_path):
+    shards = [write(tmp_path / "1.jsonl", batch(completion)), write(tmp_path / "2.jsonl", ROWS)]
+    with pytest.raises(InputError, match="give all rows one form"):
+        system(shards)
+
+
+def test_prompts_in_a_file_of_references_take_no_reference_away(clean):
+    assert figures(ROWS, references=[{"messages": chat(asked)} for asked in ASKED]) == clean
+
+
+def test_a_default_index_is_no_key_to_ids(clean):
+    frame = pd.DataFrame({"id": SHUFFLED, "prediction": REPLIES, "x": GOLD})
+    assert figures(frame, references=frame["x"]) == clean

@@ -14,6 +14,7 @@ from mpc_eval.records.formats.lines import Lines, line_blocks
 from mpc_eval.records.formats.text import refuse_other_layouts, text_tables
 from mpc_eval.records.formats.wanted import Wanted
 from mpc_eval.records.formats.workbook import workbook_tables
+from mpc_eval.records.schema import names_a_text
 from mpc_eval.records.table import Table
 from mpc_eval.support.files import open_input, uncompressed
 
@@ -70,13 +71,14 @@ def _reread(path: Path, name: str, encoding: str) -> Iterator[Lines]:
 def _sniff(text: str, name: str, wanted: Wanted) -> str:
     """Standard input and unknown suffixes are plain text unless they open with a record or a header."""
     head = text[:_HEAD]
-    opens_json = re.match(r"""\s*(\[\s*)?\{\s*["']|\s*\[\s*"[^\n]*"\s*[,\]]""", head)
+    opens_json = re.match(r"""\s*(\[\s*){0,2}\{\s*["']|\s*(\[\s*){1,2}"[^\n]*"\s*[,\]]""", head)
     if opens_json or len(re.findall(r'(?m)^\{".*\}\r?$', head)) > 1:
         return "json"
     if fairseq.is_log(text):
         return "fairseq"
     cells = {cell.strip(' "\r') for cell in re.split("[,;\t|]", head.partition("\n")[0])}
-    if sum(map(wanted.is_known, cells)) > 1:
+    are_names = len(cells) > 1 and all(map(str.isidentifier, cells)) and ", " not in head.partition("\n")[0]
+    if sum(map(wanted.is_known, cells)) > 1 or (are_names and any(map(names_a_text, cells))):
         return "csv"
     refuse_other_layouts(text, name, wanted)
     return "text"

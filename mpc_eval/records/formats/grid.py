@@ -18,6 +18,8 @@ _TOTAL = re.compile(
     r"|summe|gesamt|mittelwert|somme|moyenne|media|promedio|итого|合计|合計|总计|平均)( [\w.]+)?\W*",
     re.IGNORECASE,
 )
+# These follow a mean, but alone they are more likely a speaker or a kind of question.
+_NEVER_FIRST = {"min", "max", "count", "media", "sd"}
 
 Cells = tuple[str, ...]
 
@@ -135,6 +137,8 @@ def _table(titles: Cells, rows: list[Cells], numbers: list[int], name: str, noun
 def _count_totals(titles: Cells, rows: list[Cells]) -> int:
     """How many rows at the end sum up the others."""
     for count in range(min(_MAX_TOTALS, len(rows) - 1), 0, -1):
+        if _NEVER_FIRST.intersection(cell.strip().lower() for cell in rows[-count]):
+            continue
         if all(_is_total(titles, row, rows[:-count]) for row in rows[-count:]):
             return count
     return 0
@@ -148,6 +152,8 @@ def _is_total(titles: Cells, row: Cells, above: list[Cells]) -> bool:
     if len(titles) < 2 or len(words) > 1 or (words and not _TOTAL.fullmatch(row[words[0]])):
         return False
     texts = [index for index, title in enumerate(titles) if names_a_text(title)]
+    if any(index in texts and _number(above[-1][index]) is not None for index in numeric):
+        return False  # the replies are numbers
     if words and words[0] not in texts:
         return True
     if (

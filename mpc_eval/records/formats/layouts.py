@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from mpc_eval.records.formats.wanted import Wanted
-from mpc_eval.records.schema import CHATS, ROWS, names_a_text, option
+from mpc_eval.records.schema import CHATS, FIELDS, NUMBERED_REFERENCE, ROWS, names_a_text, names_side, option
 from mpc_eval.records.table import INDEX, follow
 from mpc_eval.records.values import key
 from mpc_eval.support.errors import InputError, excerpt
@@ -36,40 +36,71 @@ def find_rows(document: list[Any] | Mapping[Any, Any], name: str, wanted: Wanted
         if isinstance(chosen, list | dict):
             inner = find_rows(chosen, name, Wanted(wanted.side, {**wanted.requested, ROWS: ""}))
             return Found(inner.rows if inner else [chosen], wanted.rows)
-    if is_record(document, wanted):
+    if _is_surely_a_record(document, wanted):
         return None
-    if (rows := _rows_here(document, wanted) or _replies_by_key(document, wanted.side)) is not None:
-        return Found(rows)
-    found = list(_wrapped(document, wanted, _DEEPEST))
+    rows = _replies_by_key(document, wanted.side) or _rows_here(document, wanted)
+    found = [Found(rows)] if rows else list(_wrapped(document, wanted, _DEEPEST))
+    if _has_fields_of_a_row(document):
+        # These may also be the settings of a run, such as its id or where its output went.
+        found = [each for each in found if _hold_replies(each.rows)]
     likely = [each for each in found if _names_known(each.rows, wanted)] or found
     if len(likely) < 2:
         return likely[0] if likely else None
-    if GROUP in wanted.requested.values() and all(_are_records(each.rows) for each in likely):
-        return Found([{**row, GROUP: each.path} for each in likely for row in each.rows])
+    if GROUP in wanted.requested.values():
+        return Found([{**row, GROUP: each.path} for each in likely for row in _as_records(each.rows)])
     raise InputError(
         f"{name}: holds rows under {', '.join(excerpt(each.path) for each in likely[:9])}; choose, as in "
-        f"{option(ROWS, likely[0].path)}, or if each is a system, pass --field system={GROUP}"
+        f"{option(ROWS, likely[0].path)}, or say what each is, with --field system={GROUP} or "
+        f"--field dialogue_id={GROUP}"
     )
+
+
+def _as_records(rows: list[Any] | Columns) -> list[Any]:
+    if isinstance(rows, list):
+        return rows
+    keyed = {
+        name: column if isinstance(column, dict) else dict(enumerate(column)) for name, column in rows.items()
+    }
+    keys = dict.fromkeys(each for column in keyed.values() for each in column)
+    return [{name: column.get(each) for name, column in keyed.items()} for each in keys]
 
 
 def is_record(mapping: Mapping[Any, Any], wanted: Wanted) -> bool:
     """Whether it holds the reply, the reference or the turns of one row."""
     if any(isinstance(value, str) and names_a_text(str(name)) for name, value in mapping.items()):
         return True
-    paths = [wanted.requested.get(field) for field in ("prediction", "reference")]
-    if any(isinstance(follow(mapping, path.split(".")), str) for path in paths if path):
+    return _is_surely_a_record(mapping, wanted)
+
+
+def _is_surely_a_record(mapping: Mapping[Any, Any], wanted: Wanted) -> bool:
+    paths = ["prediction", "custom_id", "prediction.0.utterance", "dialog.0.0.text", "turns.0"]
+    paths += [wanted.requested.get(field, "") for field in ("prediction", "reference")]
+    if any(isinstance(follow(mapping, path.split(".")), str) for path in paths):
         return True
-    if any(isinstance(mapping.get(name), int | str) for name in ("custom_id", "doc_id")):
+    if "filtered_resps" in mapping or isinstance(follow(mapping, ["turns", "0"]), list):
         return True
-    if follow(mapping, ["prediction", "0", "utterance"]) or isinstance(
-        follow(mapping, ["dialog", "0"]), list
-    ):
-        return True
-    if any(
+    return any(
         _is_turn(follow(mapping, [name, "0"])) for name in (*_TURN_LISTS, wanted.requested.get("turns", ""))
-    ):
+    )
+
+
+def _has_fields_of_a_row(mapping: Mapping[Any, Any]) -> bool:
+    for name, value in mapping.items():
+        if name in ("candidate_scores", "reference_logprobs") and isinstance(
+            follow(value, ["0"]), int | float
+        ):
+            return True
+        is_field = names_a_text(str(name)) or (name in FIELDS and name not in ("system", "run"))
+        if is_field and not isinstance(value, list | dict):
+            return True
+    return False
+
+
+def _hold_replies(rows: list[Any] | Columns) -> bool:
+    names = rows if isinstance(rows, Columns) else rows[0]
+    if isinstance(rows, list) and _is_surely_a_record(rows[0], Wanted("prediction")):
         return True
-    return isinstance(follow(mapping, ["turns", "0"]), str | list)
+    return any(names_side(str(name), "prediction") for name in names)
 
 
 def _is_turn(value: Any) -> bool:
@@ -104,14 +135,30 @@ def _rows_by_key(mapping: Mapping[Any, Any], wanted: Wanted) -> list[Any] | None
         return None
     if any(wanted.is_known(str(name)) for name in rows):
         return None
+    if all(_holds_reply_lists(row) for row in rows.values()):
+        return None  # each holds columns
     column = key_column(rows, next(iter(rows.values())))
     return [{column: name, **row} for name, row in rows.items()]
 
 
 def _replies_by_key(mapping: Mapping[Any, Any], side: str) -> Columns | None:
-    if _look_like_keys(mapping) and all(isinstance(value, str | None) for value in mapping.values()):
-        return Columns({side: mapping})
-    return None
+    def is_one_row(value: Any) -> bool:
+        if isinstance(value, list):
+            return all(isinstance(text, str) for text in value) and (side == "reference" or len(value) == 1)
+        return isinstance(value, str | None)
+
+    if not _look_like_keys(mapping) or any(NUMBERED_REFERENCE.fullmatch(str(name)) for name in mapping):
+        return None
+    return Columns({side: mapping}) if all(map(is_one_row, mapping.values())) else None
+
+
+def _holds_reply_lists(mapping: Mapping[Any, Any]) -> bool:
+    if any(isinstance(value, str) for value in mapping.values()):
+        return False
+    return any(
+        names_side(str(name), "prediction") and isinstance(follow(value, ["1"]), str)
+        for name, value in mapping.items()
+    )
 
 
 def _look_like_keys(mapping: Mapping[Any, Any]) -> bool:

@@ -8,7 +8,8 @@ from typing import Any
 from mpc_eval.records.formats.arrow import arrow_tables
 from mpc_eval.records.formats.layouts import Columns, is_record, key_column
 from mpc_eval.records.formats.wanted import Wanted
-from mpc_eval.records.table import BLOCK_ROWS, INDEX, Table, numbered
+from mpc_eval.records.table import BLOCK_ROWS, INDEX, Table, follow, numbered
+from mpc_eval.records.values import role
 from mpc_eval.support.errors import InputError, excerpt
 
 
@@ -48,6 +49,8 @@ def object_tables(data: Any, name: str, wanted: Wanted) -> Iterator[Table]:
     items = as_list(data) if is_pandas(data) else data
     if items and isinstance(items[0], Mapping):
         return _row_tables(items, name)
+    if role(follow(items, ["0", "0"])):
+        return _column_tables({"messages": data}, name)
     return _column_tables({wanted.side: data}, name)
 
 

@@ -48,6 +48,10 @@ def refuse_other_layouts(text: str, name: str, wanted: Wanted) -> None:
         lines.pop()
     lines = list(filter(None, lines))
     otherwise = "; if each line is one reply, pass --input-format text" if wanted.side == "prediction" else ""
+    if lines and lines[0].lower() in (wanted.side, f"{wanted.side}s"):
+        raise InputError(
+            f"{name}, line 1: {lines[0]!r} is a header; delete it, or end the name with .csv{otherwise}"
+        )
     counts = Counter(match[1] for match in map(_LABEL.match, lines) if match)
     labels = [label for label, count in counts.items() if count >= max(2, len(lines) / _LONGEST_BLOCK)]
     if len(labels) > 1 and any(
