@@ -8,7 +8,7 @@ from mpc_eval.analysis.evaluation import Evaluation
 from mpc_eval.analysis.exchanges import reread
 from mpc_eval.support.arrays import Array, Ints, run_sums
 from mpc_eval.text.lexicon import Texts
-from mpc_eval.text.tokenisers import STANDARD, normalise
+from mpc_eval.text.tokenisers import WHITE_SPACE, normalise
 
 
 def reference_hashes(references: Texts, offsets: Ints) -> Array:
@@ -22,9 +22,9 @@ def with_like_references(evaluation: Evaluation) -> Evaluation:
 
     That takes a second read, and so is done only where the hashes differ.
     """
-    scans = evaluation.scans
+    scans, profile = evaluation.scans, evaluation.plan.profile
     sums = {int(scan.references.sum()) for scan in scans} - {0}
-    if len(sums) < 2 or evaluation.plan.profile.tokeniser is not STANDARD:
+    if len(sums) < 2 or profile.repeats_a_tool or profile.tokeniser is WHITE_SPACE:
         return evaluation
     hashes = [scan.references.copy() for scan in scans]
     for index, rows, records in reread(scans, [np.arange(scan.rows) for scan in scans]):

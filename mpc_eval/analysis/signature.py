@@ -15,7 +15,9 @@ def signature(evaluation: Evaluation, scans: Sequence[Scan]) -> str:
     parts = {
         "version": __version__,
         "profile": profile.name,
-        "tok": "+".join(dict.fromkeys((profile.tokeniser.name, profile.rouge_tokeniser.name))),
+        "tok": "+".join(
+            dict.fromkeys(((profile.bleu_tokeniser or profile.tokeniser).name, profile.rouge_tokeniser.name))
+        ),
         "refs": "+".join(dict.fromkeys(map(_references, scans))),
         "vectors": shared.vectors.fingerprint if shared.vectors else "none",
         "stop": hashlib.sha256(stopwords).hexdigest()[:6],

@@ -1,6 +1,6 @@
 """BLEU (Papineni et al. 2002): the brevity penalty times the geometric mean of clipped n-gram precisions.
 
-The four variants share their counts. An empty reply adds its reference's length and no match.
+The variants share their counts. An empty reply adds its reference's length and no match.
 """
 
 from collections.abc import Iterator
@@ -31,11 +31,12 @@ def _counts(profile: Profile, order: int, block: Block) -> Statistics | None:
     """Columns: the reference length, the matches of each order, the n-grams of each order."""
     if not block.records.references:
         return None
-    length = block.predictions(profile.tokeniser).lengths
+    tokeniser = profile.bleu_tokeniser or profile.tokeniser
+    length = block.predictions(tokeniser).lengths
     return Statistics.of(
         usable_rows(block, profile),
-        _closest_length(block, profile.tokeniser),
-        *block.overlap(profile.tokeniser).clipped[:order],
+        _closest_length(block, tokeniser),
+        *block.overlap(tokeniser).clipped[:order],
         *(np.maximum(length - n, 0) for n in range(order)),
     )
 
@@ -72,8 +73,16 @@ def _sentence_bleu(profile: Profile, order: int, block: Block) -> Statistics | N
     if profile.bleu == "product":
         precision = divide(matches[:order], ngrams[:order]).prod(axis=0)
     else:
-        precision = _method7(matches, ngrams)[:order].prod(axis=0) ** (1 / order)
+        smoothed = _method3(matches, ngrams) if profile.bleu == "method3" else _method7(matches, ngrams)
+        precision = smoothed[:order].prod(axis=0) ** (1 / order)
     return Statistics.of(counts.counted, 100 * _brevity_penalty(counts.values[0], ngrams[0]) * precision)
+
+
+def _method3(matches: Array, ngrams: Array) -> Floats:
+    """nltk's smoothing 3: the k-th order without a match gets 1 / 2^k of one, even in a reply too short for it."""
+    stand_ins = 0.5 ** np.cumsum(matches == 0, axis=0)
+    precisions = np.where(matches > 0, matches, stand_ins) / np.maximum(ngrams, 1)
+    return np.where(matches[0] > 0, precisions, 0.0)
 
 
 def _method7(matches: Array, ngrams: Array) -> Floats:
@@ -93,6 +102,7 @@ _DEFINITIONS = {
     "sacrebleu": "Cumulative corpus BLEU up to {}-grams, as sacrebleu computes it.",
     "coco": "Cumulative corpus BLEU up to {}-grams, as coco-caption computes it.",
     "product": "Mean sentence BLEU up to {}-grams, unsmoothed, with the precisions multiplied and no root.",
+    "method3": "Mean sentence BLEU up to {}-grams of characters, with nltk's smoothing 3.",
     "method7": "Mean sentence BLEU up to {}-grams with nltk 3.5's smoothing 7; it can exceed 100.",
 }
 
@@ -114,7 +124,7 @@ def metrics(profile: Profile) -> Iterator[Metric]:
             "reference",
             statistics,
             formula,
-            default=order <= 2,
+            default=order in profile.default_bleu,
             groups=("bleu",),
             remarks=dropped_rows,
         )

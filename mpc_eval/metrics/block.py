@@ -20,6 +20,7 @@ from mpc_eval.vectors.loading import Vectors
 
 # Matching two texts costs the product of their lengths, so replies have the tighter limit.
 MAX_REPLY_TOKENS = 20_000
+MAX_REPLY_CHARACTERS = 100_000
 MAX_OTHER_TOKENS = 1_000_000
 MAX_TEXTS_PER_ROW = 10_000
 
@@ -57,6 +58,10 @@ def per_block(function: Callable[Concatenate["Block", P], T]) -> Callable[Concat
     return cached
 
 
+def _reply_limit(tokeniser: Tokeniser) -> tuple[int, str]:
+    return (MAX_REPLY_CHARACTERS, "characters") if tokeniser.by_character else (MAX_REPLY_TOKENS, "tokens")
+
+
 class Block:
     """Some rows of one system, with their tokens and whatever else several metrics would each work out."""
 
@@ -73,7 +78,7 @@ class Block:
         pairs = Ragged(
             np.arange(len(self.records.references), dtype=np.int32), self.records.reference_offsets
         )
-        return self._limited(pairs, "references", MAX_TEXTS_PER_ROW, lambda row: row, "texts")
+        return self._limited(pairs, "references", MAX_TEXTS_PER_ROW, "texts", lambda row: row)
 
     @cached_property
     def has_reference(self) -> Bools:
@@ -95,12 +100,14 @@ class Block:
     @per_block
     def predictions(self, tokeniser: Tokeniser) -> Ragged:
         tokens = self.shared.lexicon.tokenise(self.spelt_alike(self.prediction_texts), tokeniser)
-        return self._limited(tokens, "prediction", MAX_REPLY_TOKENS, lambda text: text)
+        return self._limited(tokens, "prediction", *_reply_limit(tokeniser), lambda text: text)
 
     @per_block
     def references(self, tokeniser: Tokeniser) -> Ragged:
         tokens = self.shared.lexicon.tokenise(self.spelt_alike(self.reference_texts), tokeniser)
-        return self._limited(tokens, "reference", MAX_REPLY_TOKENS, lambda text: self.pairs.owners()[text])
+        return self._limited(
+            tokens, "reference", *_reply_limit(tokeniser), lambda text: self.pairs.owners()[text]
+        )
 
     def other_texts(
         self, rows: Sequence[Sequence[str]], tokeniser: Tokeniser, name: str
@@ -108,14 +115,16 @@ class Block:
         """For each distinct text in ``rows`` its tokens, then each row's texts, then each text's hash."""
         distinct: Codes[str] = Codes()
         listed = Ragged.of_lists(rows, distinct.encode)
-        self._limited(listed, name, MAX_TEXTS_PER_ROW, lambda row: row, "texts")
+        self._limited(listed, name, MAX_TEXTS_PER_ROW, "texts", lambda row: row)
         texts = Texts(distinct.values())  # personas and turns repeat from row to row
         tokens = self.shared.lexicon.tokenise(self.spelt_alike(texts), tokeniser)
-        self._limited(tokens, name, MAX_OTHER_TOKENS, lambda text: listed.owners()[listed.values == text][0])
+        self._limited(
+            tokens, name, MAX_OTHER_TOKENS, "tokens", lambda text: listed.owners()[listed.values == text][0]
+        )
         return tokens, listed, texts.hashes()
 
     def _limited(
-        self, tokens: Ragged, name: str, limit: int, row_of: Callable[[int], int], unit: str = "tokens"
+        self, tokens: Ragged, name: str, limit: int, unit: str, row_of: Callable[[int], int]
     ) -> Ragged:
         if tokens.lengths.max(initial=0) > limit:
             text = int(np.argmax(tokens.lengths > limit))

@@ -5,11 +5,14 @@ from functools import lru_cache
 
 from mpc_eval.metrics import (
     bleu,
+    chrf,
     diagnostics,
     distinct,
     embedding,
     labels,
     likelihood,
+    meteor,
+    nist,
     participation,
     persona,
     ranking,
@@ -21,16 +24,8 @@ from mpc_eval.support.errors import InputError, unknown
 from mpc_eval.support.names import Names, listed, plain_name
 
 FAMILIES = (
-    likelihood,
-    bleu,
-    rouge,
-    distinct,
-    embedding,
-    persona,
-    labels,
-    ranking,
-    participation,
-    diagnostics,
+    *(likelihood, bleu, rouge, meteor, chrf, nist, distinct, embedding),
+    *(persona, labels, ranking, participation, diagnostics),
 )
 
 

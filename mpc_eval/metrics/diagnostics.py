@@ -23,7 +23,7 @@ def _length(tokeniser: Tokeniser, block: Block) -> Statistics:
 
 
 def _empty(block: Block) -> Statistics:
-    return Statistics.of(block.everywhere, block.empty * np.int8(100))
+    return Statistics.of(block.everywhere, np.where(block.empty, np.int8(100), np.int8(0)))
 
 
 def _leaked(block: Block) -> Statistics:
@@ -42,9 +42,8 @@ def _mark_commonest(hashes: Statistics) -> Statistics:
     # Replies that tie for the last places share them, so that no result depends on the order of the rows.
     last = np.sort(counts)[-_COMMONEST:][0]
     share = min(1.0, (_COMMONEST - (counts > last).sum()) / (counts == last).sum())
-    return Statistics.of(
-        hashes.counted, 100 * np.where(counts > last, 1.0, share * (counts == last))[replies]
-    )
+    shares = np.select([counts > last, counts == last], [1.0, share])
+    return Statistics.of(hashes.counted, 100 * shares[replies])
 
 
 def _repetition(tokeniser: Tokeniser, block: Block) -> Statistics:

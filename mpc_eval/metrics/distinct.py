@@ -1,11 +1,12 @@
-"""Distinct-n (Li et al. 2016): distinct n-grams over all n-grams. No n-gram spans two replies.
+"""Distinct-n (Li et al. 2016), distinct n-grams over all n-grams, and the entropy of 4-grams (Zhang et al. 2018).
 
-With no n-gram at all the pooled score is 0, and so is that of a single reply.
+No n-gram spans two replies. With no n-gram at all each score is 0.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from math import inf
 
 import numpy as np
 
@@ -20,10 +21,15 @@ from mpc_eval.text.tokenisers import Tokeniser
 _UNEQUAL_SLICES = "Distinct falls as a slice grows, so slices of unequal size do not compare on it"
 
 
+class Entropy(Formula):
+    """A formula whose last total is not the number of distinct n-grams, but the sum of c log c over their counts."""
+
+
 @per_block
 def reply_ngrams(block: Block, tokeniser: Tokeniser, order: int) -> Ragged:
-    tokens = block.predictions(tokeniser)
-    return tokens if order == 1 else block.shared.lexicon.bigrams(tokens, tokeniser)
+    if order == 1:
+        return block.predictions(tokeniser)
+    return block.shared.lexicon.bigrams(reply_ngrams(block, tokeniser, order - 1), tokeniser, order)
 
 
 def _pooled(tokeniser: Tokeniser, order: int, block: Block) -> Statistics:
@@ -34,6 +40,14 @@ def _pooled(tokeniser: Tokeniser, order: int, block: Block) -> Statistics:
 def _share(totals: Floats) -> Floats:
     rows, ngrams, distinct = totals
     return np.where(rows > 0, 100 * divide(distinct, ngrams), np.nan)
+
+
+def _entropy(totals: Floats) -> Floats:
+    rows, ngrams, concentration = totals
+    nats = np.log(np.maximum(ngrams, 1)) - divide(concentration, ngrams)
+    return np.where(
+        rows > 0, np.where(nats > 1e-12, nats, 0), np.nan
+    )  # rounding leaves a trace of a single n-gram
 
 
 def _per_reply(tokeniser: Tokeniser, order: int, block: Block) -> Statistics:
@@ -59,3 +73,14 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         definition = f"{share} within each reply, as a mean over rows."
         per_reply = partial(_per_reply, profile.tokeniser, order)
         yield metric(f"{name}_per_reply", f"{title}/reply", definition, statistics=per_reply)
+    yield Metric(
+        "entropy4",
+        "Entropy-4",
+        "Entropy of the replies' pooled 4-grams, in nats. It rises as the file grows.",
+        "prediction",
+        partial(_pooled, profile.tokeniser, 4),
+        Entropy(_entropy, highest=inf, fewest_units=20),
+        pooled=True,
+        gated=False,
+        slice_caution="Entropy-4 rises as a slice grows, so slices of unequal size do not compare on it",
+    )

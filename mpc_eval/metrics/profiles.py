@@ -4,8 +4,18 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from mpc_eval.support.errors import unknown
-from mpc_eval.text.paper_tokenisers import COCO, SENTENCES, TREEBANK
-from mpc_eval.text.tokenisers import ASCII_WORDS, MTEVAL, STANDARD, WHITE_SPACE, WORDS, Tokeniser, stemmed
+from mpc_eval.text.paper_tokenisers import COCO, JIEBA, SENTENCES, TREEBANK
+from mpc_eval.text.sacrebleu_tokenisers import sacrebleu_tokeniser
+from mpc_eval.text.tokenisers import (
+    ASCII_WORDS,
+    CHARACTERS,
+    MTEVAL,
+    STANDARD,
+    WHITE_SPACE,
+    WORDS,
+    Tokeniser,
+    stemmed,
+)
 
 
 @dataclass(frozen=True)
@@ -13,12 +23,18 @@ class Profile:
     """A recipe for the counted metrics: ours, or one that repeats another tool."""
 
     name: str
-    bleu: Literal["sacrebleu", "coco", "product", "method7"] = "sacrebleu"
-    rouge: Literal["rouge-score", "coco", "sets"] = "rouge-score"
+    bleu: Literal["sacrebleu", "coco", "product", "method3", "method7"] = "sacrebleu"
+    rouge: Literal["rouge-score", "coco", "sets", "chinese"] = "rouge-score"
     tokeniser: Tokeniser = STANDARD
     """For BLEU, Distinct and the diagnostics."""
     rouge_tokeniser: Tokeniser = WORDS
     vector_tokeniser: Tokeniser = STANDARD
+    bleu_tokeniser: Tokeniser | None = None
+    """Where BLEU has its own."""
+    folds_case: bool = False
+    """Whether a tokeniser that the user names gets lower-case text, as the profile's own does."""
+    default_bleu: tuple[int, ...] = (1, 2)
+    """The orders in the default table."""
     drops_wordless_rows: bool = False
     unknown_is_an_act: bool = False
     accuracy_per_reply: bool = False
@@ -34,9 +50,9 @@ class Profile:
 PROFILES = {
     profile.name: profile
     for profile in (
-        Profile("standard"),
+        Profile("standard", folds_case=True),
         Profile("sacrebleu", tokeniser=MTEVAL, rouge_tokeniser=ASCII_WORDS),
-        Profile("coco", "coco", "coco", COCO, COCO),
+        Profile("coco", "coco", "coco", COCO, COCO, folds_case=True),
         Profile(
             "discourse",
             "product",
@@ -58,6 +74,15 @@ PROFILES = {
                 "use it only to set a figure beside that paper's Table 4"
             ),
         ),
+        Profile(
+            "llamafactory",
+            bleu="method3",
+            rouge="chinese",
+            rouge_tokeniser=JIEBA,
+            bleu_tokeniser=CHARACTERS,
+            default_bleu=(1, 2, 4),
+            notice="on Chinese this profile's ROUGE counts characters, and LLaMA-Factory's counts jieba's words",
+        ),
     )
 }
 
@@ -70,4 +95,8 @@ def choose_profile(name: str, tokenize: str, stem: bool, all_personas: bool) -> 
         # The `rouge` package cuts at full stops whatever it is given.
         rouge = SENTENCES if profile.rouge == "sets" else WHITE_SPACE
         profile = replace(profile, tokeniser=WHITE_SPACE, rouge_tokeniser=rouge, vector_tokeniser=WHITE_SPACE)
+    elif tokenize != "profile":
+        profile = replace(profile, tokeniser=sacrebleu_tokeniser(tokenize, profile.folds_case))
+    if tokenize != "profile":
+        profile = replace(profile, bleu_tokeniser=None)
     return replace(profile, rouge_tokeniser=stemmed(profile.rouge_tokeniser)) if stem else profile

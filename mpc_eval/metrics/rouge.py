@@ -12,23 +12,23 @@ import numpy as np
 from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.profiles import Profile
-from mpc_eval.metrics.rouge_sets import set_sizes
+from mpc_eval.metrics.rouge_sizes import Sizes, counted_sizes, set_sizes, summary_sizes
 from mpc_eval.metrics.usable import dropped_rows, usable_rows
-from mpc_eval.support.arrays import Array, Floats, divide
+from mpc_eval.support.arrays import Floats, divide
+from mpc_eval.text.tokenisers import WORDS
 
 _COCO_BETA = 1.2
 
 
-def _sizes(block: Block, profile: Profile, kind: str) -> tuple[Array, Array, Array]:
-    """For each reference: the overlap, the reply's size and its own."""
+def _sizes(block: Block, profile: Profile, kind: str) -> Sizes:
     tokeniser = profile.rouge_tokeniser
+    if kind == "Lsum":
+        return summary_sizes(block, WORDS if profile.rouge == "sets" else tokeniser)
     if profile.rouge == "sets":
         return set_sizes(block, tokeniser, kind)
-    found, reference = block.overlap(tokeniser), block.references(tokeniser).lengths
-    reply = block.for_each_reference(block.predictions(tokeniser).lengths)
-    if kind == "2":
-        return found.shared[1], np.maximum(reply - 1, 0), np.maximum(reference - 1, 0)
-    return found.lcs if kind == "L" else found.shared[0], reply, reference
+    if profile.rouge == "chinese" and kind != "L":
+        return set_sizes(block, tokeniser, kind, stop_word=None)
+    return counted_sizes(block, tokeniser, kind)
 
 
 def _scores(block: Block, profile: Profile, kind: str, part: str) -> Floats:
@@ -38,8 +38,13 @@ def _scores(block: Block, profile: Profile, kind: str, part: str) -> Floats:
         f = divide((1 + _COCO_BETA**2) * precision * recall, recall + _COCO_BETA**2 * precision)
         return {"": f, "precision": precision, "recall": recall}[part]
     precision, recall = shared / np.maximum(reply, 1), shared / np.maximum(reference, 1)
-    # The `rouge` package adds 1e-8; the other term only keeps 0 / 0 at 0.
-    f = 2 * precision * recall / (precision + recall + (1e-8 if profile.rouge == "sets" else 1e-300))
+    # The `rouge` package and its fork add 1e-8; the other term only keeps 0 / 0 at 0.
+    f = (
+        2
+        * precision
+        * recall
+        / (precision + recall + (1e-8 if profile.rouge in ("sets", "chinese") else 1e-300))
+    )
     return {"": f, "precision": precision, "recall": recall}[part][block.best(f)]
 
 
@@ -55,6 +60,8 @@ def metrics(profile: Profile) -> Iterator[Metric]:
             how = "against the best reference"
             if profile.rouge == "sets":
                 how += ", counting each once, with text cut at full stops"
+            elif profile.rouge == "chinese" and kind != "L":
+                how += ", counting each once"
             elif profile.rouge == "coco" and kind == "L":
                 how = "with beta 1.2, the best precision and the best recall taken apart"
             yield Metric(
@@ -67,3 +74,11 @@ def metrics(profile: Profile) -> Iterator[Metric]:
                 groups=() if part else ("rouge",),
                 remarks=dropped_rows,
             )
+    yield Metric(
+        "rougeLsum",
+        "ROUGE-Lsum",
+        "Mean F of the union of the lines' longest common subsequences; for texts of one line it is ROUGE-L.",
+        "reference",
+        partial(_statistics, profile, "Lsum", ""),
+        remarks=dropped_rows,
+    )

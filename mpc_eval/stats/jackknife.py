@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from mpc_eval.metrics.base import Statistics
+from mpc_eval.metrics.distinct import Entropy
 from mpc_eval.metrics.formula import Formula
+from mpc_eval.stats.frequencies import concentration
 from mpc_eval.stats.partition import Partition
 from mpc_eval.support.arrays import Array, Bools, Floats, Ints, divide
 from mpc_eval.support.kernels import kernel
@@ -71,9 +73,9 @@ def jackknife(formula: Formula, statistics: Statistics, partition: Partition) ->
     parts = [partition.by_cell(statistics.counted[None]), partition.by_cell(statistics.values)]
     sums: list[Array] = [partition.by_group(part) for part in parts]
     if statistics.types is not None:
-        distinct, private = _count_types(statistics.types, partition)
-        parts.append(private[None])
-        sums.append(distinct[None])
+        pooled, lost_with_cell = _pooled_total(formula, statistics.types, partition)
+        parts.append(lost_with_cell[None])
+        sums.append(pooled[None])
     totals = np.concatenate(sums)
     shift, step = np.empty(partition.n_cells), _CHUNK_NUMBERS // len(totals)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -96,10 +98,18 @@ def row_scores(formula: Formula, statistics: Statistics) -> Floats:
     """Each row's score taken alone, NaN where the row does not count."""
     parts: list[Array] = [statistics.counted[None], statistics.values]
     if statistics.types is not None:
-        parts.append(statistics.types.distinct().lengths[None])
+        each_alone = Partition.of(
+            len(statistics.types), None, np.arange(len(statistics.types)), len(statistics.types)
+        )
+        parts.append(_pooled_total(formula, statistics.types, each_alone)[0][None])
     with np.errstate(over="ignore", invalid="ignore"):
         scores = (formula.row_score or formula.score)(np.concatenate(parts, dtype=np.float64))
     return np.where(statistics.counted & np.isfinite(scores), scores, np.nan)
+
+
+def _pooled_total(formula: Formula, types: Ragged, partition: Partition) -> tuple[Array, Array]:
+    """The one total that is no sum over rows: its value in each group, and how much of that goes with each cell."""
+    return concentration(types, partition) if isinstance(formula, Entropy) else _count_types(types, partition)
 
 
 def _count_types(types: Ragged, partition: Partition) -> tuple[Ints, Ints]:

@@ -11,7 +11,9 @@ from functools import partial
 import numpy as np
 
 from mpc_eval.metrics.base import Statistics
+from mpc_eval.metrics.distinct import Entropy
 from mpc_eval.metrics.formula import Formula
+from mpc_eval.stats.frequencies import SwappedFrequencies
 from mpc_eval.stats.partition import Partition
 from mpc_eval.stats.swapped_types import SwappedTypes
 from mpc_eval.support.arrays import Array, Floats, Ints
@@ -101,7 +103,7 @@ def permutation(
     """Two-sided p: each unit's two outputs change sides by a coin."""
     columns, random = _Columns(partition), np.random.default_rng(seed)
     places = [(columns.of(contrast.baseline), columns.of(contrast.system)) for contrast in contrasts]
-    types = [SwappedTypes.of(contrast.baseline, contrast.system, partition) for contrast in contrasts]
+    types = [_swapped(contrast, partition) for contrast in contrasts]
     table, extreme = columns.table(), [0] * len(contrasts)
     totals = table.sum(axis=1, keepdims=True)
     for size in _batches(resamples, partition.n_cells, advance):
@@ -116,6 +118,12 @@ def permutation(
                 differences = contrast.formula.score(sides[1]) - contrast.formula.score(sides[0])
             extreme[index] += _at_least(differences, contrast.difference)
     return [_p_value(count, resamples) for count in extreme]
+
+
+def _swapped(contrast: Contrast, partition: Partition) -> SwappedTypes | SwappedFrequencies | None:
+    """For the total that is no sum over rows, if the metric has one."""
+    kind = SwappedFrequencies if isinstance(contrast.formula, Entropy) else SwappedTypes
+    return kind.of(contrast.baseline, contrast.system, partition)
 
 
 def _add(a: Floats, b: Floats) -> Floats:

@@ -1,6 +1,8 @@
 """The cache folder, and fetching a file that the user named into it."""
 
+import hashlib
 import os
+import traceback
 from pathlib import Path
 
 from mpc_eval.support.errors import InputError
@@ -15,22 +17,43 @@ def cache_dir() -> Path:
     return Path(os.environ.get("MPC_EVAL_CACHE") or user_cache_path("mpc-eval"))
 
 
-def download(url: str, path: Path) -> Path:
-    """Fetch ``url`` to ``path`` unless it is there already. A broken transfer leaves nothing behind."""
+def download(url: str, path: Path, checksum: str | None = None) -> Path:
+    """Fetch ``url`` to ``path`` unless it is there already. A broken transfer leaves nothing behind.
+
+    ``checksum`` is the publisher's, as in ``md5:9e10...``.
+    """
     from http.client import HTTPException
     from urllib.request import urlopen
 
     if path.exists():
         return path
+    algorithm, _, expected = (checksum or "sha256:").partition(":")
+    digest = hashlib.new(algorithm, usedforsecurity=False)
     with atomic_write(path) as stream:
         try:
             with urlopen(url, timeout=30) as response:
                 size = int(response.headers.get("Content-Length", 0))
                 with progress_bar(f"Downloading {path.name}", size or None) as advance:
                     while chunk := response.read(1 << 20):
+                        digest.update(chunk)
                         advance(stream.write(chunk))
             if stream.tell() < size:
                 raise HTTPException(f"received {stream.tell():,} of {size:,} bytes")
+            if expected and digest.hexdigest() != expected:
+                raise HTTPException(
+                    f"its {algorithm} checksum is {digest.hexdigest()}, not the published {expected}"
+                )
         except (OSError, HTTPException) as error:
-            raise InputError(f"cannot download {url}: {error}. Try again, or save it as {path}") from error
+            remedy = certificate_remedy(error) or "Try again"
+            raise InputError(f"cannot download {url}: {error}. {remedy}, or save it as {path}") from error
     return path
+
+
+def certificate_remedy(error: BaseException) -> str | None:
+    """What to do, if ``error`` comes of a server's certificate that Python does not trust."""
+    if "CERTIFICATE_VERIFY_FAILED" not in "".join(traceback.format_exception(error)):
+        return None
+    return (
+        "Set SSL_CERT_FILE to a file of trusted certificates (your proxy's, or what `python -m certifi` names); "
+        "with python.org's Python on macOS, run its Install Certificates.command"
+    )

@@ -1,18 +1,20 @@
 """Rules on single characters of any script, applied to a whole batch as array look-ups."""
 
 import unicodedata
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from mpc_eval.support.arrays import Array, Bools
+from mpc_eval.support.arrays import Array, Bools, offsets_of
+from mpc_eval.text.ragged import Ragged
 
 _SCRIPTS_WITHOUT_SPACES = ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
 _UNSPACED_SCRIPTS = "|".join(rf"\p{{scx={script}}}" for script in _SCRIPTS_WITHOUT_SPACES)
 # Letters before Thai, punctuation and symbols, and emoji: English text is spared the import of the scripts' tables.
 _SPACED = (range(0x0E00), range(0x2000, 0x2E80), range(0xFE00, 0xFE10), range(0x1F300, 0x20000))
-_SEEN, _WORD, _MARK, _UNSPACED = 1, 2, 4, 8
+_SEEN, _WORD, _MARK, _WHITE, _UNSPACED = 1, 2, 4, 8, 16
 _SPACE = 32
 
 _classes = np.zeros(0x110000, np.uint8)  # filled in as characters are met
@@ -27,11 +29,17 @@ def unicode_pattern(pattern: str) -> Any:
 
 
 def _classify(character: str) -> int:
-    major = unicodedata.category(character)[0]
-    word = major in "LMN" and character not in "\ufe0e\ufe0f"  # those two only choose how an emoji is drawn
+    major, flags = unicodedata.category(character)[0], _SEEN
+    if major in "LMN" and character not in "\ufe0e\ufe0f":  # those two only choose how an emoji is drawn
+        flags |= _WORD
+    if major == "M":
+        flags |= _MARK
+    if character.isspace():
+        flags |= _WHITE
     spaced = any(ord(character) in block for block in _SPACED)
-    unspaced = not spaced and bool(unicode_pattern(_UNSPACED_SCRIPTS).match(character))
-    return _SEEN | _WORD * word | _MARK * (major == "M") | _UNSPACED * unspaced
+    if not spaced and unicode_pattern(_UNSPACED_SCRIPTS).match(character):
+        flags |= _UNSPACED
+    return flags
 
 
 def _decode(text: str) -> tuple[Array, Array]:
@@ -65,3 +73,14 @@ def keep_words(text: str, separator: str) -> str:
     """Turn all but letters, marks, digits and the separator into spaces, and ``space_out``."""
     codes, classes = _decode(text)
     return _encode(np.where((classes & _WORD > 0) | (codes == ord(separator)), codes, _SPACE), classes)
+
+
+def code_points(texts: Sequence[str]) -> Ragged:
+    codes, _ = _decode("".join(texts))
+    return Ragged(codes.astype(np.int32), offsets_of(list(map(len, texts))))
+
+
+def letters(texts: Sequence[str]) -> Ragged:
+    """The code points of all but white space."""
+    characters = code_points(texts)
+    return characters.filter(_classes.take(characters.values) & _WHITE == 0)

@@ -86,6 +86,8 @@ class KeyTable:
 
 
 class Vocabulary:
+    """Numbers for words, in order of first appearance."""
+
     def __init__(self) -> None:
         self._table = KeyTable()
         self.additions: list[str] = []

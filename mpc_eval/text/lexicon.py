@@ -53,7 +53,7 @@ class Lexicon:
         self._chunks = Vocabulary()
         self._splits: dict[Tokeniser, _Splits] = {}
         self._tokens: dict[Tokeniser, Vocabulary] = {}
-        self._pairs: dict[Tokeniser, KeyTable] = {}
+        self._pairs: dict[tuple[Tokeniser, int], KeyTable] = {}
 
     def vocabulary(self, tokeniser: Tokeniser) -> Vocabulary:
         if tokeniser not in self._tokens:
@@ -61,6 +61,8 @@ class Lexicon:
         return self._tokens[tokeniser]
 
     def tokenise(self, texts: Texts, tokeniser: Tokeniser) -> Ragged:
+        if tokeniser.by_character:
+            return tokeniser.by_character(texts.texts)
         if sum(map(len, self._chunks.additions)) > _MAX_REMEMBERED:
             self._chunks, self._splits = Vocabulary(), {}
         if tokeniser.prepare and tokeniser.needs_preparing(texts.words.joined):
@@ -74,13 +76,13 @@ class Lexicon:
             splits.batches_done = len(self._chunks.additions)
         return texts.chunks[self._chunks].expand(splits.table.view())
 
-    def bigrams(self, tokens: Ragged, tokeniser: Tokeniser) -> Ragged:
-        """A number for each pair of neighbours within a text."""
+    def bigrams(self, tokens: Ragged, tokeniser: Tokeniser, order: int = 2) -> Ragged:
+        """A number for each pair of neighbours within a text. Two n-grams make one of the next ``order``."""
         is_first = np.zeros(len(tokens.values) + 1, bool)
         is_first[tokens.offsets] = True
         values = tokens.values.astype(np.uint64)
         keys = (values[:-1] << np.uint64(32) | values[1:])[~is_first[1:-1]]
-        numbers, _ = self._pairs.setdefault(tokeniser, KeyTable()).intern(keys)
+        numbers, _ = self._pairs.setdefault((tokeniser, order), KeyTable()).intern(keys)
         return Ragged(numbers, tokens.offsets - np.cumsum(np.r_[0, tokens.lengths > 0]))
 
 

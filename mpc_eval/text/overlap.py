@@ -9,13 +9,15 @@ from mpc_eval.support.kernels import in_threads, kernel
 from mpc_eval.text.ragged import Ragged
 
 ORDERS = 5
-# A reply is matched in stripes. The last n-gram of one reaches ORDERS - 1 bits further, and all fit an int64.
+# A reply is matched in stripes. The last n-gram of one reaches up to 5 bits further, and all fit an int64.
 _STRIPE = 58
 _STRIPE_BITS = (1 << _STRIPE) - 1
 _STEPS_PER_THREAD = 50_000
 
 
 class Overlap(NamedTuple):
+    """What replies share with their targets: references, turns or personas. A pair is a reply and one target."""
+
     clipped: Ints
     """[order, row]: the reply's n-grams, each counted at most as often as any one of its targets has it."""
     shared: Ints
@@ -24,12 +26,12 @@ class Overlap(NamedTuple):
     """[pair]"""
 
 
-def overlap(replies: Ragged, targets: Ragged, pairs: Ragged) -> Overlap:
-    """Match reply i against the targets that ``pairs`` lists for it."""
+def overlap(replies: Ragged, targets: Ragged, pairs: Ragged, orders: int = ORDERS) -> Overlap:
+    """Match reply i against the targets that ``pairs`` lists for it, in up to 6 orders of n-gram."""
     n_tokens = int(max(replies.values.max(initial=0), targets.values.max(initial=0))) + 1
     result = Overlap(
-        np.zeros((ORDERS, len(replies)), np.int32),
-        np.zeros((ORDERS, len(pairs.values)), np.int32),
+        np.zeros((orders, len(replies)), np.int32),
+        np.zeros((orders, len(pairs.values)), np.int32),
         np.zeros(len(pairs.values), np.int32),
     )
     stripes = replies.lengths // _STRIPE + 1
@@ -40,7 +42,7 @@ def overlap(replies: Ragged, targets: Ragged, pairs: Ragged) -> Overlap:
             *(targets.values, targets.offsets, pairs.values, pairs.offsets),
             np.zeros(n_tokens, np.int64),
             np.zeros((4, targets.lengths.max(initial=0) + 1), np.int64),
-            np.zeros((stripes.max(initial=0), ORDERS), np.int64),
+            np.zeros((stripes.max(initial=0), orders), np.int64),
             *result,
         )
 
@@ -82,6 +84,7 @@ def _overlap(
     ``alive`` lists the target's n-grams that the stripe has at all, which soon are few.
     """
     masks, carries, spent, alive = scratch[0], scratch[1], scratch[2], scratch[3]
+    orders = len(shared)
     for row in range(first_row, last_row):
         end = reply_at[row + 1]
         stripes = (end - reply_at[row] + _STRIPE - 1) // _STRIPE
@@ -90,7 +93,7 @@ def _overlap(
             length = target_at[pairs[pair] + 1] - first
             for stripe in range(stripes):
                 start = reply_at[row] + stripe * _STRIPE
-                stop = min(end, start + _STRIPE + ORDERS - 1)
+                stop = min(end, start + _STRIPE + orders - 1)
                 for position in range(start, stop):
                     places[np.uint32(reply[position])] |= 1 << (position - start)
                 unmatched, later, count = _STRIPE_BITS, -1 if stripe else 0, 0
@@ -106,7 +109,7 @@ def _overlap(
                 for position in range(start, stop):
                     places[np.uint32(reply[position])] = 0
                 lcs[pair] += _count_bits(unmatched ^ _STRIPE_BITS)
-                for order in range(ORDERS):
+                for order in range(orders):
                     taken = longer = 0
                     for index in range(count):
                         # masks[at] marks where the reply has the n-gram that starts there in the target.
@@ -123,5 +126,5 @@ def _overlap(
                     if not (count := longer):
                         break
         for stripe in range(stripes):
-            for order in range(ORDERS):
+            for order in range(orders):
                 claimed[stripe, order] = 0

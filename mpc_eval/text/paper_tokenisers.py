@@ -80,6 +80,17 @@ def _coco(text: str) -> str:
     return " ".join([token for token in tokens if token not in _COCO_DROPS])
 
 
+def _mark_blank_lines(text: str) -> str:
+    """rouge-chinese cuts at line ends and after some marks, and reads a blank piece as one word, the empty one."""
+    return re.sub(r"(?:\A[^\S\n]+|(?<=[\n。！？?])[^\S\n]*)\n", " \ue000\n", text.rstrip())
+
+
+def _jieba(text: str) -> str:
+    """jieba's rules for all but Chinese words, which it looks up in a dictionary."""
+    return " ".join(re.findall(rf"AT&T|[cC](?:#|\+\+)|[a-zA-Z0-9]+(?:\.\d+)?%?|[-+#&._%]+|{END}|\S", text))
+
+
+JIEBA = Tokeniser("jieba-like", _jieba, _mark_blank_lines, "\n")
 TREEBANK = Tokeniser("treebank", lambda text: END.join(map(_treebank_chunk, text.split(END))), _mark_edges)
 SENTENCES = Tokeniser("sentences", white_space, _mark_sentences)
 COCO = Tokeniser("ptb-like", _coco)

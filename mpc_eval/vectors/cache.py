@@ -25,6 +25,8 @@ _FOOTER = struct.Struct("<8s16s16sQQ")  # magic, stamp of the source file, diges
 
 
 class FileVectors:
+    """The vectors of a GloVe, word2vec or fastText file."""
+
     def __init__(self, path: Path) -> None:
         status = path.stat()
         probe = _hashes(["a-probe-of-the-word-hash"])[0]
@@ -60,12 +62,20 @@ class FileVectors:
         return True
 
     def lookup(self, words: Sequence[str]) -> tuple[Floats, Bools]:
-        hashes = _hashes(words)
-        slots = np.minimum(np.searchsorted(self._hashes, hashes), len(self._hashes) - 1)
-        known = self._hashes[slots] == hashes
+        rows = self._find(words)
+        unknown = np.flatnonzero(rows < 0)
+        # The multilingual Numberbatch has ConceptNet's keys.
+        rows[unknown] = self._find([f"/c/en/{words[index]}" for index in unknown.tolist()])
+        known = rows >= 0
         matrix = np.zeros((len(words), self.dimensions), np.float32)
-        matrix[known] = self._matrix[self._rows[slots[known]]]
+        matrix[known] = self._matrix[rows[known]]
         return matrix, known
+
+    def _find(self, keys: Sequence[str]) -> Array:
+        """Each key's row, or -1."""
+        hashes = _hashes(keys)
+        slots = np.minimum(np.searchsorted(self._hashes, hashes), len(self._hashes) - 1)
+        return np.where(self._hashes[slots] == hashes, self._rows[slots].astype(np.int64), -1)
 
 
 def _digest(data: bytes) -> bytes:

@@ -57,7 +57,8 @@ def _text(stream: BinaryIO, path: Path, head: list[bytes], number: int, dimensio
         except ValueError:
             for index, line in enumerate(lines):
                 try:
-                    yield from [_parse_odd(line, dimensions)] if line.strip() else []
+                    if line.strip():
+                        yield _parse_odd(line, dimensions)
                 except ValueError:
                     raise InputError(
                         f"{path}, line {number + index}: expected a word and {max(dimensions, 1)} numbers; "

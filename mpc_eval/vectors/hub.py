@@ -13,6 +13,7 @@ from safetensors import safe_open
 from tokenizers import Tokenizer
 
 from mpc_eval.support.arrays import Bools, Floats, offsets_of
+from mpc_eval.support.downloads import certificate_remedy
 from mpc_eval.support.errors import InputError
 
 _TABLE = re.compile(r"(^|\.)(word_embeddings|wte|shared|embed_tokens|tok_embeddings|embed_in)\.weight$")
@@ -29,6 +30,8 @@ class HubVectors:
             self._matrix = _embedding_table(model)
         except Exception as error:  # the three libraries share no base class for their errors
             reason = str(error).strip().partition("\n")[0]
+            if remedy := certificate_remedy(error):
+                reason = f"the server's certificate is not trusted. {remedy}"
             raise InputError(
                 f"hf:{model}: cannot load its tokenizer.json and safetensors weights: {reason}"
             ) from error
@@ -37,13 +40,22 @@ class HubVectors:
         self._special = [
             i for i, token in self._tokenizer.get_added_tokens_decoder().items() if token.special
         ]
+        # A piece that is only a space says nothing of its word, and would make unrelated words alike.
+        self._spaces = {self._tokenizer.token_to_id(space) for space in "▁Ġ"} - {None}
         self.dimensions: int = self._matrix.shape[1]
-        self.fingerprint = hashlib.sha256(self._matrix.tobytes() + settings).hexdigest()[:8]
+        recipe = b"no space pieces" if self._spaces else b""
+        self.fingerprint = hashlib.sha256(self._matrix.tobytes() + settings + recipe).hexdigest()[:8]
+
+    def _pieces(self, words: Sequence[str]) -> list[list[int]]:
+        """Each word as it is spelt after another. Some tokenisers need a space for that, and others add their own."""
+        texts = ["a", *(f"a {word.encode(errors='replace').decode()}" for word in words)]
+        first, *encodings = self._tokenizer.encode_batch(texts, add_special_tokens=False)
+        return [
+            [piece for piece in each.ids[len(first.ids) :] if piece not in self._spaces] for each in encodings
+        ]
 
     def lookup(self, words: Sequence[str]) -> tuple[Floats, Bools]:
-        # The space makes byte-level tokenisers spell a word as it stands inside a sentence.
-        spaced = [" " + word.encode(errors="replace").decode() for word in words]
-        pieces = [encoding.ids for encoding in self._tokenizer.encode_batch(spaced, add_special_tokens=False)]
+        pieces = self._pieces(words)
         special = set(self._special)
         known = np.array([bool(ids) and special.isdisjoint(ids) for ids in pieces], bool)
         kept = [ids for ids, keep in zip(pieces, known, strict=True) if keep]

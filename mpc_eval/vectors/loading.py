@@ -11,18 +11,26 @@ from mpc_eval.support.downloads import cache_dir, download
 from mpc_eval.support.errors import InputError
 from mpc_eval.support.files import PathLike
 
-GENSIM_DATA = (
-    *(f"glove-wiki-gigaword-{dimensions}" for dimensions in (50, 100, 200, 300)),
-    *(f"glove-twitter-{dimensions}" for dimensions in (25, 50, 100, 200)),
-    "word2vec-google-news-300",
-    "word2vec-ruscorpora-300",
-    "fasttext-wiki-news-subwords-300",
-    "conceptnet-numberbatch-17-06-300",
-)
+# With the MD5 checksums of gensim-data's list.json.
+GENSIM_DATA = {
+    "glove-wiki-gigaword-50": "c289bc5d7f2f02c6dc9f2f9b67641813",
+    "glove-wiki-gigaword-100": "40ec481866001177b8cd4cb0df92924f",
+    "glove-wiki-gigaword-200": "59652db361b7a87ee73834a6c391dfc1",
+    "glove-wiki-gigaword-300": "29e9329ac2241937d55b852e8284e89b",
+    "glove-twitter-25": "50db0211d7e7a2dcd362c6b774762793",
+    "glove-twitter-50": "c168f18641f8c8a00fe30984c4799b2b",
+    "glove-twitter-100": "b04f7bed38756d64cf55b58ce7e97b15",
+    "glove-twitter-200": "e52e8392d1860b95d5308a525817d8f9",
+    "word2vec-google-news-300": "a5e5354d40acb95f9ec66d5977d140ef",
+    "fasttext-wiki-news-subwords-300": "de2bb3a20c46ce65c9c131e1ad9a77af",
+    "conceptnet-numberbatch-17-06-300": "fd642d457adcd0ea94da0cd21b150847",
+}
 _RELEASES = "https://github.com/RaRe-Technologies/gensim-data/releases/download"
 
 
 class Vectors(Protocol):
+    """A table of word vectors, from whatever source."""
+
     dimensions: int
     fingerprint: str
     """Follows the content, not the file's name or format."""
@@ -44,6 +52,11 @@ def load_vectors(spec: PathLike) -> Vectors:
     if Path(name).is_file():
         return FileVectors(Path(name))
     name = "glove-wiki-gigaword-300" if name == "glove" else name
+    if name == "word2vec-ruscorpora-300":
+        raise InputError(
+            f"{name}: its keys are lemmas with a part of speech, which no word of a reply matches; "
+            "name a file of word forms, such as fastText's cc.ru.300.vec.gz"
+        )
     if name not in GENSIM_DATA:
         raise InputError(f"{name}: no such vectors file. Names are glove, hf:MODEL, {', '.join(GENSIM_DATA)}")
     # gensim's own downloader would also fetch a Python file and run it; we take the data alone.
@@ -51,7 +64,7 @@ def load_vectors(spec: PathLike) -> Vectors:
     url = f"{os.environ.get('MPC_EVAL_VECTORS_URL') or _RELEASES}/{name}/{name}.gz"
     if held.is_file():
         return FileVectors(held)
-    path = download(url, cache_dir() / "downloads" / f"{name}.gz")
+    path = download(url, cache_dir() / "downloads" / f"{name}.gz", f"md5:{GENSIM_DATA[name]}")
     try:
         return FileVectors(path)
     except InputError as error:

@@ -162,7 +162,7 @@ def test_personatkg_gives_the_worked_value_and_says_that_it_is_inferred():
 def test_all_profiles_side_by_side_equal_each_alone():
     rows = [{"prediction": "Well, I don't know.", "reference": "well i don't think so."}]
     result = mpc_eval.score(rows, profile="all")
-    assert len({result.scores(system.name)["bleu1"] for system in result.systems}) == 5
+    assert len({result.scores(system.name)["bleu1"] for system in result.systems}) == 6
     assert result.scores("coco") == scores(rows, profile="coco")
 
 

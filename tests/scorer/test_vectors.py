@@ -1,17 +1,21 @@
 import gzip
+import hashlib
 import os
+import ssl
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from urllib.error import URLError
 
 import ml_dtypes
 import numpy as np
 import pytest
 from gensim.models import KeyedVectors
 from safetensors.numpy import save_file
-from tokenizers import Tokenizer, models, pre_tokenizers
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from mpc_eval import InputError, load_vectors
+from mpc_eval.vectors.loading import GENSIM_DATA
 
 WORDS = ["the", "null", '"', "café", "#", "1.5"]
 MATRIX = np.random.default_rng(0).normal(size=(6, 5)).astype(np.float32)
@@ -101,16 +105,53 @@ def test_a_name_is_downloaded_once_and_a_broken_transfer_leaves_nothing(tmp_path
     with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder.parent)) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("MPC_EVAL_VECTORS_URL", f"http://127.0.0.1:{server.server_port}")
-        with pytest.raises(InputError, match="cannot download"):
-            load_vectors("glove")
-        assert not list((cache / "downloads").iterdir())
+        for fault in ("received 10 of", "not the published 29e9329a"):
+            with pytest.raises(InputError, match=fault):
+                load_vectors("glove")
+            assert not list((cache / "downloads").iterdir())
+        checksum = hashlib.md5((folder / "glove-wiki-gigaword-300.gz").read_bytes()).hexdigest()
+        monkeypatch.setitem(GENSIM_DATA, "glove-wiki-gigaword-300", checksum)
         assert [load_vectors("glove").lookup(["a"])[0].tolist() for _ in range(2)] == [[[1, 2]]] * 2
         with pytest.raises(InputError, match="404"):
             load_vectors("glove-twitter-25")
         with pytest.raises(InputError, match="no such vectors file"):
             load_vectors("glove.6B.300d.txt")
+        with pytest.raises(InputError, match="lemmas with a part of speech"):
+            load_vectors("word2vec-ruscorpora-300")
         server.shutdown()
-    assert len(requests) == 2
+    assert len(requests) == 3
+
+
+def test_a_certificate_failure_names_its_remedy(monkeypatch):
+    def refuse(*_, **__):
+        raise URLError(
+            ssl.SSLCertVerificationError(1, "[SSL: CERTIFICATE_VERIFY_FAILED] certificate verify failed")
+        )
+
+    monkeypatch.setattr("urllib.request.urlopen", refuse)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
+    for name in ("glove-twitter-50", "hf:nobody/nothing"):
+        with pytest.raises(InputError, match="SSL_CERT_FILE"):
+            load_vectors(name)
+
+
+def test_numberbatchs_keys_are_read_as_english_words(tmp_path):
+    (tmp_path / "v.txt").write_text("3 2\n/c/de/gift 9 9\n/c/en/gift 1 2\n/c/fr/chat 3 4\n")
+    matrix, known = load_vectors(tmp_path / "v.txt").lookup(["chat", "gift"])
+    assert (matrix.tolist(), known.tolist()) == ([[0, 0], [1, 2]], [False, True])
+
+
+@pytest.mark.parametrize("space", ["▁", "Ġ"])
+def test_a_space_is_no_piece_of_a_word_whoever_adds_it(tmp_path, space):
+    vocabulary = {piece: index for index, piece in enumerate([space, "a", "b", "7", f"{space}b"])}
+    tokenizer = Tokenizer(models.BPE(vocabulary, [(space, "b")]))
+    if space == "▁":  # as Llama 2
+        tokenizer.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
+    else:
+        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    save_file({"model.embed_tokens.weight": np.eye(5, dtype=np.float32)}, tmp_path / "model.safetensors")
+    assert load_vectors(f"hf:{tmp_path}").lookup(["b", "7"])[0].tolist() == np.eye(5)[[4, 3]].tolist()
 
 
 @pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
