@@ -63,8 +63,10 @@ class FieldMap:
         self.fitness = Fitness(label)
         self._supplied = supplied
         self._fixed: dict[str, str] = {}
+        """The columns that an option or a shape settles."""
         self._candidates: dict[str, list[str]] = {}
         self._used: dict[str, list[str]] = {}
+        """For each other field, those of its candidates that have been read so far."""
         self._rivalled: set[str] = set()
         """The fields of which some row fills two columns, so that only one can be read."""
 
