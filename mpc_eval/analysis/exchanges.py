@@ -11,7 +11,8 @@ from mpc_eval.records import values
 from mpc_eval.records.authors import Author
 from mpc_eval.records.reader import RecordReader
 from mpc_eval.records.records import Records
-from mpc_eval.records.row import rows_of
+from mpc_eval.records.row import Row, rows_of
+from mpc_eval.records.stripping import Removal
 from mpc_eval.support.arrays import Ints
 from mpc_eval.support.errors import InputError
 
@@ -25,6 +26,16 @@ class Reply(Struct):
     act: str | None = None
     speaker: str | None = None
     addressee: str | None = None
+    removed: list[Removal] = []
+    """What cleaning took out of it."""
+
+
+class Utterance(Struct):
+    """A reply that is one turn of a generated conversation."""
+
+    reply: Reply
+    speaker: str | None
+    dialogue_id: values.Key | None
 
 
 class Exchange(Struct):
@@ -90,9 +101,8 @@ def exchanges(scans: Sequence[Scan], rows: Ints) -> list[Exchange]:
     for system, places, records in reread(scans, [rows] * len(scans)):
         block = [found[place] for place in places.tolist()]
         rows_read = rows_of(records)
-        for exchange, row in zip(block, rows_read, strict=True):
-            labels = (row.predicted_act, row.predicted_speaker, row.predicted_addressee)
-            exchange.replies[system] = Reply(row.prediction, *labels)
+        for exchange, reply in zip(block, _replies(records, rows_read), strict=True):
+            exchange.replies[system] = reply
         for field in _SHARED:
             if owners.get(field, system) != system:
                 continue
@@ -101,6 +111,25 @@ def exchanges(scans: Sequence[Scan], rows: Ints) -> list[Exchange]:
                     owners[field] = system
                     setattr(exchange, field, row[field])
     return found
+
+
+def utterances(scans: Sequence[Scan], rows: Sequence[Ints]) -> list[list[Utterance]]:
+    """The ``rows`` of each scan without their contexts, which in a whole conversation only repeat them."""
+    found: list[dict[int, Utterance]] = [{} for _ in scans]
+    for system, places, records in reread(scans, rows):
+        rows_read = rows_of(records)
+        for place, row, reply in zip(places.tolist(), rows_read, _replies(records, rows_read), strict=True):
+            found[system][place] = Utterance(reply, row.speaker, row.dialogue_id)
+    return [[own[place] for place in range(len(own))] for own in found]
+
+
+def _replies(records: Records, rows: Sequence[Row]) -> list[Reply]:
+    removed = records.removed if records.cleaner and not records.cleaner.raw else {}
+    replies = []
+    for index, row in enumerate(rows):
+        labels = (row.predicted_act, row.predicted_speaker, row.predicted_addressee)
+        replies.append(Reply(row.prediction, *labels, removed.get(index, [])))
+    return replies
 
 
 def clip(text: str, limit: int) -> str:

@@ -12,7 +12,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from mpc_eval.reports.plots import HeatMap, Panel, difference_panels, heat_maps, short
+from mpc_eval.reports.plots import (
+    HeatMap,
+    Panel,
+    difference_panels,
+    heat_maps,
+    labels,
+    share_text,
+    system_labels,
+)
 from mpc_eval.result import Result
 from mpc_eval.support.names import unique_names
 
@@ -27,6 +35,8 @@ _STYLE = {
 }
 _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _PAGE_INCHES = 7.0
+_NAME_LENGTH = 36
+_ACT_LENGTH = 24
 
 
 def figure_files(result: Result, folder: Path, formats: Sequence[str]) -> tuple[dict[Path, bytes], list[str]]:
@@ -48,53 +58,61 @@ def figure_files(result: Result, folder: Path, formats: Sequence[str]) -> tuple[
 
 
 def _figures(result: Result) -> Iterator[tuple[str, Figure]]:
-    if panels := difference_panels(result):
-        yield "differences", _differences(result, panels)
+    names = system_labels(result, _NAME_LENGTH)
+    if panels := difference_panels(result, names):
+        yield "differences", _differences(result, panels, names)
     maps = heat_maps(result)
     stems = unique_names(
         re.sub(r"\W+", "-", each.system[:50].lower()).strip("-") or "system" for each in maps
     )
     for stem, each in zip(stems, maps, strict=True):
-        yield f"confusion-{stem}-counts", _confusion(each, shares=False)
-        yield f"confusion-{stem}-shares", _confusion(each, shares=True)
+        yield f"confusion-{stem}-counts", _confusion(each, names[each.system], shares=False)
+        yield f"confusion-{stem}-shares", _confusion(each, names[each.system], shares=True)
 
 
-def _differences(result: Result, panels: Sequence[Panel]) -> Figure:
-    labels = list(dict.fromkeys(label for panel in panels for label, _ in panel.bars))
-    columns = min(len(panels), 4 if max(map(len, labels)) < 20 else 3)
+def _differences(result: Result, panels: Sequence[Panel], names: dict[str, str]) -> Figure:
+    ticks = list(dict.fromkeys(label for panel in panels for label, _ in panel.bars))
+    columns = min(len(panels), 4 if max(map(len, ticks)) < 20 else 3)
     rows = -(-len(panels) // columns)
-    size = (min(_PAGE_INCHES, 2.5 + 2 * columns), 0.5 + rows * (0.55 + 0.18 * len(labels)))
+    height = sum(0.18 if _wrapped(tick) == tick else 0.3 for tick in ticks)
+    size = (min(_PAGE_INCHES, 2.5 + 2 * columns), 0.5 + rows * (0.55 + height))
     figure = Figure(figsize=size, layout="constrained")
     grid = figure.add_gridspec(rows, columns)
     for index, panel in enumerate(panels):
         axes = figure.add_subplot(grid[divmod(index, columns)])
-        _panel(axes, panel, labels)
+        _panel(axes, panel, ticks)
         if index % columns == 0:
-            axes.set_yticks(range(len(labels)), [short(label, 44) for label in labels])
+            axes.set_yticks(range(len(ticks)), [_wrapped(tick) for tick in ticks])
     baselines = {c.baseline for c in result.comparisons}
-    against = f" from {short(result.systems[0].name, 30)}" if len(baselines) == 1 else ""
+    against = f" from {names[result.systems[0].name]}" if len(baselines) == 1 else ""
     figure.supxlabel(f"Difference{against}, with 95% interval\nFilled: Holm p < {result.alpha:g}", size=8)
     return figure
 
 
-def _panel(axes: Axes, panel: Panel, labels: list[str]) -> None:
+def _wrapped(tick: str) -> str:
+    """A pair of long names takes two lines."""
+    return tick.replace(" − ", "\n− ", 1) if len(tick) > _NAME_LENGTH + 8 else tick
+
+
+def _panel(axes: Axes, panel: Panel, ticks: list[str]) -> None:
     axes.axvline(0, color="0.45", linewidth=0.7)
     for label, bar in panel.bars:
-        place, face = labels.index(label), _INK if bar.decided else "white"
+        place, face = ticks.index(label), _INK if bar.decided else "white"
         if bar.low is not None and bar.high is not None:
             axes.plot([bar.low, bar.high], [place, place], color=_INK, linewidth=1.2)
         axes.plot([bar.difference or 0], [place], "o", color=_INK, markerfacecolor=face, markersize=4.5)
-    axes.set(xlim=(-panel.reach, panel.reach), ylim=(len(labels) - 0.4, -0.6), yticks=[])
-    axes.set_title(panel.about.title + " ↓" * panel.hint.startswith("lower"))
+    axes.set(xlim=(-panel.reach, panel.reach), ylim=(len(ticks) - 0.4, -0.6), yticks=[])
+    axes.set_title(f"{panel.about.title} ↓" if panel.about.direction < 0 else panel.about.title)
     axes.xaxis.set_major_locator(MaxNLocator(4, symmetric=True, steps=[1, 2, 5, 10]))
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "right", "left"]].set_visible(False)
 
 
-def _confusion(heat: HeatMap, shares: bool) -> Figure:
+def _confusion(heat: HeatMap, title: str, shares: bool) -> Figure:
     values = heat.shares if shares else heat.counts
     top = 100 if shares else int(values.max())
-    gold, predicted = ([short(label, 24) for label in side] for side in (heat.gold, heat.predicted))
+    acts = labels([*heat.predicted, *heat.gold], _ACT_LENGTH)
+    gold, predicted = ([acts[name] for name in side] for side in (heat.gold, heat.predicted))
     cell, margin = max(0.3, 0.075 * len(str(top))), 0.065 * max(map(len, predicted))
     size = (max(2.8, 0.6 + margin + cell * len(predicted)), 0.9 + 0.7 * margin + cell * len(gold))
     figure = Figure(figsize=size, layout="constrained")
@@ -103,12 +121,13 @@ def _confusion(heat: HeatMap, shares: bool) -> Figure:
     axes.pcolormesh(across, down, values, cmap="Blues", vmin=0, vmax=top, edgecolors="white", linewidth=0.5)
     for row, column in np.argwhere(heat.counts):
         value = values[row, column]
-        text, colour = f"{value:.0f}" if value >= 1 else "<1", "white" if value > 0.6 * top else "black"
+        text = share_text(value) if shares else str(value)
+        colour = "white" if value > 0.6 * top else "black"
         axes.text(column, row, text, ha="center", va="center", color=colour, size=7, in_layout=False)
     axes.set_xticks(range(len(predicted)), predicted, rotation=45, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(gold)), gold)
     axes.set(xlabel="Predicted act", ylabel="Gold act")
-    axes.set_title(short(heat.system, 30) + " (% of row)" * shares)
+    axes.set_title(f"{title} (% of row)" if shares else title)
     axes.invert_yaxis()
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)

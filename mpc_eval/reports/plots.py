@@ -1,7 +1,9 @@
 """What the plots of differences and of confusion hold, before they are HTML or a figure."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import floor, log10
+from os.path import commonprefix
 
 import numpy as np
 
@@ -9,18 +11,40 @@ from mpc_eval.reports import cells
 from mpc_eval.result import Comparison, Confusion, Description, Result
 from mpc_eval.support.arrays import Floats, Ints, divide
 from mpc_eval.support.errors import printable
+from mpc_eval.support.names import unique_names
 
 MAX_DRAWN = 24
 """Systems beyond these are in the table of scores only."""
 MAX_BARS = 48
 MAX_LABELS = 24
 _NAME_LENGTH = 60
+_HINTS = {1: "higher is better", -1: "lower is better"}
 
 
 def short(name: str, length: int = _NAME_LENGTH) -> str:
     """Names often differ only at one end, so the middle goes."""
     name, keep = printable(name), length // 2
     return name if len(name) <= length else f"{name[: keep - 1]}…{name[-keep:]}"
+
+
+def labels(names: Iterable[str], length: int = _NAME_LENGTH) -> dict[str, str]:
+    """A short label for each name, and no two alike. Names that differ only in the middle keep that part."""
+    found = {name: short(name, length) for name in names}
+    alike: dict[str, list[str]] = {}
+    for name in sorted(name for name in found if len(name) > length):
+        alike.setdefault(found[name], []).append(name)
+    quarter = length // 4
+    for group in alike.values():
+        for index, name in enumerate(group):
+            if neighbours := group[max(0, index - 1) : index] + group[index + 1 : index + 2]:
+                parting = max(len(commonprefix([name, other])) for other in neighbours)  # noqa: RUF071
+                middle = name[max(0, parting - quarter + 1) : parting + quarter - 1]
+                found[name] = printable(f"{name[:quarter]}…{middle}…{name[-quarter:]}")
+    return dict(zip(found, unique_names(found.values()), strict=True))
+
+
+def system_labels(result: Result, length: int = _NAME_LENGTH) -> dict[str, str]:
+    return labels((system.name for system in result.systems), length)
 
 
 @dataclass(frozen=True)
@@ -35,7 +59,8 @@ class Panel:
     left_out: int
 
 
-def difference_panels(result: Result) -> list[Panel]:
+def difference_panels(result: Result, names: dict[str, str]) -> list[Panel]:
+    """``names`` holds each system's label."""
     drawn = {system.name for system in result.systems[:MAX_DRAWN]}
     overall = [c for c in result.comparisons if c.slice is None]
     several_baselines, several_tests = len({c.baseline for c in overall}) > 1, len(cells.tests(result)) > 1
@@ -45,15 +70,17 @@ def difference_panels(result: Result) -> list[Panel]:
         kept = [c for c in own if c.system in drawn][:MAX_BARS]
         if not kept:
             continue
-        labels = [
-            short(c.system) + f" − {short(c.baseline)}" * several_baselines + f" ({c.test})" * several_tests
-            for c in kept
-        ]
+        bars = []
+        for bar in kept:
+            label = names[bar.system]
+            if several_baselines:
+                label += f" − {names[bar.baseline]}"
+            if several_tests:
+                label += f" ({bar.test})"
+            bars.append((label, bar))
         reach = _round_up(max(abs(end or 0) for c in kept for end in (c.low, c.high, c.difference)))
-        metric = result.about(name)
-        hint = "" if not metric.direction else f"{'higher' if metric.direction > 0 else 'lower'} is better"
-        bars = list(zip(labels, kept, strict=True))
-        panels.append(Panel(metric, hint, reach, bars, len(own) - len(kept)))
+        about = result.about(name)
+        panels.append(Panel(about, _HINTS.get(about.direction, ""), reach, bars, len(own) - len(kept)))
     return panels
 
 
@@ -65,12 +92,18 @@ def _round_up(value: float) -> float:
 
 @dataclass(frozen=True)
 class HeatMap:
+    """A confusion matrix of a size that can be drawn. Its labels are whole."""
+
     system: str
     gold: list[str]
     predicted: list[str]
     counts: Ints
+    right: list[int]
+    """For each row, the column of its right predictions."""
     pooled: int
-    """How many rare acts share the last row and column."""
+    """How many rare acts share the last row. Their right and their wrong predictions have a column each."""
+    cell_of: Ints
+    """[gold, predicted] among the confusion's own labels: the cell, counted row by row."""
 
     @property
     def shares(self) -> Floats:
@@ -78,18 +111,29 @@ class HeatMap:
         return 100 * divide(self.counts, self.counts.sum(axis=1, keepdims=True))
 
 
+def share_text(share: float) -> str:
+    return f"{share:.0f}%" if share >= 1 else "<1%"
+
+
 def heat_maps(result: Result) -> list[HeatMap]:
     return [_heat_map(s.name, s.confusion) for s in result.systems[:MAX_DRAWN] if s.confusion]
 
 
 def _heat_map(system: str, confusion: Confusion) -> HeatMap:
-    counts, labels = np.array(confusion.counts), list(map(short, confusion.labels))
-    pooled = len(labels) - MAX_LABELS + 1 if len(labels) > MAX_LABELS else 0
+    counts, acts = np.array(confusion.counts), len(confusion.per_label)
+    rare = np.zeros(len(counts), bool)
+    if acts > MAX_LABELS:
+        uses = counts.sum(axis=0) + counts.sum(axis=1)
+        rare[np.argsort(uses[:acts], kind="stable")[: acts - MAX_LABELS + 1]] = True
+    pooled, common = int(rare.sum()), [confusion.labels[index] for index in np.flatnonzero(~rare)]
+    gold, predicted = common, common
     if pooled:
-        rare = np.argsort(counts.sum(axis=0) + counts.sum(axis=1), kind="stable")[:pooled]
-        common = np.setdiff1d(np.arange(len(labels)), rare)
-        merge = np.zeros((len(labels), MAX_LABELS), np.int64)
-        merge[common, np.arange(len(common))] = merge[rare, -1] = 1
-        counts, labels = merge.T @ counts @ merge, [*(labels[i] for i in common), f"({pooled} rarer)"]
-    gold = np.flatnonzero(counts.sum(axis=1))
-    return HeatMap(system, [labels[i] for i in gold], labels, counts[gold], pooled)
+        gold = [*common, f"({pooled} rarer)"]
+        predicted = [*common, "(rarer, right)", "(rarer, wrong)"]
+    place = np.where(rare, len(common), np.cumsum(~rare) - 1)
+    columns = place + (rare & ~np.eye(len(counts), dtype=bool))
+    used = np.unique(place[counts.any(axis=1)])
+    cell_of = np.searchsorted(used, place)[:, None] * len(predicted) + columns
+    merged = np.zeros((len(used), len(predicted)), np.int64)
+    np.add.at(merged.ravel(), cell_of[counts > 0], counts[counts > 0])
+    return HeatMap(system, [gold[row] for row in used], predicted, merged, used.tolist(), pooled, cell_of)

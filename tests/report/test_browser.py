@@ -24,7 +24,7 @@ def records(examples):
 def shown_ids(page):
     while page.is_visible("#more"):
         page.click("#more")
-    return [text.split("id ")[1] for text in page.locator("article h3").all_inner_texts()]
+    return [text.split("id ")[1].split()[0] for text in page.locator("article h3").all_inner_texts()]
 
 
 def test_search_finds_words_anywhere_in_a_row(visit, written, records):
@@ -41,9 +41,11 @@ def test_search_finds_words_anywhere_in_a_row(visit, written, records):
 
 def test_filters_combine(visit, written, records):
     page = visit(written[0])
+    page.click("#filter-box summary")
     page.locator("#filters label", has_text="speaker").locator("select").select_option("Ivo")
     assert shown_ids(page) == [row["id"] for row in records[0] if row["speaker"] == "Ivo"]
-    page.select_option("#only", "baseline: wrong act")
+    page.select_option("#system", "baseline")
+    page.select_option("#only", "A wrong act")
     wrong = [
         row["id"] for row in records[0] if row["speaker"] == "Ivo" and row["act"] != row["predicted_act"]
     ]
@@ -62,6 +64,9 @@ def test_sorting_follows_the_scores_of_an_independent_scorer(visit, written, rec
         ("Largest difference", lambda own: max(own) - min(own)),
         ("planner most behind baseline", lambda own: own[0] - own[2]),
     ):
+        if "planner" in order:
+            page.select_option("#system", "planner")
+            page.select_option("#against", "baseline")
         page.select_option("#sort", order)
         ranks = [rank(scores[name]) for name in shown_ids(page)]
         assert ranks == pytest.approx(sorted(map(rank, scores.values()), reverse=True), abs=2e-4)
@@ -89,7 +94,7 @@ def test_the_table_and_the_plots_show_the_result(visit, written):
         value + mark for value, mark in zip(values, marks, strict=True)
     ]
 
-    panel = page.locator("#differences figure", has_text="ROUGE-L")
+    panel = page.locator("#differences figure:visible", has_text="ROUGE-L")
     reach, track = float(panel.locator(".axis span").last.inner_text()), panel.locator(".track").first
     whole, line = track.bounding_box(), track.locator("i").bounding_box()
     ends = [
@@ -111,16 +116,17 @@ def test_heat_maps_switch_between_counts_and_shares(visit, written):
     assert cells.all_inner_texts() == [str(count or "") for count in counts]
     page.check("#as-shares")
     assert cells.all_inner_texts() == [
-        f"{100 * count / sum(counts):.0f}" if count else "" for count in counts
+        f"{100 * count / sum(counts):.0f}%" if count else "" for count in counts
     ]
 
 
 def test_the_keyboard_reaches_and_works_the_controls(visit, written):
     page, reached = visit(written[0]), []
-    while "sort" not in reached and len(reached) < 40:
+    page.press("nav a[href='#conversations']", "Enter")
+    while "sort" not in reached and len(reached) < 10:
         page.keyboard.press("Tab")
         reached.append(page.evaluate("document.activeElement.id"))
-    assert {"as-counts", "slice-field", "slice-metric", "search", "metric", "sort"} <= set(reached)
+    assert reached == ["search", "find", "system", "metric", "sort"]
     before = page.locator("article h3").all_inner_texts()
     page.keyboard.press("ArrowDown")
     assert page.locator("article h3").all_inner_texts() != before
@@ -177,7 +183,7 @@ def test_many_slices_show_the_largest_and_say_so(visit, tmp_path):
     rows = [{"prediction": "a b", "reference": "a", "topic": n} for n in [*range(2000), *[1500] * 3]]
     mpc_eval.report(rows, by="topic", metrics="rouge1", output=tmp_path / "report.html")
     page = visit(tmp_path / "report.html")
-    assert "the 10 largest of 2,000 slices" in page.inner_text("#slice-note")
+    assert "10 of 2,000 slices" in page.inner_text("#slice-note")
     assert "topic: 1500" in page.inner_text("#slice-chart")
     page.click("#slice-more")
     assert page.locator("#slice-chart h3").count() == 50

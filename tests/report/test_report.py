@@ -4,11 +4,13 @@ import random
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from matplotlib.image import imread
 
 import mpc_eval
-from mpc_eval.reports.plots import MAX_LABELS, heat_maps
+from benchmarks import real_outputs
+from mpc_eval.reports.plots import MAX_LABELS, heat_maps, labels
 from tests.scorer.support import write
 
 LIMIT = 15_000_000
@@ -26,11 +28,11 @@ def test_the_result_is_that_of_compare(examples, tmp_path):
 def test_replies_meet_their_own_row_in_any_order_and_block(tmp_path, embedded):
     def rows(system):
         return [
-            {"id": n, "prediction": f"{system} {n}", "reference": f"gold {n} " + "x" * 500}
-            for n in range(6000)
+            {"id": n, "prediction": f"{system} {n}", "reference": f"gold {n} " + "x" * 340}
+            for n in range(12_000)
         ]
 
-    shuffled = random.Random(0).sample(rows("b"), 5500)
+    shuffled = random.Random(0).sample(rows("b"), 11_000)
     mixed = [
         row | {"system": s}
         for pair in zip(rows("c"), rows("d"), strict=True)
@@ -39,10 +41,10 @@ def test_replies_meet_their_own_row_in_any_order_and_block(tmp_path, embedded):
     files = [write(tmp_path / f"{n}.jsonl", own) for n, own in enumerate((rows("a")[::-1], shuffled, mixed))]
     mpc_eval.report(*files, common_rows=True, metrics="rouge1", output=tmp_path / "a.html")
     shown = embedded(tmp_path / "a.html")
-    assert len(shown) == 5000
+    assert len(shown) == 10_000
     for row in shown:
         assert [reply["text"] for reply in row["replies"]] == [f"{system} {row['id']}" for system in "abcd"]
-        assert (row["references"][0].split()[1], row["row"]) == (row["id"], 6000 - int(row["id"]))
+        assert (row["references"][0].split()[1], row["row"]) == (row["id"], 12_000 - int(row["id"]))
 
 
 def test_the_context_comes_from_whichever_file_has_it(tmp_path, embedded):
@@ -58,7 +60,7 @@ def test_the_context_comes_from_whichever_file_has_it(tmp_path, embedded):
     mpc_eval.report({"bare": bare, "full": full}, output=tmp_path / "a.html")
     [row] = embedded(tmp_path / "a.html")
     assert (row["turns"], row["to"]) == ([{"n": 1, "text": "Tea?", "speaker": "Ann"}], 1)
-    assert row["replies"] == [{"text": "yes", "act": "answer"}, {"text": "no"}]
+    assert row["replies"] == [{"system": 0, "text": "yes", "act": "answer"}, {"system": 1, "text": "no"}]
 
 
 def test_200_000_rows_are_sampled_with_the_largest_difference_among_them(tmp_path, embedded):
@@ -68,19 +70,19 @@ def test_200_000_rows_are_sampled_with_the_largest_difference_among_them(tmp_pat
     mpc_eval.report({"old": old, "new": new}, references=gold, metrics="rougeL", output=tmp_path / "a.html")
     text = " ".join((tmp_path / "a.html").read_text().split())
     assert len(text) < LIMIT
-    assert "a sample of 5,000 of the 200,000 rows" in text
+    assert "a sample of 10,000 of the 200,000 rows" in text
     numbers = [row["row"] for row in embedded(tmp_path / "a.html")]
     assert 123_457 in numbers
     assert 0.45 < sum(number > 100_000 for number in numbers) / len(numbers) < 0.55
 
 
 def test_long_texts_stay_under_the_limit_and_say_what_is_cut(tmp_path, embedded):
-    context = [{"speaker": "Ann", "text": "<" * 2000}] * 50
-    rows = [{"prediction": "語" * 3000, "reference": "a", "context": context, "reply_to": 0}] * 200
+    context = [{"speaker": "Ann", "text": "<" * 2500}] * 50
+    rows = [{"prediction": "語" * 3000, "reference": "a", "context": context, "reply_to": 0}] * 60
     mpc_eval.report(rows, metrics="rouge1", output=tmp_path / "a.html")
     shown = embedded(tmp_path / "a.html")
     assert (tmp_path / "a.html").stat().st_size < LIMIT
-    assert f"a sample of {len(shown)} of the 200 rows" in (tmp_path / "a.html").read_text("utf-8")
+    assert f"a sample of {len(shown)} of the 60 rows" in (tmp_path / "a.html").read_text("utf-8")
     assert shown[0]["replies"][0]["text"].endswith("[1,500 more characters]")
     assert [turn["n"] for turn in shown[0]["turns"]] == [1, *range(21, 51)]
 
@@ -105,8 +107,8 @@ def test_many_systems_and_acts_stay_under_the_limit(tmp_path, embedded):
     assert "The last 16 systems are in this table only" in text
     assert len(embedded(tmp_path / "a.html")[0]["replies"]) == 24
     heat = heat_maps(result)[0]
-    assert (heat.counts.shape, heat.counts.sum(), heat.predicted[-1]) == (
-        (MAX_LABELS,) * 2,
+    assert (heat.counts.shape, heat.counts.sum(), heat.gold[-1]) == (
+        (MAX_LABELS, MAX_LABELS + 1),
         120,
         "(37 rarer)",
     )
@@ -131,7 +133,7 @@ def test_figures_come_in_three_formats_with_labels_as_typed(tmp_path):
     names = {f"{stem}.{suffix}" for stem in stems for suffix in ("svg", "pdf", "png")}
     assert {path.name for path in (tmp_path / "figures").iterdir()} == names
     for stem, texts in zip(
-        stems, ({"../$n_ew$ <b>", "ROUGE-1"}, {"$x^{2$", "9", "3"}, {"75", "25"}), strict=True
+        stems, ({"../$n_ew$ <b>", "ROUGE-1"}, {"$x^{2$", "9", "3"}, {"75%", "25%"}), strict=True
     ):
         path = tmp_path / "figures" / stem
         assert texts <= set(ElementTree.parse(path.with_suffix(".svg")).getroot().itertext())
@@ -159,3 +161,48 @@ def test_bad_usage_writes_nothing(cli, arguments, message):
     assert outcome.exit_code == 2
     assert message in outcome.stderr
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_only_right_predictions_are_in_the_outlined_cells_of_a_pooled_matrix(seed):
+    draw = random.Random(seed)
+    acts = [f"act{n}" for n in range(draw.randrange(20, 40))]
+    pairs = [(gold, draw.choice([gold, None, *acts[-8:]])) for gold in draw.choices(acts[:-2], k=300)]
+    result = mpc_eval.score(
+        [{"prediction": "a", "act": gold, "predicted_act": guess} for gold, guess in pairs]
+    )
+    [heat] = heat_maps(result)
+    assert heat.counts.sum() == len(pairs)
+    assert heat.counts[np.arange(len(heat.gold)), heat.right].sum() == sum(a == b for a, b in pairs)
+    assert heat.counts[:, heat.predicted.index("(none)")].sum() == sum(b is None for _, b in pairs)
+
+
+def test_the_rare_emotions_of_mime_are_250_right_and_139_wrong(data):
+    [heat] = heat_maps(mpc_eval.score(real_outputs.mime(data), metrics="act_accuracy"))
+    assert (heat.counts[-1, heat.right[-1]], heat.counts[-1, -1]) == (250, 139)
+
+
+def test_labels_are_short_and_never_alike():
+    draw = random.Random(0)
+    names = {
+        "".join(draw.choice(["a" * 20, "a" * 19 + "b", "\n", "\\n"]) for _ in range(7)) for _ in range(500)
+    }
+    found = labels(names, 30)
+    assert len(set(found.values())) == len(names)
+    assert max(len(label.replace("\\n", "n")) for label in found.values()) <= 34
+
+
+def test_names_that_differ_in_the_middle_keep_a_row_each_in_figures(tmp_path):
+    names = ["base", *(f"{'folder/' * 8}lr{rate}e-4{'/deeper' * 8}" for rate in (1, 3))]
+    systems = {name: [f"a b {n % (place + 2)}" for n in range(9)] for place, name in enumerate(names)}
+    options = {"figures": tmp_path, "figure_formats": "svg", "output": tmp_path / "a.html"}
+    mpc_eval.report(systems, references=[f"a {n}" for n in range(9)], metrics="rouge1", **options)
+    texts = list(ElementTree.parse(tmp_path / "differences.svg").getroot().itertext())
+    assert [sum(rate in text for text in texts) for rate in ("lr1e-4", "lr3e-4")] == [1, 1]
+
+
+def test_a_usual_field_with_too_many_values_is_named(tmp_path):
+    rows = [{"prediction": "a", "reference": f"a {n}", "speaker": f"s{n}"} for n in range(5001)]
+    result = mpc_eval.report(rows, metrics="rouge1", output=tmp_path / "a.html")
+    [warning] = [each for each in result.warnings if "--by speaker" in each]
+    assert f"<p>{warning}.</p>" in (tmp_path / "a.html").read_text("utf-8")

@@ -1,226 +1,191 @@
-// The conversations: search, filters and sorting over the sample, drawn a page at a time.
+// The conversations that the address asks for: searched, filtered, sorted, and drawn a page at a time.
 const PAGE = 10;
-const FEW_TURNS = 4;
-const WORD = /([\p{L}\p{M}\p{N}]+)/u;
-const fold = (name) => name?.toLowerCase();
 
-function startBrowser({ systems, metrics, fields }, rows) {
-  const scores = (row) => row.scores?.[metricMenu.selectedIndex] ?? systems.map(() => null);
-  const orders = sortOrders(systems, metrics.length > 0, scores, () => metrics[metricMenu.selectedIndex].direction || 1);
-  const subsets = rowSubsets(systems, rows);
-  const metricMenu = fill(byId("metric"), metrics.map((metric) => metric.title), update);
-  const sortMenu = fill(byId("sort"), orders.map(([label]) => label), update);
-  const subsetMenu = fill(byId("only"), subsets.map(([label]) => label), update);
-  const filters = fields.map((field, index) => {
-    const values = [...new Set(rows.map((row) => row.slices[index]))];
-    values.sort(new Intl.Collator("en", { numeric: true }).compare);
+function startBrowser(legend, rows) {
+  const anew = { row: "", shown: "" };
+  for (const key of ["search", "find", "sort", "only"]) bind(byId(key), key, anew);
+  for (const key of ["system", "against", "metric"]) bind(byId(key), key, { pooled: "" });
+  const natural = new Intl.Collator("en", { numeric: true }).compare;
+  const filters = legend.fields.map((field) => {
     const menu = element("select");
-    byId("filters").append(element("label", "", field, menu));
-    fill(menu, ["All", ...values], update);
-    return { menu, keeps: (row) => !menu.selectedIndex || row.slices[index] === values[menu.selectedIndex - 1] };
+    byId("filters").append(element("label", "", field.name, menu));
+    bind(menu, `by.${field.name}`, anew);
+    const values = field.values.map(([name]) => name).sort(natural);
+    return { menu, key: `by.${field.name}`, choices: [["", "All"], ...values.map((name) => [name, name])] };
   });
   byId("filter-box").hidden = !filters.length;
-  byId("filter-box").open = matchMedia("(min-width: 720px)").matches;
-  let matching = [];
+  const subsets = rowSubsets(legend, rows);
+  let resets = {};
 
-  function update() {
-    const words = fold(byId("search").value).split(/\s+/).filter(Boolean);
-    const inSubset = subsets[subsetMenu.selectedIndex][1];
-    const rank = orders[sortMenu.selectedIndex][1];
-    matching = rows
-      .filter((row) => inSubset(row) && filters.every((filter) => filter.keeps(row)))
-      .filter((row) => words.every((word) => (row.searched ??= searchedText(row)).includes(word)))
+  painters.push((settings) => {
+    for (const key of ["search", "find"]) {
+      if (byId(key).value !== (settings.get(key) ?? "")) byId(key).value = settings.get(key) ?? "";
+    }
+    for (const { menu, key, choices } of filters) offer(menu, choices, settings.get(key));
+    const view = viewOf(legend, settings);
+    const conditions = [...rowConditions(view, settings), ...figureConditions(view, settings), ...subsetCondition(view, subsets, settings)];
+    view.picks = (reply) => conditions.some((condition) => condition.picks?.(reply));
+    const orders = sortOrders(view);
+    offer(byId("sort"), orders, settings.get("sort"));
+    const rank = orders[byId("sort").selectedIndex][2];
+    const matching = rows
+      .filter((row) => conditions.every((condition) => condition.keeps(row)))
       .map((row) => ({ row, rank: rank(row) ?? -Number.MAX_VALUE }))
-      .sort((a, b) => b.rank - a.rank)
-      .map((ranked) => ranked.row);
-    byId("matches").textContent = `${count(matching.length)} of ${count(rows.length)} rows match`;
-    byId("clear").hidden = !words.length && [subsetMenu, ...filters.map((f) => f.menu)].every((m) => !m.selectedIndex);
-    byId("rows").replaceChildren();
-    showMore();
-  }
+      .sort((a, b) => b.rank - a.rank);
+    const shown = Number(settings.get("shown")) || PAGE;
+    resets = Object.fromEntries([...conditions.map(({ key }) => key), "shown"].map((key) => [key, ""]));
+    byId("conditions").replaceChildren(...conditions.map((condition) => described(condition, legend, rows)));
+    const among = rows.length < legend.total ? `the ${count(rows.length)} sampled` : count(rows.length);
+    byId("matches").textContent = `${count(matching.length)} of ${among} ${legend.noun}s match`;
+    byId("clear").hidden = !conditions.length;
+    byId("rows").replaceChildren(...matching.slice(0, shown).map(({ row }) => card(row, view)));
+    byId("more").hidden = shown >= matching.length;
+  });
 
-  function showMore() {
+  byId("more").addEventListener("click", () => {
     const shown = byId("rows").childElementCount;
-    const metric = metrics[metricMenu.selectedIndex];
-    const cards = matching.slice(shown, shown + PAGE).map((row) => card(row, systems, metric, scores(row)));
-    byId("rows").append(...cards);
-    byId("more").hidden = shown + PAGE >= matching.length;
-    return cards[0];
-  }
-
-  byId("search").addEventListener("input", update);
-  byId("more").addEventListener("click", () => showMore().focus());
+    go("conversations", changed({ shown: shown + PAGE }), "shown");
+    byId("rows").children[shown].focus();
+  });
   byId("clear").addEventListener("click", () => {
-    byId("search").value = "";
-    for (const menu of [subsetMenu, ...filters.map((filter) => filter.menu)]) menu.selectedIndex = 0;
-    update();
+    go("conversations", changed(resets));
     byId("matches").focus();
   });
-  update();
 }
 
-/** Labels with a function that ranks a row, highest first; null goes last. */
-function sortOrders(systems, scored, scores, direction) {
-  const orders = [["File order", () => 0]];
-  if (!scored) return orders;
-  const known = (row) => scores(row).filter((score) => score !== null);
-  const mean = (row, sign) => (known(row).length ? (sign * known(row).reduce((a, b) => a + b)) / known(row).length : null);
-  const spread = (row) => (known(row).length > 1 ? Math.max(...known(row)) - Math.min(...known(row)) : null);
-  if (systems.length > 1) orders.push(["Largest difference", spread]);
-  orders.push(["Highest score", (row) => mean(row, 1)], ["Lowest score", (row) => mean(row, -1)]);
-  for (let system = 1; system < systems.length; system++) {
-    for (const [word, sign] of [["ahead of", 1], ["behind", -1]]) {
-      orders.push([
-        `${systems[system]} most ${word} ${systems[0]}`,
-        (row) => {
-          const [baseline, own] = [scores(row)[0], scores(row)[system]];
-          return baseline === null || own === null ? null : sign * direction() * (own - baseline);
-        },
-      ]);
-    }
+/** Which systems and which metric are in view. It sets their menus. */
+function viewOf(legend, settings) {
+  const choices = legend.systems.map((name, place) => [String(place), name]);
+  const others = choices.length > 1 ? choices : [];
+  const first = offer(byId("system"), [["", "All systems"], ...others], settings.get("system"));
+  const rivals = first ? choices.filter(([place]) => place !== first) : [];
+  const second = offer(byId("against"), [["", "No other"], ...rivals], settings.get("against"));
+  const key = offer(byId("metric"), legend.metrics.map((each) => [each.key, each.title]), settings.get("metric"));
+  const place = byId("metric").selectedIndex;
+  const systems = first ? [second, first].filter(Boolean).map(Number) : choices.map((_, each) => each);
+  const [against, system] = systems.length === 2 ? systems : [];
+  const score = (row, whose) => row.scores?.[place][whose] ?? null;
+  return {
+    legend,
+    systems,
+    system,
+    against,
+    paired: systems.length === 2,
+    place,
+    metric: legend.metrics[place],
+    query: parseQuery(settings.get("search") ?? ""),
+    single: settings.has("row"),
+    kept: Object.fromEntries(Object.entries({ system: first, against: second, metric: key }).filter(([, value]) => value)),
+    replies: (row) => row.replies.filter((reply) => systems.includes(reply.system)),
+    score,
+    gap: (row) => (score(row, system) === null || score(row, against) === null ? null : score(row, system) - score(row, against)),
+  };
+}
+
+/** A condition in words. One that stands for a figure says how many of that figure's conversations are here. */
+function described({ key, label, keeps, size, unmet }, legend, rows) {
+  let tally = "";
+  if (size !== undefined) {
+    const here = rows.filter(keeps).length;
+    tally = here < size ? `: this report holds ${count(here)} of its ${counted(size, legend.noun)}` : `: ${counted(size, legend.noun)}, all here`;
+  } else if (unmet && !rows.some(keeps)) {
+    tally = `: ${unmet}`;
   }
-  return orders;
+  return element("li", "", element("b", "", label), `${tally}. `, linkTo(changed({ [key]: "", shown: "" }), "Remove"));
 }
 
-/** Labels with a test of a row; only those that some row passes. */
-function rowSubsets(systems, rows) {
-  const subsets = [["An empty reply", (row) => row.replies.some((reply) => !reply.text.trim())]];
-  if (systems.length > 1) subsets.push(["Replies differ", (row) => new Set(row.replies.map((r) => r.text)).size > 1]);
-  for (const label of ["act", "addressee", "speaker"]) {
-    systems.forEach((name, system) => {
-      if (!rows.some((row) => row.replies[system][label])) return;
-      const wrong = (row) => row[label] && fold(row[label]) !== fold(row.replies[system][label]);
-      subsets.push([`${name}: wrong ${label}`, wrong]);
+/** The conditions of a search, a number or an id. Each has its `key` in the address, and `keeps` some rows. */
+function* rowConditions({ legend, query, replies }, settings) {
+  const unmet = `this report holds no such ${legend.noun}`;
+  if (settings.has("row")) {
+    const number = settings.get("row");
+    yield { key: "row", label: `Only ${legend.noun} ${number}`, keeps: (row) => String(row.row) === number, unmet };
+  }
+  const wanted = fold(settings.get("find"))?.trim();
+  if (wanted) {
+    const number = Number(wanted.replace(/^(row|dialogue|#)\s*|,/g, ""));
+    yield { key: "find", label: `Number or id ${settings.get("find")}`, keeps: (row) => row.row === number || fold(row.id) === wanted, unmet };
+  }
+  if (query) {
+    const holds = (row, term) => [row, ...replies(row)].some((part) => term.test(searchedText(part)));
+    yield { key: "search", label: `Search for ${settings.get("search")}`, keeps: (row) => query.terms.every((term) => holds(row, term)) };
+  }
+}
+
+/** The conditions of a cell or a slice. `size` counts all its conversations, and `picks` tells its replies. */
+function* figureConditions({ legend }, settings) {
+  const [system, cell] = (settings.get("cell") ?? "none").split(".").map(Number);
+  const matrix = legend.matrices[system];
+  if (matrix?.sizes[cell] !== undefined) {
+    const width = matrix.predicted.length;
+    const [size, replies] = [matrix.sizes[cell], matrix.replies[cell]];
+    const acts = `gold ${matrix.gold[Math.floor(cell / width)]}, predicted ${matrix.predicted[cell % width]}`;
+    const label = `${legend.systems[system]}, ${acts}${replies > size ? ` (${count(replies)} replies)` : ""}`;
+    const picks = (reply) => reply.system === system && reply.cell === cell;
+    yield { key: "cell", label, size, picks, keeps: (row) => row.replies.some(picks) };
+  }
+  for (const [place, field] of legend.fields.entries()) {
+    const value = settings.get(`by.${field.name}`);
+    if (value === null) continue;
+    const picks = (part) => part.slices?.[place] === value;
+    const size = field.values.find(([name]) => name === value)?.[1];
+    yield { key: `by.${field.name}`, label: `${field.name} = ${value}`, size, picks, keeps: (row) => picks(row) || row.replies.some(picks) };
+  }
+  const pooled = legend.pooled.find(({ key }) => key === settings.get("pooled"));
+  if (pooled) {
+    const size = legend.fields.some(({ name }) => settings.has(`by.${name}`)) ? undefined : legend.total;
+    yield { key: "pooled", label: `${pooled.title} rests on all replies together, so no ${legend.noun} has its own`, size, keeps: () => true };
+  }
+}
+
+/** The condition of the menu "Show", which it sets. */
+function* subsetCondition(view, subsets, settings) {
+  const { legend, metric, system, against } = view;
+  const offered = subsets.map(({ value, label, test }) => ({ value, label, keeps: (row) => test(row, view.replies(row)) }));
+  if (view.paired && metric) {
+    offered.unshift({
+      value: "scores",
+      short: "Scores differ",
+      label: `${legend.systems[system]} and ${legend.systems[against]} differ in ${metric.title}`,
+      size: metric.differing[Math.max(system, against)][Math.min(system, against)],
+      keeps: (row) => view.score(row, system) !== view.score(row, against),
     });
   }
-  return [["All rows", () => true], ...subsets.filter(([, test]) => rows.some(test))];
+  const choices = [["", `All ${legend.noun}s`], ...offered.map((each) => [each.value, each.short ?? each.label])];
+  const chosen = offer(byId("only"), choices, settings.get("only"));
+  yield* offered.filter(({ value }) => value === chosen).map((each) => ({ key: "only", ...each }));
 }
 
-function searchedText(row) {
-  const parts = [row, ...(row.turns ?? []), ...row.replies].flatMap((p) => [p.text, p.speaker, p.addressee, p.act]);
-  return fold([row.id, row.persona, ...(row.references ?? []), ...parts].join("\n"));
-}
-
-/** The context, of which `turns` are shown, and then the gold reply. */
-function thread(row, turns) {
-  const people = [...new Set([...(row.turns ?? []), row].map((turn) => fold(turn.speaker)))];
-  const person = (name) => name && element("b", `tone${people.indexOf(fold(name)) % SHAPES.length}`, name);
-  const items = turns.map((turn, index) => {
-    const skipped = turn.n - (turns[index - 1]?.n ?? 0) - 1;
-    const body = element(
-      "div",
-      "",
-      said(String(turn.n), person(turn.speaker), turn.to, turn.act),
-      passage(turn.text),
-    );
-    if (skipped) body.firstChild.append(element("span", "score", `${count(skipped)} above not shown`));
-    return element("li", turn.n === row.to ? "answered" : "", links(turns, row, index), body);
-  });
-  const references = (row.references ?? []).map((text) => passage(text));
-  if (references.length || row.speaker || turns.length) {
-    const gold = element(
-      "div",
-      "",
-      said(references.length ? "Reference" : "Next", person(row.speaker), row.to, row.act, row.addressee),
-      references,
-      row.moreReferences && element("p", "muted", `and ${count(row.moreReferences)} more references`),
-      row.persona && element("details", "", element("summary", "", "Persona"), passage(row.persona)),
-    );
-    items.push(element("li", "gold", links(turns, row, turns.length), gold));
+/** Tests of a row with the replies in view; only those that some row passes. */
+function rowSubsets(legend, rows) {
+  const subsets = [
+    { value: "empty", label: "An empty reply", test: (_, replies) => replies.some((reply) => !reply.text.trim()) },
+    { value: "cleaned", label: "A cleaned reply", test: (_, replies) => replies.some((reply) => reply.removed) },
+  ];
+  if (legend.noun === "row") {
+    subsets.push({ value: "replies", label: "Replies differ", test: (_, replies) => replies.some((reply) => reply.text !== replies[0].text) });
   }
-  return element("ol", "thread", items);
+  for (const label of Object.keys(LABEL_LEADS)) {
+    const guessing = new Set(rows.flatMap((row) => row.replies.filter((reply) => reply[label]).map((reply) => reply.system)));
+    const wrong = (reply) => guessing.has(reply.system) && !reply.right?.includes(label);
+    subsets.push({ value: label, label: `A wrong ${label}`, test: (row, replies) => row[label] && replies.some(wrong) });
+  }
+  return subsets.filter(({ test }) => rows.some((row) => test(row, row.replies)));
 }
 
-/** A long context starts folded to its last turns and the one that is answered, so that the replies stay in view. */
-function foldedThread(row) {
-  const turns = row.turns ?? [];
-  const few = turns.filter((turn, index) => index >= turns.length - FEW_TURNS || turn.n === row.to);
-  if (turns.length - few.length < 2) return [thread(row, turns)];
-  const button = element("button", "unfold", `Show ${turns.length - few.length} more turns`);
-  button.addEventListener("click", () => {
-    button.nextSibling.replaceWith(thread(row, turns));
-    button.parentElement.focus();
-    button.remove();
-  });
-  return [button, thread(row, few)];
+/** [value, label, rank], where a row of higher rank comes first and null goes last. */
+function sortOrders({ legend, metric, systems, system, against, paired, score, gap }) {
+  const orders = [["", "File order", () => 0]];
+  if (!metric) return orders;
+  const known = (row) => systems.map((each) => score(row, each)).filter((each) => each !== null);
+  const mean = (scores, sign) => (scores.length ? (sign * scores.reduce((a, b) => a + b)) / scores.length : null);
+  const spread = (scores) => (scores.length > 1 ? Math.max(...scores) - Math.min(...scores) : null);
+  if (paired) {
+    const words = { 1: ["ahead of", "behind"], 0: ["above", "below"], "-1": ["behind", "ahead of"] }[metric.direction];
+    const label = (word) => `${legend.systems[system]} most ${word} ${legend.systems[against]}`;
+    orders.push(["above", label(words[0]), gap], ["below", label(words[1]), (row) => (gap(row) === null ? null : -gap(row))]);
+  }
+  if (systems.length > 1) orders.push(["spread", "Largest difference", (row) => spread(known(row))]);
+  orders.push(["highest", "Highest score", (row) => mean(known(row), 1)], ["lowest", "Lowest score", (row) => mean(known(row), -1)]);
+  return orders;
 }
-
-function card(row, systems, metric, scores) {
-  const goldWords = new Set(fold((row.references ?? []).join(" ")).split(WORD));
-  const replies = row.replies.map((reply, system) =>
-    element(
-      "div",
-      "reply",
-      element(
-        "p",
-        "said",
-        element("b", "", shape(system), systems[system]),
-        scores[system] !== null && element("span", "score", `${metric.title} ${fixed(scores[system])}`),
-      ),
-      passage(reply.text, goldWords),
-      element("p", "said", [["act", ""], ["speaker", "by "], ["addressee", "to "]].map((each) => guess(row, reply, ...each))),
-    ),
-  );
-  const made = element(
-    "article",
-    "card",
-    element("h3", "", `Row ${count(row.row)}`, row.id && element("span", "muted", ` · id ${row.id}`)),
-    foldedThread(row),
-    element("div", "replies", replies),
-  );
-  made.tabIndex = -1;
-  return made;
-}
-
-function said(number, speaker, to, act, addressee) {
-  return element(
-    "p",
-    "said",
-    element("span", "number", number),
-    speaker,
-    addressee && element("span", "muted", `to ${addressee}`),
-    to && element("span", "muted", `↩ reply to ${to}`),
-    act && element("span", "chip", act),
-  );
-}
-
-function passage(text, underlined) {
-  if (!text.trim()) return element("p", "text muted", "(empty)");
-  const pieces = text.split(WORD).map((piece, at) => (at % 2 && underlined?.has(fold(piece)) ? element("u", "", piece) : piece));
-  const made = element("p", "text", underlined ? pieces : text);
-  made.dir = "auto";
-  return made;
-}
-
-function guess(row, reply, label, lead) {
-  if (!reply[label]) return null;
-  if (!row[label]) return element("span", "chip", lead + reply[label]);
-  const right = fold(reply[label]) === fold(row[label]);
-  return element("span", `chip ${right ? "better" : "worse"}`, `${right ? "✓" : "✗"} ${lead}${reply[label]}`);
-}
-
-/**
- * The pieces of reply links beside one turn. Each answered turn has a lane that runs down to its last answer.
- * Borders draw them, so they follow the text however it wraps.
- */
-function links(turns, row, index) {
-  const all = [...turns, row];
-  const ends = [];
-  const gutter = element("span", "links");
-  turns.forEach((parent, start) => {
-    const end = all.findLastIndex((turn) => turn.to === parent.n);
-    if (end < 0) return;
-    const free = ends.findIndex((taken) => taken < start);
-    const lane = free < 0 ? ends.length : free;
-    ends[lane] = end;
-    if (index < start || index > end) return;
-    const kinds = [index > start && "up", index < end && "down", (index === start || all[index].to === parent.n) && "across"];
-    for (const kind of kinds.filter(Boolean)) {
-      gutter.append(placed(element("i", index === start ? `${kind} source` : kind), { width: `${10 + 7 * lane}px` }));
-    }
-  });
-  gutter.ariaHidden = "true";
-  return placed(gutter, { width: `${ends.length ? 7 + 7 * ends.length : 0}px` });
-}
-
-startBrowser(embedded("row-legend"), embedded("row-data"));

@@ -3,15 +3,23 @@
 const byId = (id) => document.getElementById(id);
 const embedded = (id) => JSON.parse(byId(id).textContent);
 const count = (number) => number.toLocaleString("en");
-const fixed = (value) => (value === null ? "–" : value.toFixed(2));
+const counted = (number, noun) => `${count(number)} ${number === 1 ? noun : `${noun}s`}`;
 const GLYPHS = { better: "▲", worse: "▼", higher: "↑", lower: "↓" };
-const SHAPES = ["●", "■", "◆", "✚", "★", "✖"];
+const TONES = 8;
+
+/** A score as the tables show it. */
+function figure(value, metric) {
+  if (value === null) return "–";
+  return Math.abs(value) < 1e6 ? value.toFixed(metric.decimals) : value.toExponential(2);
+}
 
 /** Strings among the children become text nodes, so that no user's text is ever parsed as HTML. */
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
   if (className) made.className = className;
-  made.append(...children.flat().filter(Boolean));
+  for (const child of children.flat(Infinity)) {
+    if (child) made.append(child);
+  }
   return made;
 }
 
@@ -20,17 +28,22 @@ function placed(made, style) {
   return made;
 }
 
-/** A system's mark: a shape as well as a colour. */
-function shape(system) {
-  const mark = element("span", `shape tone${system % SHAPES.length}`, SHAPES[system % SHAPES.length]);
+/** A system's mark: a letter of its own, as well as a colour. */
+function badge(system) {
+  const mark = element("span", `badge tone${system % TONES}`, String.fromCharCode(65 + system));
   mark.ariaHidden = "true";
   return mark;
 }
 
-/** A menu with nothing to choose is hidden. */
-function fill(select, labels, onChange) {
-  for (const label of labels) select.add(new Option(label));
-  select.parentElement.hidden = labels.length === 0;
-  select.addEventListener("change", onChange);
-  return select;
+/** Give a menu its [value, label] pairs, and return the value that it then has: the wanted one, or the first. */
+function offer(select, choices, wanted) {
+  const signature = JSON.stringify(choices);
+  if (select.offered !== signature) {
+    select.offered = signature;
+    select.replaceChildren();
+    for (const [value, label] of choices) select.add(new Option(label, value));
+    select.parentElement.hidden = choices.length < 2;
+  }
+  select.selectedIndex = Math.max(0, choices.findIndex(([value]) => value === wanted));
+  return select.value;
 }

@@ -1,68 +1,131 @@
 """One page with its style, script and data inside it.
 
-Scores, differences and heat maps are plain HTML. The script draws the slices and the conversations, and puts
-users' text on the page only as text nodes.
+Scores, significant slices, differences and heat maps are plain HTML. The script draws the slices and the
+conversations, and puts users' text on the page only as text nodes.
 """
 
 import base64
 import hashlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from importlib.resources import files
 
 import jinja2
+import numpy as np
+from markupsafe import Markup
 
 from mpc_eval import __version__
 from mpc_eval.reports import cells
-from mpc_eval.reports.html.payload import conversations, script_json, slices
+from mpc_eval.reports.html.conversations import Conversations
+from mpc_eval.reports.html.findings import MAX_FINDINGS, Finding, charted, findings
+from mpc_eval.reports.html.links import Links
+from mpc_eval.reports.html.payload import legend, slice_charts
+from mpc_eval.reports.html.rows import encoded_rows, script_json
+from mpc_eval.reports.html.sample import draw
 from mpc_eval.reports.html.study import Study
 from mpc_eval.reports.paper import score_tables
-from mpc_eval.reports.plots import MAX_DRAWN, difference_panels, heat_maps, short
+from mpc_eval.reports.plots import MAX_DRAWN, difference_panels, labels, share_text, short, system_labels
 from mpc_eval.result import WHOLE, Result
+from mpc_eval.support.names import counted
 
 _MAX_NOTES = 100
+_ROOM_BYTES = 8_000_000  # for the conversations, the differences and the table of scores
+_SCORE_BYTES = 240
+_BAR_BYTES = 600
+_SCRIPTS = ("common.js", "address.js", "search.js", "slices.js", "cards.js", "browser.js", "start.js")
 
 
 def page(study: Study, title: str | None) -> bytes:
     result = study.result
-    sample = conversations(study)
-    script = "\n".join(map(_asset, ("common.js", "slices.js", "browser.js")))
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {
-        "short": short,
-        "number": cells.number,
-        "interval": cells.interval,
-        "detail": cells.detail,
-        "p_value": cells.p_value,
-        "count": "{:,}".format,
-    }
+    conversations, found = Conversations(study.evaluation, result), findings(result)
     names = cells.metric_names(result.systems)
+    panels = {
+        each.systems[0].name: difference_panels(each, conversations.names)
+        for each in (result, *study.rebased)
+    }
+    bars = sum(len(panel.bars) for own in panels.values() for panel in own)
+    room = _ROOM_BYTES - _SCORE_BYTES * len(result.systems) * len(names) - _BAR_BYTES * bars
     notes = [
         *result.warnings,
         *_reasons(result),
         *(f"Not computed: {s}" for s in cells.skipped_lines(result)),
     ]
-    text = environment.from_string(_asset("report.html.jinja")).render(
+    script = "\n".join(map(_asset, _SCRIPTS))
+    text = _template().render(
         title=title or _title(result),
         version=__version__,
+        study=study,
         result=result,
-        metrics=[study.metrics[name] for name in names],
+        conversations=conversations,
+        names=conversations.names,
+        links=Links(conversations),
+        metrics=[study.evaluation.metrics[name] for name in names],
         table=next(score_tables(result)),
         tests=" and ".join(cells.TEST_TITLES[test] for test in cells.tests(result)),
         verdicts=list(_verdicts(result)),
-        panels=difference_panels(result),
-        heat_maps=heat_maps(result),
-        undrawn=max(0, len(result.systems) - MAX_DRAWN),
+        findings=found[:MAX_FINDINGS],
+        more_findings=len(found[MAX_FINDINGS:]),
+        panels=panels if any(panels.values()) else {},
+        undrawn=len(result.systems[MAX_DRAWN:]),
         notes=[short(note, 600) for note in notes[:_MAX_NOTES]],
-        more_notes=max(0, len(notes) - _MAX_NOTES),
-        sample=sample,
-        slices=script_json(slices(study, names)),
-        style=_asset("report.css"),
+        more_notes=len(notes[_MAX_NOTES:]),
+        data=_data(conversations, found[:MAX_FINDINGS], room, study.testing.seed),
+        style=_asset("report.css") + _asset("small.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     return text.encode("utf-8", "backslashreplace")
+
+
+@dataclass(frozen=True)
+class _Data:
+    """The JSON for the script, and how many conversations are in it."""
+
+    slices: Markup
+    legend: Markup
+    rows: Markup
+    shown: int
+    random: int
+
+
+def _data(conversations: Conversations, found: list[Finding], room: int, seed: int) -> _Data:
+    drawn = charted(conversations.result, found)
+    sample = draw(conversations, found, drawn, seed)
+    rows = encoded_rows(conversations, sample.chosen, room)
+    kept = sample.chosen[: len(rows)]
+    linked = {
+        field: [*values, *(each.value for each in found if each.field == field)]
+        for field, values in drawn.items()
+    }
+    return _Data(
+        script_json(slice_charts(conversations, drawn, found)),
+        script_json(legend(conversations, kept, linked)),
+        Markup(f"[{','.join(rows[place] for place in np.argsort(kept).tolist())}]"),
+        len(rows),
+        sample.random_among(len(rows)),
+    )
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "short": short,
+        "labels": labels,
+        "number": cells.number,
+        "interval": cells.interval,
+        "detail": cells.detail,
+        "p_value": cells.p_value,
+        "share": share_text,
+        "count": "{:,}".format,
+        "counted": counted,
+    }
+    return environment.get_template("report.html.jinja")
 
 
 def _asset(name: str) -> str:
@@ -70,7 +133,8 @@ def _asset(name: str) -> str:
 
 
 def _title(result: Result) -> str:
-    names = [short(s.name, 30) for s in result.systems if not s.floor]
+    label_of = system_labels(result, 36)
+    names = [label_of[system.name] for system in result.systems if not system.floor]
     return " · ".join(names) if len(names) <= 4 else f"{names[0]} and {len(names) - 1:,} other systems"
 
 

@@ -1,165 +1,110 @@
-"""The data for the page's script, cut to a size that does not depend on the size of the input."""
+"""What the page's script needs beside the rows: the points of the slices, and the size of all that a link opens."""
 
-import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from math import isfinite
 from typing import Any
 
-from markupsafe import Markup
+import numpy as np
 
-from mpc_eval.analysis.exchanges import clip
-from mpc_eval.records.row import parent
-from mpc_eval.records.values import Key, Turn
 from mpc_eval.reports import cells
-from mpc_eval.reports.html.study import Sampled, Study
-from mpc_eval.reports.plots import MAX_DRAWN, short
-from mpc_eval.result import Estimate
-
-_ROOM_BYTES = 7_000_000  # for the conversations and the table of scores, which alone has every system
-_SCORE_BYTES = 120
-_TEXT_LENGTH = 1_500
-_MAX_TURNS = 30
-_MAX_REFERENCES = 5
-_MAX_SLICE_VALUES = 50
-_MAX_SLICE_POINTS = 50_000
+from mpc_eval.reports.html.conversations import Conversations
+from mpc_eval.reports.html.findings import Finding
+from mpc_eval.reports.plots import MAX_DRAWN, labels
+from mpc_eval.result import UNDECIDED, System
+from mpc_eval.support.arrays import Ints
 
 
-def script_json(data: Any) -> Markup:
-    """Without a single ``<``, nothing in it can end the script element or open a comment."""
-    text = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-    return Markup(text.replace("<", "\\u003c"))
+def _metric(conversations: Conversations, name: str) -> dict[str, Any]:
+    about = conversations.result.about(name)
+    key = conversations.metric_keys[name]
+    return {"key": key, "title": about.title, "direction": about.direction, "decimals": about.decimals}
 
 
-def _rounded(value: float | None) -> float | None:
-    return round(value, 2) if value is not None and isfinite(value) else None
+def slice_charts(
+    conversations: Conversations, charted: Mapping[str, list[str]], found: Sequence[Finding]
+) -> dict[str, Any]:
+    """A point for each value, metric and system: [score, low, high, deviation over runs, verdict]."""
+    result, metrics = conversations.result, conversations.evaluation.metrics
+    systems, names = result.systems[:MAX_DRAWN], cells.metric_names(result.systems)
+    verdicts = cells.verdicts(result)
 
+    def point(system: System, field: str, value: str, metric: str) -> list[Any] | None:
+        part = system.slices[field].get(value)
+        estimate = part.metrics.get(metric) if part else None
+        if estimate is None or estimate.value is None:
+            return None
+        decimals, verdict = result.about(metric).decimals, verdicts.get(((field, value), system.name, metric))
+        numbers = [
+            round(each, decimals) if each is not None and isfinite(each) else None
+            for each in (estimate.value, estimate.low, estimate.high, estimate.sd)
+        ]
+        return numbers if verdict in (None, UNDECIDED) else [*numbers, verdict]
 
-def _point(estimate: Estimate | None, verdict: str | None) -> list[Any] | None:
-    if estimate is None or estimate.value is None:
-        return None
-    return [*map(_rounded, (estimate.value, estimate.low, estimate.high)), *filter(None, [verdict])]
-
-
-def slices(study: Study, metrics: Sequence[str]) -> dict[str, Any]:
-    """Each field's largest slices, with a point [value, low, high, verdict?] for each metric and system."""
-    systems, first = study.result.systems[:MAX_DRAWN], study.result.systems[0]
-    room = _MAX_SLICE_POINTS // (len(systems) * len(metrics) * max(1, len(first.slices)))
-    verdicts = {place: word for place, word in cells.verdicts(study.result).items() if word != "undecided"}
     fields = []
-    for field, parts in first.slices.items():
-        ranked = sorted(parts.items(), key=lambda item: -item[1].rows)
-        largest = dict(ranked[: max(1, min(room, _MAX_SLICE_VALUES))])
+    for field, values in charted.items():
+        sizes = conversations.slices[field].sizes().tolist()
+        size_of = dict(zip(conversations.values[field], sizes, strict=True))
         shown = [
             {
-                "name": short(value),
-                "rows": part.rows,
-                "points": [
-                    [
-                        _point(
-                            s.slices[field][value].metrics.get(m), verdicts.get(((field, value), s.name, m))
-                        )
-                        for s in systems
-                    ]
-                    for m in metrics
-                ],
+                "name": conversations.value_labels[field][value],
+                "size": size_of[value],
+                "points": [[point(system, field, value, name) for system in systems] for name in names],
             }
-            for value, part in parts.items()
-            if value in largest
+            for value in values
         ]
-        fields.append({"name": short(field), "total": len(parts), "values": shown})
+        total = len(sizes) - sizes.count(0)
+        fields.append({"name": conversations.field_labels[field], "total": total, "values": shown})
+    start = {}
+    if found:
+        start["field"] = conversations.field_labels[found[0].field]
+        start["metric"] = conversations.metric_keys[found[0].comparisons[0].metric]
+    elif conversations.metrics:
+        start["metric"] = conversations.metric_keys[conversations.metrics[0].name]
     return {
-        "systems": [short(system.name) for system in systems],
-        "metrics": [study.metrics[name].title for name in metrics],
-        "cautions": [
-            f" {each}." if each else "" for each in (study.metrics[name].slice_caution for name in metrics)
+        "systems": [conversations.names[system.name] for system in systems],
+        "metrics": [
+            _metric(conversations, name) | {"caution": metrics[name].slice_caution} for name in names
         ],
-        "leading": metrics.index(study.row_metrics[0]) if study.row_metrics else 0,
+        "start": start,
         "fields": fields,
     }
 
 
-@dataclass(frozen=True)
-class Conversations:
-    legend: Markup
-    rows: Markup
-    shown: int
-    extreme: int
-    """How many of them were chosen for their difference in ``metric``."""
-    metric: str
-    seed: int
+def legend(conversations: Conversations, kept: Ints, linked: Mapping[str, list[str]]) -> dict[str, Any]:
+    """Sizes count all conversations, so that the page can say how many it has of them.
 
-
-def conversations(study: Study) -> Conversations:
-    rows: list[tuple[int, str]] = []
-    room = _ROOM_BYTES - _SCORE_BYTES * len(study.result.systems) * len(study.metrics)
-    for sampled in study.sample:
-        row = script_json(_row(sampled))
-        room -= len(row.encode("utf-8", "backslashreplace"))
-        if room < 0:
-            break
-        rows.append((sampled.row, row))
-    metrics = [study.metrics[name] for name in study.row_metrics]
-    listed = ",".join(row for _, row in sorted(rows))
-    legend = {
-        "systems": list(map(short, study.browsed)),
-        "metrics": [{"title": m.title, "direction": 0 if m.neutral else m.direction} for m in metrics],
-        "fields": list(map(short, study.result.systems[0].slices)),
-    }
-    extreme = sum(sampled.extreme for sampled in study.sample[: len(rows)])
-    return Conversations(
-        script_json(legend),
-        Markup(f"[{listed}]"),
-        len(rows),
-        extreme,
-        metrics[0].title if metrics else "",
-        study.seed,
-    )
-
-
-def _name(value: Key | None) -> str | None:
-    return None if value is None else short(str(value))
-
-
-def _present(**fields: Any) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None and value != []}
-
-
-def _turn(index: int, turn: Turn) -> dict[str, Any]:
-    link = parent(turn, index)
-    return _present(
-        n=index + 1,
-        text=clip(turn.text or "", _TEXT_LENGTH),
-        speaker=_name(turn.speaker),
-        act=_name(turn.act),
-        to=None if link is None else link + 1,
-    )
-
-
-def _row(sampled: Sampled) -> dict[str, Any]:
-    """Turns are numbered from 1. A long context keeps its end, and the turn that is answered."""
-    row = sampled.exchange
-    kept = {*range(len(row.context))[-_MAX_TURNS:], *([] if row.answers is None else [row.answers])}
-    return _present(
-        row=sampled.row,
-        id=_name(sampled.id),
-        turns=[_turn(index, row.context[index]) for index in sorted(kept)],
-        to=None if row.answers is None else row.answers + 1,
-        speaker=_name(row.speaker),
-        addressee=_name(row.addressee),
-        act=_name(row.act),
-        persona=row.persona and clip(row.persona, _TEXT_LENGTH),
-        references=[clip(text, _TEXT_LENGTH) for text in row.references[:_MAX_REFERENCES]],
-        moreReferences=len(row.references[_MAX_REFERENCES:]) or None,
-        replies=[
-            _present(
-                text=clip(reply.text, _TEXT_LENGTH),
-                act=_name(reply.act),
-                speaker=_name(reply.speaker),
-                addressee=_name(reply.addressee),
-            )
-            for reply in row.replies
+    ``linked`` holds the values of each field that a link names, even if none of their conversations is ``kept``.
+    """
+    fields = []
+    for field, groups in conversations.slices.items():
+        present = set(groups.codes[np.isin(groups.conversations, kept)].tolist())
+        sizes, named = groups.sizes().tolist(), set(linked[field])
+        values = [
+            [label, sizes[code]]
+            for code, (value, label) in enumerate(conversations.value_labels[field].items())
+            if code in present or value in named
+        ]
+        fields.append({"name": conversations.field_labels[field], "values": values})
+    matrices: list[dict[str, Any] | None] = [None] * len(conversations.systems)
+    for system, groups in conversations.cells.items():
+        heat = conversations.heat_maps[system]
+        acts = labels([*heat.predicted, *heat.gold])
+        matrices[conversations.systems.index(system)] = {
+            "gold": [acts[name] for name in heat.gold],
+            "predicted": [acts[name] for name in heat.predicted],
+            "replies": heat.counts.ravel().tolist(),
+            "sizes": groups.sizes().tolist(),
+        }
+    scored = [metric.name for metric in conversations.metrics]
+    pooled = [name for name in cells.metric_names(conversations.result.systems) if name not in scored]
+    return {
+        "noun": "dialogue" if conversations.evaluation.by_dialogue else "row",
+        "total": conversations.count,
+        "systems": [conversations.names[name] for name in conversations.systems],
+        "metrics": [
+            _metric(conversations, name) | {"differing": conversations.differing(name)} for name in scored
         ],
-        scores=[list(map(_rounded, scores)) for scores in sampled.scores.tolist()],
-        slices=list(map(short, sampled.slices.values())),
-    )
+        "pooled": [_metric(conversations, name) for name in pooled],
+        "fields": fields,
+        "matrices": matrices,
+    }

@@ -1,61 +1,45 @@
-"""What a report shows: a result, slices that nobody had to ask for, and a sample of conversations."""
+"""What a report shows: a result, with the slices and the further baselines that nobody had to ask for."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mpc_eval.analysis.evaluating import complete
 from mpc_eval.analysis.evaluation import Evaluation
-from mpc_eval.analysis.exchanges import Exchange, exchanges, reread
+from mpc_eval.analysis.exchanges import reread
 from mpc_eval.analysis.plan import Plan
-from mpc_eval.analysis.scan import Scan
 from mpc_eval.analysis.scanning import scan_sources
 from mpc_eval.analysis.significance import check_tests, compared
-from mpc_eval.analysis.slicing import slice_names
 from mpc_eval.analysis.summary import summarise
-from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.slices import slice_values
 from mpc_eval.options import Testing
 from mpc_eval.records.authors import MAX_SYSTEMS
-from mpc_eval.records.values import Key
 from mpc_eval.reports.plots import MAX_DRAWN
 from mpc_eval.result import Result
-from mpc_eval.support.arrays import Codes, Floats, Ints
+from mpc_eval.support.arrays import Codes
 from mpc_eval.support.errors import InputError
 
 USUAL_SLICES = ("party_size", "context_length", "reference_length", "reply_distance", "act", "speaker")
-_MAX_USUAL_VALUES = 300
-_MAX_SAMPLE = 5_000
-_MAX_REPLIES = 30_000
-_RANDOM_PER_EXTREME = 9
-
-
-@dataclass(frozen=True)
-class Sampled:
-    row: int
-    """Counted from 1, among the first system's rows in its file."""
-    id: Key | None
-    exchange: Exchange
-    scores: Floats
-    """[metric, system], NaN where the row does not count."""
-    slices: dict[str, str]
-    extreme: bool
-    """Whether it was chosen for its large difference, not at random."""
+_FEWEST_USUAL_VALUES, _MOST_USUAL_VALUES = 300, 5_000
+_MAX_USUAL_ESTIMATES = 300_000
+_MAX_FURTHER_TESTS = 5_000
+_MAX_FURTHER_WORK = 100_000_000
+"""Rows times tests: a few seconds."""
+_RESAMPLES_PER_T_TEST = 10
 
 
 @dataclass(frozen=True)
 class Study:
+    """All the figures of a report, and the evaluation that leads from them back to the rows."""
+
     result: Result
-    metrics: Mapping[str, Metric]
-    browsed: list[str]
-    """The systems whose replies are in the sample."""
-    row_metrics: list[str]
-    """The metrics that score a single reply. The first ranks the differences."""
-    sample: list[Sampled]
-    """In an order such that any start of the list is a sample of the same make-up."""
-    seed: int
+    evaluation: Evaluation
+    rebased: list[Result]
+    """The comparison with each other system named first, unless that is too much work."""
+    unsliced: list[str]
+    """A sentence on each usual field that has too many values."""
+    testing: Testing
 
 
 def study(plan: Plan, testing: Testing) -> Study:
@@ -64,27 +48,20 @@ def study(plan: Plan, testing: Testing) -> Study:
         raise InputError(f"a report holds at most {MAX_SYSTEMS:,} systems, not {systems:,}; name fewer files")
     check_tests(scanned, testing)
     evaluation = complete(scanned, paired=True, common_rows=testing.common_rows)
+    unsliced: list[str] = []
     if not evaluation.slices and not evaluation.by_dialogue:
-        evaluation = _with_usual_slices(evaluation)
+        evaluation, unsliced = _with_usual_slices(evaluation)
     result = compared(evaluation, testing) if systems > 1 else summarise(evaluation)
     cautions = {metric.slice_caution for metric in evaluation.metrics.values()}  # said beside their charts
-    result.warnings = [each for each in result.warnings if each not in cautions]
-    shown = [scan for scan in evaluation.scans if not scan.floor][
-        : 1 if evaluation.by_dialogue else MAX_DRAWN
-    ]
-    names = [
-        name
-        for name, metric in evaluation.metrics.items()
-        if not metric.pooled and any(name in scan.statistics for scan in shown)
-    ]
-    names.sort(key=lambda name: (not all(name in scan.statistics for scan in shown), name != "rougeL"))
-    sample = _sample(evaluation, shown, names, testing.seed)
-    return Study(result, evaluation.metrics, [scan.title for scan in shown], names, sample, testing.seed)
+    result.warnings = [each for each in result.warnings if each not in cautions] + unsliced
+    return Study(result, evaluation, _rebased(evaluation, result, testing), unsliced, testing)
 
 
-def _with_usual_slices(evaluation: Evaluation) -> Evaluation:
+def _with_usual_slices(evaluation: Evaluation) -> tuple[Evaluation, list[str]]:
     """They describe the test set, so the first system's file settles them for all."""
     scans = evaluation.scans
+    affordable = _MAX_USUAL_ESTIMATES // max(1, sum(len(scan.statistics) for scan in scans))
+    most = min(max(affordable, _FEWEST_USUAL_VALUES), _MOST_USUAL_VALUES)
     rows = np.arange(scans[0].rows)
     fields: dict[str, Codes[str]] = {field: Codes() for field in USUAL_SLICES}
     columns = {field: np.full(len(rows), -1, np.int32) for field in fields}
@@ -92,48 +69,26 @@ def _with_usual_slices(evaluation: Evaluation) -> Evaluation:
         block = Block(records, evaluation.shared)
         for field, codes in fields.items():
             columns[field][places] = codes.encode(slice_values(block, field))
-        fields = {field: codes for field, codes in fields.items() if len(codes) <= _MAX_USUAL_VALUES}
+        fields = {field: codes for field, codes in fields.items() if len(codes) <= most}
+    unsliced = [
+        f"{field} has over {most:,} values, so it is sliced only if you ask: pass --by {field}"
+        for field in USUAL_SLICES
+        if field not in fields
+    ]
     fields = {field: codes for field, codes in fields.items() if len(codes) > 1}
     slices = {field: columns[field] for field in fields}
-    return replace(evaluation, slices=fields, scans=[replace(scan, slices=slices) for scan in scans])
+    scans = [replace(scan, slices=slices) for scan in scans]
+    return replace(evaluation, slices=fields, scans=scans), unsliced
 
 
-def _sample(evaluation: Evaluation, scans: Sequence[Scan], names: Sequence[str], seed: int) -> list[Sampled]:
-    first = scans[0]
-    spread = np.zeros(first.rows)
-    if names and len(scans) > 1:
-        leading = np.array([scan.row_scores(evaluation.metrics[names[0]]) for scan in scans])
-        spread = np.nan_to_num(np.fmax.reduce(leading) - np.fmin.reduce(leading))
-    rows, extreme = _choose(spread, min(_MAX_SAMPLE, _MAX_REPLIES // len(scans)), seed)
-    scores = np.array([scan.row_scores(evaluation.metrics[name], rows) for name in names for scan in scans])
-    scores = scores.reshape(len(names), len(scans), len(rows))
-    values = {field: slice_names(codes) for field, codes in evaluation.slices.items()}
-    places = first.file_positions()
-    return [
-        Sampled(
-            int(places[row]) + 1,
-            first.ids[row] if first.ids else None,
-            exchange,
-            scores[:, :, index],
-            {field: values[field][codes[row]] for field, codes in first.slices.items()},
-            row in extreme,
-        )
-        for index, (row, exchange) in enumerate(zip(rows.tolist(), exchanges(scans, rows), strict=True))
-    ]
-
-
-def _choose(spread: Floats, size: int, seed: int) -> tuple[Ints, set[int]]:
-    """Random rows, with every tenth place given to the largest difference that is left.
-
-    A random sample alone would miss the rows that a reader sorts by difference to find.
-    """
-    shuffled = np.random.default_rng(seed).permutation(len(spread))
-    largest = shuffled[np.argsort(-spread[shuffled], kind="stable")[:size]]
-    remaining = iter(largest[spread[largest] > 0].tolist())
-    chosen: dict[int, bool] = {}
-    for count, row in enumerate(shuffled[:size].tolist()):
-        if count % _RANDOM_PER_EXTREME == 0:
-            top = next((each for each in remaining if each not in chosen), None)
-            chosen |= {} if top is None else {top: True}
-        chosen.setdefault(row, False)
-    return np.array(list(chosen)[:size]), {row for row, is_extreme in chosen.items() if is_extreme}
+def _rebased(evaluation: Evaluation, result: Result, testing: Testing) -> list[Result]:
+    names = [system.name for system in result.systems[1:MAX_DRAWN] if not system.floor]
+    tests = len(names) * sum(each.slice is None for each in result.comparisons)
+    work = tests * sum(scan.rows for scan in evaluation.scans) // len(result.systems)
+    if testing.names != ["ttest"]:
+        work *= 1 + testing.resamples // _RESAMPLES_PER_T_TEST
+    if len(names) < 2 or testing.all_pairs or tests > _MAX_FURTHER_TESTS or work > _MAX_FURTHER_WORK:
+        return []
+    whole = [replace(scan, slices={}) for scan in evaluation.scans]
+    orders = [sorted(whole, key=lambda scan: scan.name != name) for name in names]
+    return [compared(replace(evaluation, scans=scans, slices={}), testing) for scans in orders]
