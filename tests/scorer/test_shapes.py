@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import zipfile
 
 import openpyxl
 import pandas as pd
@@ -340,6 +341,17 @@ def test_a_workbook_with_a_title_notes_and_totals(tmp_path):
     path = workbook(tmp_path / "a.xlsx", notes=[["Model", "ours"], ["Seed", 1]], results=sheet)
     assert system(path) == system(rows)
     assert "left out row 9, which holds totals" in warnings(path)
+
+
+def test_an_opendocument_sheet(tmp_path, clean):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
+    rows = [ROWS[0].keys(), *(row.values() for row in ROWS)]
+    body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="a">{body}</table:table>')
+    assert figures(tmp_path / "a.ods") == clean
 
 
 def test_merged_cells_belong_to_each_of_their_rows(tmp_path):

@@ -60,12 +60,12 @@ def read_workbook(stream: BinaryIO, name: str) -> dict[str, Sheet]:
         _check_size(content, name)
         content.seek(0)
         book = CalamineWorkbook.from_filelike(content)
-        sheets = [book.get_sheet_by_name(title, load_merged_cells=True) for title in book.sheet_names]
+        sheets = [_sheet(book, title) for title in book.sheet_names]
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(
             f"{name}: not a readable workbook ({error}); save the sheet as CSV, or if it is an archive, unpack it"
         ) from None
-    return {sheet.name: _cells(sheet) for sheet in sheets}
+    return {sheet.name: _cells(sheet, merged) for sheet, merged in sheets}
 
 
 def _check_size(content: BinaryIO, name: str) -> None:
@@ -94,14 +94,19 @@ def _column_number(letters: bytes) -> int:
     return number
 
 
-def _cells(sheet: Any) -> Sheet:
-    from python_calamine import CalamineError
+def _sheet(book: Any, title: str) -> tuple[Any, list[Any]]:
+    """With the corners of its merged cells, which the library does not give for OpenDocument."""
+    from python_calamine import MergedCellsNotSupported
 
-    rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
     try:
-        merged = sheet.merged_cell_ranges or []
-    except CalamineError:  # OpenDocument's are not given
-        merged = []
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        return sheet, sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(title, load_merged_cells=False), []
+
+
+def _cells(sheet: Any, merged: list[Any]) -> Sheet:
+    rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
     # A cell that is merged downwards, such as a system's name, belongs to each of its rows.
     for (top, left), (bottom, _) in merged:
         for row in rows[top + 1 : bottom + 1]:
