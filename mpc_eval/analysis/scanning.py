@@ -232,7 +232,8 @@ class _Collected:
     def scan(self, name: str, label: str) -> Scan:
         statistics = {}
         for counted in self.scanning.counts:
-            if joined := Statistics.concatenate(self.statistics.pop(counted), self.sizes):
+            parts = self.statistics.pop(counted)
+            if any(parts) and (joined := Statistics.concatenate(parts, self.sizes)):
                 statistics[counted] = joined
         dialogues, references, items, empty, *codes = map(np.concatenate, zip(*self.columns, strict=True))
         ids = self.ids if any(key is not None for key in self.ids) else None

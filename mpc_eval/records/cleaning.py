@@ -28,7 +28,7 @@ _ENOUGH = {
 }
 _ECHOES = {Habit.PLAIN_ECHO, Habit.SHORT_ECHO}
 _SAMPLE_ROWS, _WIDEST_STEP = 200, 20
-_ECHO_PROBES = 4
+_ECHO_PROBES = 12
 _BETWEEN = "\x1e"
 _BARE_HEADER = re.compile(rf"{_BETWEEN}\s*(?:{BARE_HEADER})")
 _ACT_TOKEN = r"(?<=\s)<[^<>\n]{1,80}>"  # to Python, _BETWEEN is white space
@@ -84,9 +84,10 @@ class Habits:
         echoes = _any_echo(column, sample, texts)
         joined = _BETWEEN.join(["", *texts])
         rows: Sequence[int] = sample
-        if not echoes and not _BARE_HEADER.search(joined):
+        if not (echoes or _BARE_HEADER.search(joined)):
             named = _maybe_named(column, sample, texts) if column.speakers or "ssistant" in joined else ()
-            rows = sorted({*(row for row in suspects if row in sample), *named})
+            pieces = [row for row in sample if _has_pieces(column.texts[row])] if _has_pieces(joined) else ()
+            rows = sorted({*(row for row in suspects if row in sample), *named, *pieces})
         for _, draft in _stripped(column, rows, set(Habit), echoes):
             shown = {removal.habit for removal in draft.removed if removal.habit}
             self._counts.update(shown | _ECHOES if Habit.PLAIN_ECHO in shown else shown)
@@ -150,6 +151,10 @@ def _any_echo(column: Column, sample: range, texts: Sequence[str]) -> bool:
     longest = [sample[index] for index in np.argsort(lengths, kind="stable")[-_ECHO_PROBES:].tolist()]
     prompts = column.prompts(longest)
     return any(find_echo(column.texts[row], turns) for row, turns in zip(longest, prompts, strict=True))
+
+
+def _has_pieces(text: str) -> bool:
+    return "Ġ" in text or ("#" in text and " ##" in text)
 
 
 def _maybe_named(column: Column, sample: range, texts: Sequence[str]) -> Iterable[int]:

@@ -10,10 +10,15 @@ _LONGEST_LABEL = 200  # what may stand between two turns: a speaker's name, a ch
 _FEWEST_BYTES, _MANY_BYTES = 15, 100
 _PIECE = re.compile(rf"{CANDIDATE.pattern} | [A-Za-z]+ | \S", re.VERBOSE)
 _LABEL = re.compile(r"\s*(?:[^\n:]{1,40}:|user|system)?\s*")
+_WITHIN_A_WORD = re.compile(
+    "(?<=[A-Za-z0-9])(?!assistant)[A-Za-z0-9]"
+)  # Llama 3 has no space before that word
 _SENTENCE_END = re.compile(r"[.?!:>\]\"”。？！：।؟]\Z")
 
 
 class Echo(NamedTuple):
+    """Where the prompt ends in a reply."""
+
     end: int
     plain: bool
     """Whether the prompt is long and complete enough that a person would hardly start a reply with it."""
@@ -22,10 +27,10 @@ class Echo(NamedTuple):
 def find_echo(reply: str, turns: Sequence[str]) -> Echo | None:
     """All the turns in order, and then more. A reply that only repeats a single turn is no echo."""
     turns = [turn.strip() for turn in turns if turn and not turn.isspace()]
-    end = turns and (_end_of_turns(reply, turns) or _end_of_respaced(reply, " ".join(turns)))
-    if not end or (
-        re.fullmatch("[A-Za-z0-9]{2}", reply[end - 1 : end + 1]) and "assistant" not in reply[end:][:9]
-    ):
+    if not turns:
+        return None
+    end = _end_of_turns(reply, turns) or _end_of_respaced(reply, turns)
+    if end is None or _WITHIN_A_WORD.match(reply, end):
         return None
     prompt, rest = turns[-1], reply[end:]
     size = sum(len(turn.encode(errors="replace")) for turn in turns)
@@ -52,9 +57,11 @@ def _end_of_turns(reply: str, turns: Sequence[str]) -> int | None:
     return end
 
 
-def _end_of_respaced(reply: str, prompt: str) -> int | None:
+def _end_of_respaced(reply: str, turns: Sequence[str]) -> int | None:
     """Decoding may drop the prompt's special tokens, and change its spaces and its letter case."""
-    wanted, done = "".join(without_markers(prompt).lower().split()), 0
+    if reply[:1].isalnum() and turns[0][0].isalnum() and reply[0].lower() != turns[0][0].lower():
+        return None  # as nearly always, and found without the work below
+    wanted, done = "".join(without_markers(" ".join(turns)).lower().split()), 0
     for piece in _PIECE.finditer(reply):
         if role_of(piece[0]):
             continue

@@ -27,6 +27,8 @@ class Role(Enum):
 
 
 class Marker(NamedTuple):
+    """A special token or tag, and where it stands in a text."""
+
     role: Role
     start: int
     end: int
@@ -45,9 +47,9 @@ _BETWEEN_BARS = {
 }
 # In other brackets only these are, and only in one letter case: [SEP] is BERT's, but [Sep] is a month.
 _TOKENS = {
-    Role.FILLER: "<pad> [pad] _pad __null__ __eou__ __eot__ <seed:pad> <sop> [multimodal]",
-    Role.START: "<s> <bos> <sos> [bos] [sos] [cls] <cls> _go __start__ <seed:bos> <bos_token>",
-    Role.END: "</s> <eos> [eos] [sep] <sep> _eos __end__ <end_of_turn> <turn|> <seed:eos> <eos_token> <eoa>",
+    Role.FILLER: "<pad> [pad] _pad __null__ __eou__ __eot__ <eou> [eou] <seed:pad> <sop> [multimodal]",
+    Role.START: "<s> <bos> <sos> [bos] [sos] [cls] <cls> _go __start__ <seed:bos>",
+    Role.END: "</s> <eos> [eos] [sep] <sep> _eos __end__ <end_of_turn> <turn|> <seed:eos> <eoa> <eot>",
     Role.USER: "[inst] [system_prompt]",
     Role.MODEL: "[/inst]",
     Role.HEADER: "<start_of_turn> <|turn>",
@@ -94,7 +96,7 @@ def role_of(token: str) -> Role | None:
             if name in ("unk", "mask") or not name[:1].isalpha()
             else _ROLE_BETWEEN_BARS.get(name, Role.FILLER)
         )
-    if re.fullmatch(r"<(extra_id_|unused)\d+>|\[gMASK\]", token):
+    if re.fullmatch(r"<(extra_id_|unused|SPECIAL_|speaker)\d+>|\[gMASK\]", token):
         return Role.FILLER
     if token.lower() in _ROLE_OF_TAG:
         return _ROLE_OF_TAG[token.lower()]

@@ -27,6 +27,8 @@ class Habit(Enum):
 
 
 class Removal(NamedTuple):
+    """Something that was taken out of a text."""
+
     kind: str
     """One of ``KINDS``."""
     text: str
@@ -69,11 +71,11 @@ _NAME = re.compile(
 )
 
 SIGN = (
-    r"""</(?i:(?:final[_ ]?)?answer|response|reply|output|final|solution)>|\\boxed|@@(?<=\S@@) |▁|Ġ|#(?<=\w #)#\w"""
+    r"""</(?i:(?:final[_ ]?)?answer|response|reply|output|final|solution)>|\\boxed|@@(?<=\S@@) |▁"""
     r"""|<(?:start|START|go|GO|end|END)>|\[(?:START|END)\]"""
 )
 """With the markers, what makes a text worth a closer look."""
-SIGN_CHARACTERS = "<[\\@▁Ġ#"
+SIGN_CHARACTERS = "<[\\@▁"
 
 
 class Draft:

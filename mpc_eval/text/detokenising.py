@@ -97,7 +97,7 @@ def _has_traces(sample: str) -> bool:
 
 
 def _count(sample: str) -> dict[str, int]:
-    marks = sum(map(sample.count, _CLOSING + _OPENING))
+    marks = sum(sample.count(mark) for mark in _CLOSING + _OPENING if mark in sample)
     marks_apart = len(_MARK_APART.findall(sample)) if marks else 0
     return {
         "rows": sample.count(END) - 1,
