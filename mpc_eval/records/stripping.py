@@ -6,7 +6,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from mpc_eval.records.echoes import find_echo
-from mpc_eval.records.markers import Marker, Role, markers
+from mpc_eval.records.markers import Marker, Role, markers, without_markers
 from mpc_eval.support.names import plain_label
 
 PROMPT, REASONING, SPECIAL = "the prompt", "reasoning", "special tokens"
@@ -111,6 +111,7 @@ def strip(text: str, speaker: str, turns: Sequence[str], habits: Collection[Habi
         draft.text = _EDGE_WORD.sub("", draft.text)
     _wrappers(draft)
     _subwords(draft, habits)
+    draft.text = draft.text.strip()
     if echoed:
         draft.cut_match(PROMPT, _CUE)
     if echoed or Habit.OWN_NAME in habits:
@@ -144,7 +145,7 @@ def _marked(draft: Draft) -> None:
     closings = [marker for marker in found if marker.role is Role.THOUGHT_END]
     later = iter(found)
     for role, start, end in later:
-        if start < position:
+        if start < position:  # within something that is gone
             continue
         kept.append(text[position:start])
         spoken = spoken or bool(kept[-1].strip())
@@ -177,11 +178,10 @@ def _end_of_template(text: str, found: Sequence[Marker]) -> int | None:
     roles = [marker.role for marker in found]
     if Role.MODEL not in roles or Role.USER not in roles:
         return None
-    if (
-        text[: found[0].start].strip()
-        or roles[0] is Role.MODEL
-        or Role.THOUGHT in roles[: roles.index(Role.USER)]
-    ):
+    asks = roles.index(Role.USER)
+    # DeepSeek's system prompt has no header, and follows the start token.
+    unheaded = set(roles[:asks]) == {Role.START}
+    if without_markers(text[: found[asks].start]).strip() and not unheaded:
         return None
     return max(marker.end for marker in found if marker.role is Role.MODEL)
 
@@ -225,6 +225,9 @@ def _subwords(draft: Draft, habits: Collection[Habit]) -> None:
 
 
 def _own_name(draft: Draft, speaker: str) -> None:
+    if draft.text[: len(speaker) + 2].casefold() == f"{speaker}: ":  # whatever characters the name has
+        draft.cut(SPEAKER, len(speaker) + 1, Habit.OWN_NAME)
+        return
     found = _NAME.match(draft.text)
     if found is None:
         return

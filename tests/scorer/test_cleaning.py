@@ -61,6 +61,8 @@ LEAKS = [
     "<|im_start|>system\nBe brief.<|im_end|>\n<|im_start|>user\nWell?<|im_end|>\n<|im_start|>assistant\n{}<|im_end|>",
     "<|im_start|>assistant<|im_sep|>{}<|im_end|>",
     "{}<|im_end|>\n<|im_start|>user\nAnd back?<|im_end|>\n<|im_start|>assistant\nAt six.",
+    "</think>{}<｜end▁of▁sentence｜><｜User｜>And back?<｜Assistant｜>At six.",
+    "<s>{}</s><s>[INST] And back? [/INST] At six.",
     "system\nBe brief.\nuser\nWell?\nassistant\n{}",
     "user\n\nWell?assistant\n\n{}",
     "user\nWell?\nmodel\n{}\n",
