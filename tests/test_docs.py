@@ -1,4 +1,7 @@
-"""Every ``sh`` and ``python`` block of the docs runs. ``console`` blocks need outside data, a hub or hours."""
+"""Every ``sh`` and ``python`` block of the docs runs, and prints what a ``text`` block right after it shows.
+
+``console`` blocks need outside data, a hub or hours.
+"""
 
 import os
 import re
@@ -14,7 +17,14 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page, languages="sh|python"):
-    return re.findall(rf"(?ms)^```({languages})\n(.*?)^```$", page.read_text())
+    """Each one's language, code and shown output."""
+    body = r"((?:(?!```).*\n)*)```$"
+    return re.findall(rf"(?m)^```({languages})\n{body}(?:\n\n```text\n{body})?", page.read_text())
+
+
+def shows(shown, printed):
+    """A line of three dots stands for any lines."""
+    return re.fullmatch("(?:.*\n)*".join(map(re.escape, shown.split("...\n"))), printed)
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
@@ -29,17 +39,18 @@ def test_the_commands_of_a_page_run_in_order(page, tmp_path, request):
             copy_function=os.symlink,
         )
         tmp_path.chmod(0o700)
-    for language, code in blocks(page):
+    for language, code, shown in blocks(page):
         command = (
             ["bash", "-eo", "pipefail", "-c", code] if language == "sh" else [sys.executable, "-c", code]
         )
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, code + done.stdout + done.stderr
+        assert not shown or shows(shown, done.stdout), done.stdout
 
 
 def test_the_readme_shows_the_real_output_and_the_test_command_of_ci(cli):
-    (_, shown), *_ = blocks(ROOT / "README.md", "text")
-    assert cli("score", ROOT / "examples/persona.jsonl").stdout.startswith(shown.removesuffix("...\n"))
+    (_, _, shown), *_ = blocks(ROOT / "README.md", "console")
+    assert shows(shown, cli("score", ROOT / "examples/persona.jsonl").stdout)
     assert (ROOT / ".ci/run").read_text().splitlines()[-1] in (ROOT / "README.md").read_text()
 
 

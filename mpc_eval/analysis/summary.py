@@ -80,9 +80,12 @@ def _system(evaluation: Evaluation, runs: Sequence[Scan]) -> System:
         units=whole.n_cells,
         empty=round(sum(int(scan.empty.sum()) for scan in runs) / len(runs)),
         leaked=round(sum(scan.tallies["leaked"] for scan in runs) / len(runs)),
-        bases={name: _basis_hash(first, each.basis.name) for name, each in metrics.items() if each.basis},
         vector_coverage=vector_coverage(first.tallies),
     )
+    if not evaluation.by_dialogue:  # generated conversations have speakers, and so personas, of their own
+        system.bases = {
+            name: _basis_hash(first, each.basis.name) for name, each in metrics.items() if each.basis
+        }
     if len(runs) > 1:
         system.runs = {str(scan.run): _plain_scores(metrics, scan) for scan in runs}
     return system

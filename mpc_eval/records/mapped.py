@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 _NESTED = {name for name, field in FIELDS.items() if field.nested}
 # In 1,234 the comma may set off thousands. In 1,5 or 0,125 it cannot.
-_DECIMAL_COMMA = re.compile(r"\s*(?![-+]?[1-9]\d{0,2},\d{3}\s*$)[-+]?\d*,\d+([eE][-+]?\d+)?\s*")
+DECIMAL_COMMA = re.compile(r"\s*(?![-+]?[1-9]\d{0,2},\d{3}\s*$)[-+]?\d*,\d+([eE][-+]?\d+)?\s*")
 _TEXT_KEYS = ("text", "content", "generated_text", "utterance", "message")
 
 
@@ -33,7 +33,7 @@ class MappedTable:
         if ready and not nested and (clean := self.table.typed(column, ready)) is not None:
             return clean
         given = self.table.values(column)
-        decimal_comma = convert is values.number and self._has_decimal_commas(given)
+        decimal_comma = convert is values.number and self.has_decimal_commas(given)
         if nested:
             convert = partial(values.from_cell, convert=convert)
         converted: list[T | None] = []
@@ -55,11 +55,11 @@ class MappedTable:
             return all(isinstance(cell, str) and cell.startswith(("['", '["')) for cell in cells)
         return field in _NESTED and values.any_written_out(self.table.values(self.columns[field]))
 
-    def _has_decimal_commas(self, cells: list[Any]) -> bool:
+    def has_decimal_commas(self, cells: list[Any]) -> bool:
         if self.table.decimal_comma:
             return True
         return self.table.cells and any(
-            isinstance(cell, str) and _DECIMAL_COMMA.fullmatch(cell) for cell in cells
+            isinstance(cell, str) and DECIMAL_COMMA.fullmatch(cell) for cell in cells
         )
 
     def keys(self, field: str) -> list[values.Key | None]:

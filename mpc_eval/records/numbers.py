@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from mpc_eval.records import values
 from mpc_eval.records.conversations import repeats_of_the_record
 from mpc_eval.records.fields import find_column
-from mpc_eval.records.mapped import MappedTable
+from mpc_eval.records.mapped import DECIMAL_COMMA, MappedTable
 from mpc_eval.records.records import Records
 from mpc_eval.support.arrays import Floats
 
@@ -27,9 +28,7 @@ def own_numbers(records: Records, name: str) -> Floats | None:
     if column is None:
         return None
     numbers = _column_numbers(own, name, column)
-    numbers[repeats_of_the_record(own, column)] = (
-        np.nan
-    )  # a conversation's number counts once, not once a turn
+    numbers[repeats_of_the_record(own, column)] = np.nan  # a conversation's number counts once
     return numbers
 
 
@@ -38,32 +37,35 @@ def _column_numbers(own: MappedTable, name: str, column: str) -> Floats:
         numbers = np.array(clean, np.float64)
         if not (abs(numbers) >= LARGEST).any():
             return numbers
-    return np.array(replace(own, columns={name: column}).read(name, _mean), np.float64)
+    convert = partial(_mean, decimal_comma=own.has_decimal_commas(own.table.values(column)))
+    return np.array(replace(own, columns={name: column}).read(name, convert), np.float64)
 
 
-def _mean(value: Any) -> float | None:
+def _mean(value: Any, decimal_comma: bool) -> float | None:
     given = values.from_cell(value, lambda parsed: parsed) if isinstance(value, str) else value
     if isinstance(given, Mapping):
         given = list(given.values())
     elif not isinstance(given, list | tuple):
         given = [given]
     try:
-        numbers = [_number(values.plain(each)) for each in given]
+        numbers = [_number(values.plain(each), decimal_comma) for each in given]
     except ValueError:
-        raise ValueError("a number, or a list of raters' numbers") from None
+        raise ValueError("a number without a thousands separator, or a list of raters' numbers") from None
     present = [number for number in numbers if number is not None]
     if len(present) < 2:
         return present[0] if present else None
     return round(sum(present) / len(present), 12)  # so that equal means tie, whatever the raters' order
 
 
-def _number(value: Any) -> float | None:
+def _number(value: Any, decimal_comma: bool) -> float | None:
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, str):
         if value.strip().lower() in _FLAGS:
             return _FLAGS[value.strip().lower()]
-        value = value.replace(",", ".").replace("−", "-")
+        value = value.replace("−", "-")
+        if decimal_comma or DECIMAL_COMMA.fullmatch(value):
+            value = value.replace(",", ".")
     number = values.number(value)
     if number is not None and not abs(number) < LARGEST:
         raise ValueError(number)

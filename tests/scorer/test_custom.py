@@ -81,6 +81,7 @@ def test_a_column_of_a_sheet_with_decimal_commas_and_gaps(cli):
     ("value", "message"),
     [
         ("good", "item 2, field 'judge': expected a number"),
+        ("1,234", "without a thousands separator"),
         (float("inf"), "item 2"),
         (None, "no row has a number"),
     ],
