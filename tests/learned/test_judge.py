@@ -5,14 +5,12 @@ import sys
 import threading
 
 import pytest
-from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
 import mpc_eval
+from mpc_eval import judge_dry_run
 from mpc_eval.analysis.selection import Selection
-from mpc_eval.api.dry_run import judge_dry_run
-from mpc_eval.cli.dry_run import dry_run
 from mpc_eval.learned.judge.prompts import quote
 from mpc_eval.options import Options
 from tests.learned.judge_support import by_length, fresh_cache, records, replies_in, write  # noqa: F401
@@ -220,12 +218,12 @@ def test_bad_criteria(tmp_path, text, message):
         judge_dry_run(records(["a"]), metrics="judge_overall", judge_criteria=tmp_path / "own.toml")
 
 
-def test_a_dry_run_counts_what_is_then_sent(tmp_path):
+def test_a_dry_run_counts_what_is_then_sent(tmp_path, cli):
     path = write(tmp_path / "a.jsonl", records(REPLIES))
     with MockServer(by_length) as mock:
         judged(mock, records(REPLIES[:5]))
         options = ["-m", "judge_overall", "--judge", "m", "--judge-url", mock.url, "--prompts", "6"]
-        printed = CliRunner().invoke(dry_run, [str(path), *options], catch_exceptions=False).output
+        printed = cli("dry-run", path, *options).output
         assert len(mock.requests) == 5
         judged(mock)
     assert "Requests: 20, of which 5 are in the cache" in printed
