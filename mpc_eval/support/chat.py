@@ -168,7 +168,7 @@ class Server:
             import openai
         except ImportError:
             raise InputError(
-                "a served model needs the openai package: pip install 'mpc-eval[judge]'"
+                'a served model needs openai; in the mpc-eval checkout, run: pip install ".[judge]"'
             ) from None
         transport = openai.DefaultHttpxClient(
             follow_redirects=False,

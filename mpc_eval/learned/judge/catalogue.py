@@ -1,15 +1,15 @@
 """The judge's metrics by name. Every command imports this, so it imports no client."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mpc_eval.learned.judge import length_control
-from mpc_eval.learned.judge.criteria import Criterion, load_criteria
+from mpc_eval.learned.judge.criteria import BUILT_IN, Criterion, load_criteria
 from mpc_eval.learned.judge.options import JudgeOptions
 from mpc_eval.learned.judge.prompts import scene
 from mpc_eval.metrics.base import Basis, Coverage, Metric, Scored
@@ -35,16 +35,34 @@ def ask_the_judge(rows: Sequence[Row], names: Sequence[str], options: "Options")
     return score(rows, names, options)
 
 
-def metrics(options: JudgeOptions) -> Iterator[Metric]:
-    basis = Basis("conversations shown to the judge", partial(_fingerprints, options.judge_turns))
-    for name, criterion in load_criteria(options.judge_criteria).items():
-        # Naming a judge and no metric would otherwise do nothing.
-        default = name == "overall" and bool(options.judge) and not options.calibrate
-        yield replace(_rating(name, criterion, options), basis=basis, default=default, groups=("judge",))
-        yield from _win_rates(name, criterion, options)
+def metrics(options: JudgeOptions) -> Sequence[Metric]:
+    # Naming a judge and no metric would otherwise do nothing.
+    by_default = bool(options.judge) and not options.calibrate
+    settings = (options.judge_turns, options.judge_max_missing, by_default)
+    if options.judge_criteria is None:
+        return _built_in(*settings)
+    return _metrics(load_criteria(options.judge_criteria), *settings)
 
 
-def _rating(name: str, criterion: Criterion, options: JudgeOptions) -> Metric:
+@lru_cache(maxsize=8)
+def _built_in(turns: int | None, max_missing: float, by_default: bool) -> Sequence[Metric]:
+    """Kept, since every call of ``score`` asks for them."""
+    return _metrics(BUILT_IN, turns, max_missing, by_default)
+
+
+def _metrics(
+    criteria: Mapping[str, Criterion], turns: int | None, max_missing: float, by_default: bool
+) -> Sequence[Metric]:
+    basis = Basis("conversations shown to the judge", partial(_fingerprints, turns))
+    found = []
+    for name, criterion in criteria.items():
+        rating, default = _rating(name, criterion, max_missing), by_default and name == "overall"
+        found.append(replace(rating, basis=basis, default=default, groups=("judge",)))
+        found += _win_rates(name, criterion, max_missing)
+    return found
+
+
+def _rating(name: str, criterion: Criterion, max_missing: float) -> Metric:
     low, high = criterion.scale
     return Metric(
         f"judge_{name}",
@@ -55,20 +73,20 @@ def _rating(name: str, criterion: Criterion, options: JudgeOptions) -> Metric:
         scorer=ask_the_judge,
         named_only=True,
         sparse=criterion.needs in ("addressee", "persona"),
-        remarks=partial(_remarks, f"judge_{name}", options),
+        remarks=partial(_remarks, f"judge_{name}", max_missing),
     )
 
 
-def _win_rates(name: str, criterion: Criterion, options: JudgeOptions) -> Iterator[Metric]:
+def _win_rates(name: str, criterion: Criterion, max_missing: float) -> Iterator[Metric]:
     plain = replace(
-        _rating(name, criterion, options),
+        _rating(name, criterion, max_missing),
         name=f"win_{name}",
         title=f"Win {name}",
         definition=f"How often an LLM prefers the reply to the first system's for {name}, a tie counting half",
         formula=Formula(evidence=None),
         against_first=True,
         companions=(f"win_{name}_lc", f"win_{name}_flips"),
-        remarks=partial(_remarks, f"win_{name}", options),
+        remarks=partial(_remarks, f"win_{name}", max_missing),
     )
     yield plain
     companion = replace(plain, companions=(plain.name,), gated=False, pooled=True)
@@ -95,11 +113,11 @@ def _win_rates(name: str, criterion: Criterion, options: JudgeOptions) -> Iterat
     )
 
 
-def _remarks(metric: str, options: JudgeOptions, coverage: Coverage) -> Iterator[str]:
+def _remarks(metric: str, max_missing: float, coverage: Coverage) -> Iterator[str]:
     from mpc_eval.learned.judge.scoring import refuse_many_missing
 
     missing, asked = coverage.tallies[f"{metric} missing"], coverage.tallies[f"{metric} asked"]
-    refuse_many_missing(metric, missing, asked, options, "Those are one system's rows")
+    refuse_many_missing(metric, missing, asked, max_missing, "Those are one system's rows")
     if missing:
         yield f"the judge gave no verdict for {missing:,} of {asked:,} rows, which {metric} leaves out"
 

@@ -87,7 +87,9 @@ def score(rows: Sequence[Row], names: Sequence[str], options: "Options") -> Scor
         if missing.any():
             first = int(missing.argmax())
             example = f"The first is {rows[first].place}: {failures[first]}"
-            refuse_many_missing(task.metric, int(missing.sum()), int(asked.sum()), options, example)
+            refuse_many_missing(
+                task.metric, int(missing.sum()), int(asked.sum()), options.judge_max_missing, example
+            )
         tallies |= {f"{task.metric} asked": asked, f"{task.metric} missing": missing}
         statistics |= _win_statistics(task, rows, given) if task.pairwise else _rating_statistics(task, given)
         reasons[task.metric] = [_reason(own or ()) for own in given]
@@ -96,10 +98,10 @@ def score(rows: Sequence[Row], names: Sequence[str], options: "Options") -> Scor
     return Scored(statistics, signature, tallies, reasons, list(_notes(judge, served)))
 
 
-def refuse_many_missing(metric: str, missing: int, asked: int, options: JudgeOptions, detail: str) -> None:
+def refuse_many_missing(metric: str, missing: int, asked: int, share: float, detail: str) -> None:
     """A judge does not fail at random, so a mean over the rest may be far off."""
-    tolerated = options.judge_max_missing * asked
-    if options.judge_max_missing and missing < asked:
+    tolerated = share * asked
+    if share and missing < asked:
         tolerated = max(tolerated, _ALWAYS_TOLERATED)
     if missing > tolerated:
         raise InputError(
