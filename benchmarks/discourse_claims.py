@@ -1,4 +1,4 @@
-"""Two claims of the discourse paper, tested on the runs of a recipe such as discourse-cpu."""
+"""The claims of the discourse paper, tested on the runs of a recipe such as discourse-cpu."""
 
 import json
 from collections import Counter
@@ -8,6 +8,7 @@ import click
 from matplotlib.figure import Figure
 
 import mpc_eval
+from benchmarks.claims import Claim, claims_table
 from mpc_eval.support.commands import Group
 from reference_models import checkpoints
 
@@ -17,6 +18,15 @@ PANELS = {
     "rouge1": "ROUGE-1",
     "rougeL": "ROUGE-L",
 }
+REPLY_CLAIMS = [  # the claim, the system said to be better, and the other
+    ("Planning improves the reply", "alpha100", "none"),
+    ("Planning beats acts in the source alone", "alpha100", "source"),
+]
+ACT_CLAIMS = [
+    Claim("A larger alpha plans better in equal time", "alpha100", "alpha1", "act_accuracy"),
+    Claim("The planner beats the look-up", "alpha100", "parent-act", "act_accuracy"),
+    Claim("Rare acts are planned too", "alpha100", "parent-act", "act_macro_f1"),
+]
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
@@ -26,6 +36,16 @@ def read(path: Path) -> list[dict]:
 
 @click.group(cls=Group, help=__doc__)
 def main() -> None: ...
+
+
+@main.command()
+@click.argument("runs", type=FOLDER)
+@click.option("--metric", default="rouge1", show_default=True, help="For the replies, such as relevance.")
+@click.option("--profile", default="standard", show_default=True, help="Or discourse, as the paper scores.")
+def verdicts(runs: Path, metric: str, profile: str) -> None:
+    """Each claim as holds, reversed or undecided, over the seeds in RUNS."""
+    claims = [Claim(*claim, metric) for claim in REPLY_CLAIMS] + ACT_CLAIMS
+    click.echo(claims_table(claims, runs, profile=profile))
 
 
 @main.command()
