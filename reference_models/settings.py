@@ -78,8 +78,8 @@ class Decoding(Settings, frozen=True):
     seed: Seed = 0
     candidates: Annotated[int, Meta(ge=1, le=10_000)] = 32
     """For ``mmi``: how many sampled replies are ranked."""
-    mmi_weight: NonNegative = 0.5
-    """For ``mmi``: how much a reply's likelihood after any context counts against it."""
+    mmi_weight: NonNegative = 0.9
+    """For ``mmi``: how much a reply's likelihood without a context counts against it."""
     addressee: Literal["checked", "always"] = "checked"
     """When a persona network writes ``predicted_addressee``: if it beat chance on dev labels, or always."""
     act_balance: Share = 0.0

@@ -153,7 +153,7 @@ class PersonaModel(Model[Example, Batch]):
     def decode(self, batch: Batch, decoding: Decoding) -> list[Row]:
         with self._small_products():
             encoding = self.network.encode(batch.context, None)
-            replies = self._search(encoding, batch, decoding)
+            replies = self._search(encoding, batch.keys, decoding)
         rows: list[Row] = [{"prediction": self.vocabulary.decode(reply)} for reply in replies]
         if encoding.addressee is not None and (self.names_addressees or decoding.addressee == "always"):
             for row, names, slot in zip(
@@ -163,16 +163,16 @@ class PersonaModel(Model[Example, Batch]):
                     row["predicted_addressee"] = names[slot]
         return rows
 
-    def _search(self, encoding: Encoding, batch: Batch, decoding: Decoding) -> list[list[int]]:
+    def _search(self, encoding: Encoding, keys: Sequence[int], decoding: Decoding) -> list[list[int]]:
         if decoding.strategy == "greedy":
             return search.greedy(self.network, encoding, decoding.max_tokens)
         if decoding.strategy == "beam":
             return search.beam(self.network, encoding, decoding.max_tokens, decoding.beams)
         shape = (decoding.candidates if decoding.strategy == "mmi" else 1, decoding.max_tokens)
-        uniform = np.stack([np.random.default_rng([decoding.seed, key]).random(shape) for key in batch.keys])
+        uniform = np.stack([np.random.default_rng([decoding.seed, key]).random(shape) for key in keys])
         draws = torch.tensor(uniform, dtype=torch.float32, device=encoding.start.device)
         if decoding.strategy == "mmi":
-            return mmi.rerank(self.network, batch.context, encoding, draws, decoding)
+            return mmi.rerank(self.network, encoding, draws, decoding)
         return search.sample(self.network, encoding, draws[:, 0], decoding.top_k, decoding.temperature)
 
     def record(self, corpus: Corpus, target: Target) -> Row:

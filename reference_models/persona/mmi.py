@@ -8,24 +8,23 @@ import torch
 from torch import Tensor
 
 from reference_models.persona import search
-from reference_models.persona.batches import Context, Padded
+from reference_models.persona.batches import Padded
 from reference_models.persona.decoder import Encoding
 from reference_models.persona.seq2seq import Seq2Seq
-from reference_models.persona.vocabulary import END, UNKNOWN
+from reference_models.persona.vocabulary import END
 from reference_models.settings import Decoding
 
 
-def wordless(context: Context) -> Context:
-    """The same speakers and personas, with every word of the turns unknown."""
-    ids = context.utterances.ids
-    return context._replace(utterances=Padded(ids.masked_fill(context.utterances.mask, UNKNOWN)))
+def without_context(encoding: Encoding) -> Encoding:
+    """All zeros, under which the decoder is a language model of replies: the p(reply) of any checkpoint."""
+    knowledge = None if encoding.knowledge is None else torch.zeros_like(encoding.knowledge)
+    memory, start = torch.zeros_like(encoding.memory), torch.zeros_like(encoding.start)
+    return Encoding(memory, encoding.mask, start, knowledge=knowledge)
 
 
-def rerank(
-    network: Seq2Seq, context: Context, encoding: Encoding, draws: Tensor, decoding: Decoding
-) -> list[list[int]]:
+def rerank(network: Seq2Seq, encoding: Encoding, draws: Tensor, decoding: Decoding) -> list[list[int]]:
     """The best of the candidates that uniform ``draws`` (B, candidates, max words) give."""
-    anywhere = network.encode(wordless(context), None)
+    anywhere = without_context(encoding)
     candidates, scores = [], []
     for own_draws in draws.unbind(1):
         replies = search.sample(network, encoding, own_draws, decoding.top_k, decoding.temperature)

@@ -1,5 +1,5 @@
 import math
-from itertools import product
+from itertools import pairwise, product
 
 import pytest
 import torch
@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from benchmarks.persona_speed import literal_loss
 from reference_models.corpora.conversation import Conversation, Corpus, Explanation, Turn
 from reference_models.corpora.statistics import graph_size
-from reference_models.persona import search
+from reference_models.persona import mmi, search
 from reference_models.persona.batches import Padded
 from reference_models.persona.decoder import Output
 from reference_models.persona.encoders import BiGRU, Packing
@@ -192,6 +192,33 @@ def test_samples_follow_the_tempered_distribution_of_the_top_k():
     draws = (torch.arange(60)[:, None] + 0.5) / 60
     replies = search.sample(model.network, encoding, draws, top_k=3, temperature=2.0)
     assert [replies.count([word]) for word in (2, 3, 4)] == [30, 20, 10]
+
+
+@pytest.mark.parametrize("family", ["personatkg", "postks"])
+@torch.no_grad()
+def test_mmi_keeps_the_candidate_that_gains_most_from_its_context(family):
+    model, draws = tiny(family), torch.rand(2, 8, 4, generator=torch.Generator().manual_seed(0))
+    network, scenes = model.network, [SCENE, SCENE[1:3]]
+
+    def log_p(reply, state, memory):
+        total = 0.0
+        for previous, word in pairwise([END, *reply, END]):
+            state = network.decoder.step(network.embedding(torch.tensor([previous])), state, memory)
+            total += network.output(state).log_softmax(-1)[0, word].item()
+        return total
+
+    def best(scene, own_draws, weight):
+        encoding = network.encode(batch_of(model, scene).context, None)
+        start, memory = encoding.start, network.decoder.remember(encoding)
+        nothing = tuple(map(torch.zeros_like, memory))
+        replies = [search.sample(network, encoding, row[None], 50, 1.0)[0] for row in own_draws]
+        return max(replies, key=lambda r: log_p(r, start, memory) - weight * log_p(r, start * 0, nothing))
+
+    encoding = network.encode(batch_of(model, *scenes).context, None)
+    found = {weight: mmi.rerank(network, encoding, draws, Decoding(mmi_weight=weight)) for weight in (0, 1.5)}
+    for weight, replies in found.items():
+        assert replies == [best(scene, own, weight) for scene, own in zip(scenes, draws, strict=True)]
+    assert found[0] != found[1.5]
 
 
 def test_the_kinds_of_persona_text():
