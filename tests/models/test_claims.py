@@ -46,4 +46,6 @@ def test_a_claim_holds_is_reversed_or_is_undecided_over_seeds(tmp_path):
 def test_a_claim_on_which_nothing_differs_is_undecided(tmp_path):
     for system in ("alpha100", "none"):
         write_seeds(tmp_path, system, [4.0, 4.0])
-    assert verdicts(discourse_claims.main, "verdicts", tmp_path)["alpha100 against none"].startswith("undecided")
+    assert verdicts(discourse_claims.main, "verdicts", tmp_path)["alpha100 against none"].startswith(
+        "undecided"
+    )
