@@ -21,6 +21,7 @@ from mpc_eval.stats.paired import holm
 from mpc_eval.stats.partition import Partition
 from mpc_eval.support.arrays import Floats, Ints
 from mpc_eval.support.errors import InputError
+from mpc_eval.support.names import counted
 from mpc_eval.support.progress import progress_bar
 
 _LARGEST_LOG = 700
@@ -73,15 +74,26 @@ def compared(evaluation: Evaluation, testing: Testing) -> Result:
                 each for each in table if each.comparison.test == test and each.comparison.p is not None
             ]
             _correct(family, testing.alpha)
-            if test != "ttest" and len(family) / (testing.resamples + 1) >= testing.alpha:
+            if family and test != "ttest" and len(family) / (testing.resamples + 1) >= testing.alpha:
                 notes.append(
                     f"with {testing.resamples:,} resamples no {test} p can survive correction over "
                     f"{len(family):,} comparisons; raise --resamples above {len(family) / testing.alpha:,.0f}"
+                )
+            elif table is overall and not _within_reach(whole.n_cells, len(family), testing.alpha):
+                units = counted(whole.n_cells, result.systems[0].unit)
+                notes.append(
+                    f"with {units} no p can survive correction over {counted(len(family), 'comparison')}; "
+                    "name fewer metrics with -m, or add to the test set"
                 )
     result.comparisons = [answer.comparison for answer in overall + within]
     result.alpha = testing.alpha
     result.warnings += dict.fromkeys(notes)
     return result
+
+
+def _within_reach(units: float, comparisons: int, alpha: float) -> bool:
+    """Whether a verdict would follow if every unit went the same way."""
+    return comparisons * 0.5 ** (units - 1) < alpha
 
 
 def _notes_on_rows(asked: Sequence[Question]) -> Iterator[str]:
@@ -171,14 +183,14 @@ def _contrasts(
         difference, metric = question.difference, question.metric
         if difference is None or not isfinite(difference.value[group]):
             continue
-        if difference.found.units[group] > 1 and not difference.identical[group]:
+        if difference.left_out.units[group] > 1 and not difference.identical[group]:
             contrasts[index] = resampling.Contrast(
                 metric.formula.tested(),
                 statistics(question.baseline[0], metric.name),
                 statistics(question.system[0], metric.name),
                 float(difference.value[group]),
                 float(difference.uncertainty.error[group]),
-                difference.found.deviations[cells],
+                difference.left_out.deviations[cells],
             )
     return contrasts
 
@@ -224,6 +236,8 @@ def _correct(family: Sequence[_Answer], alpha: float) -> None:
             words = ("lower", "higher") if metric.neutral else ("worse", "better")
             result.verdict = words[result.difference * metric.direction > 0]
         elif found and result.low is not None:
+            if not _within_reach(found.left_out.units[answer.group], len(family), alpha):
+                continue
             if id(found) not in detectable:
                 detectable[id(found)] = found.detectable(alpha / len(family))
             size = in_points(metric, found.baseline[answer.group], float(detectable[id(found)][answer.group]))

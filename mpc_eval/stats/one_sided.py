@@ -41,7 +41,7 @@ def largest_loss(difference: Difference, metric: Metric, alpha: float, growth: f
     rate of the third moment over the second, and at least as if a unit could lose its whole score, since such
     units may not have been drawn at all.
     """
-    found, uncertainty, direction = difference.found, difference.uncertainty, metric.direction
+    found, uncertainty, direction = difference.left_out, difference.uncertainty, metric.direction
     losses = direction * found.deviations
     worst = metric.formula.lowest if direction > 0 else metric.formula.highest
     with np.errstate(all="ignore"):
@@ -61,4 +61,4 @@ def units_to_rule_out(difference: Difference, metric: Metric, room: float, alpha
         return bool(largest_loss(difference, metric, alpha, growth)[0] - loss + slack <= room)
 
     least = bisect_left(_GROWTHS, True, key=suffices)
-    return _GROWTHS[least] * difference.found.partition.n_cells if least < len(_GROWTHS) else np.inf
+    return _GROWTHS[least] * difference.left_out.partition.n_cells if least < len(_GROWTHS) else np.inf

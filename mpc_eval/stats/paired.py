@@ -24,7 +24,8 @@ class Difference:
 
     value: Floats
     uncertainty: Uncertainty
-    found: Jackknife
+    left_out: Jackknife
+    """Of the difference itself."""
     differing: Floats
     """The number of units in which the two systems differ."""
     baseline: Floats
@@ -68,7 +69,7 @@ class Difference:
 
     def margin(self) -> Floats:
         """The half-width of the 95% interval; NaN with too few differing units or matches."""
-        too_few = (self.differing < MIN_DIFFERING) | (self.found.evidence < MIN_EVIDENCE)
+        too_few = (self.differing < MIN_DIFFERING) | (self.left_out.evidence < MIN_EVIDENCE)
         margin = self.uncertainty.margin(0.05)
         return np.where(too_few | ~(margin > 0), np.nan, margin)
 

@@ -133,7 +133,7 @@ class Regressions:
         return True
 
     def _too_few(self, each: _Drops, needed: int) -> str | None:
-        units = int(each.difference.found.units[0])
+        units = int(each.difference.left_out.units[0])
         if each.difference.differing[0] == 0 or (units >= needed and isfinite(each.p[0])):
             return None
         remedy = f"add {self.unit}s, or set a fixed limit with --max-drop {each.metric.name}=POINTS"
@@ -176,7 +176,7 @@ class Regressions:
         elif not isfinite(units):
             remedy = "no number of rows would do; allow more, or with several runs, add runs"
         else:
-            rows = units * self.evaluation.scans[0].rows / each.difference.found.partition.n_cells
+            rows = units * self.evaluation.scans[0].rows / each.difference.left_out.partition.n_cells
             remedy = f"that would take about {float(f'{rows:.2g}'):,.0f} rows"
         return Check(
             name, "within", False, f"{lead} not ruled out (up to {unseen:.3g} is possible); {remedy}"
@@ -193,7 +193,7 @@ class Regressions:
         for field, values, drops in fields:
             small = np.zeros(len(values), bool)
             for each in drops:
-                too_small = (0.5**each.difference.found.units > level) & (each.difference.differing > 0)
+                too_small = (0.5**each.difference.left_out.units > level) & (each.difference.differing > 0)
                 small |= too_small
                 yield from self._in_field(each, field, values, ~too_small, level)
             if small.any():
