@@ -31,7 +31,8 @@ _SAMPLE_ROWS, _WIDEST_STEP = 200, 20
 _ECHO_PROBES = 12
 _BETWEEN = "\x1e"
 _BARE_HEADER = re.compile(rf"{_BETWEEN}\s*(?:{BARE_HEADER})")
-_ACT_TOKEN = r"(?<=\s)<[^<>\n]{1,80}>"  # to Python, _BETWEEN is white space
+# At the start of a text, or after white space there. To Python, _BETWEEN is white space too.
+_ACT_TOKEN = rf"(?:(?<={_BETWEEN})|(?<=\s\s))<[^<>\n]{{1,80}}>"
 _SIGN = re.compile(f"{_ACT_TOKEN}|{SIGN}|<s>|(?P<candidate>(?x:{markers.CANDIDATE.pattern}))")
 _FIRST_CHARACTERS = "".join(dict.fromkeys(markers.FIRST_CHARACTERS + SIGN_CHARACTERS))
 
