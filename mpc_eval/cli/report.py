@@ -23,9 +23,9 @@ from mpc_eval.support.errors import printable
 def report(files: tuple[str, ...], output: Path, **options: Any) -> None:
     """Write an HTML page of scores, plots and conversations.
 
-    It is one file, and works offline. Systems are tested against the first, as by compare. Without --by it
-    slices by party size, lengths, reply distance, act and speaker, where the rows allow. --seed also draws the
-    sample of conversations.
+    It is one file, and works offline; each figure opens the conversations behind it. Systems are tested
+    against the first, as by compare. Without --by it slices by party size, lengths, reply distance, act and
+    speaker, where the rows allow. --seed also draws the sample of conversations in a large report.
 
     \b
       mpc-eval report old.jsonl new.jsonl -o report.html

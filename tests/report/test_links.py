@@ -88,6 +88,9 @@ def test_the_one_worse_speaker_of_401_comes_first(visit, opened, whole):
     assert re.match(rf"speaker: {WRONGED} 24 rows\snew ▼ worse\smood -0\.00002", top.inner_text())
     assert WRONGED in page.locator("#slice-chart h3").first.inner_text()
     top.locator("a").click()
+    page.go_back()
+    page.wait_for_function("() => scrollY === 0")
+    page.go_forward()
     assert sorted(opened(page)) == where(lambda old, *_: old["speaker"] == WRONGED)
 
 

@@ -206,3 +206,9 @@ def test_a_usual_field_with_too_many_values_is_named(tmp_path):
     result = mpc_eval.report(rows, metrics="rouge1", output=tmp_path / "a.html")
     [warning] = [each for each in result.warnings if "--by speaker" in each]
     assert f"<p>{warning}.</p>" in (tmp_path / "a.html").read_text("utf-8")
+
+
+def test_an_unknown_gold_act_makes_no_prediction_wrong(tmp_path, embedded):
+    rows = [{"prediction": "a", "act": act, "predicted_act": "ask"} for act in ("ask", "unk")]
+    mpc_eval.report(rows, output=tmp_path / "a.html")
+    assert [row.get("act") for row in embedded(tmp_path / "a.html")] == ["ask", None]

@@ -60,6 +60,8 @@ function viewOf(legend, settings) {
   const first = offer(byId("system"), [["", "All systems"], ...others], settings.get("system"));
   const rivals = first ? choices.filter(([place]) => place !== first) : [];
   const second = offer(byId("against"), [["", "No other"], ...rivals], settings.get("against"));
+  byId("against").disabled = !first;
+  byId("against").parentElement.hidden = !others.length;
   const key = offer(byId("metric"), legend.metrics.map((each) => [each.key, each.title]), settings.get("metric"));
   const place = byId("metric").selectedIndex;
   const systems = first ? [second, first].filter(Boolean).map(Number) : choices.map((_, each) => each);
@@ -134,7 +136,7 @@ function* figureConditions({ legend }, settings) {
   const pooled = legend.pooled.find(({ key }) => key === settings.get("pooled"));
   if (pooled) {
     const size = legend.fields.some(({ name }) => settings.has(`by.${name}`)) ? undefined : legend.total;
-    yield { key: "pooled", label: `${pooled.title} rests on all replies together, so no ${legend.noun} has its own`, size, keeps: () => true };
+    yield { key: "pooled", label: `${pooled.title} rests on all replies together, so no ${legend.noun} has a score of its own`, size, keeps: () => true };
   }
 }
 

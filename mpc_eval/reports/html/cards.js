@@ -15,7 +15,7 @@ function card(row, view) {
   const gap = view.gap(row);
   if (gap !== null) {
     const names = `${legend.systems[system]} − ${legend.systems[against]}`;
-    heading.append(element("span", "muted gap", ` · ${metric.title} ${gap > 0 ? "+" : ""}${figure(gap, metric)}, ${names}`));
+    heading.append(element("span", "muted", ` · ${names} in ${metric.title}: ${gap > 0 ? "+" : ""}${figure(gap, metric)}`));
   }
   const shared = new Set(fold((row.references ?? []).join(" ")).split(WORD).filter((_, at) => at % 2));
   const columns = view.systems.map((each) => column(row, each, view, shared));

@@ -30,7 +30,8 @@ from mpc_eval.support.names import counted
 
 _MAX_NOTES = 100
 _ROOM_BYTES = 8_000_000  # for the conversations, the differences and the table of scores
-_SCORE_BYTES = 240
+_LEAST_ROOM_BYTES = 1_000_000
+_SCORE_BYTES = 200
 _BAR_BYTES = 600
 _SCRIPTS = ("common.js", "address.js", "search.js", "slices.js", "cards.js", "browser.js", "start.js")
 
@@ -69,7 +70,7 @@ def page(study: Study, title: str | None) -> bytes:
         undrawn=len(result.systems[MAX_DRAWN:]),
         notes=[short(note, 600) for note in notes[:_MAX_NOTES]],
         more_notes=len(notes[_MAX_NOTES:]),
-        data=_data(conversations, found[:MAX_FINDINGS], room, study.testing.seed),
+        data=_data(conversations, found[:MAX_FINDINGS], max(room, _LEAST_ROOM_BYTES), study.testing.seed),
         style=_asset("report.css") + _asset("small.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from markupsafe import Markup
 
 from mpc_eval.analysis.exchanges import Exchange, Reply, clip, exchanges, utterances
 from mpc_eval.analysis.scan import Scan
+from mpc_eval.records.acts import UNKNOWN_ACT
 from mpc_eval.records.row import parent
 from mpc_eval.records.values import Key, Turn
 from mpc_eval.reports.html.conversations import Conversations
@@ -103,6 +105,10 @@ def _fetch(conversations: Conversations, chosen: Ints) -> list[_Fetched]:
             replies = [each.exchange.replies[index] for each in fetched]
             for each, said in zip(fetched, _said(conversations, scan, chosen, replies), strict=True):
                 each.replies.append(said)
+    if not conversations.evaluation.plan.profile.unknown_is_an_act:
+        for each in fetched:
+            if each.exchange.act == UNKNOWN_ACT:  # no prediction of it counts as right or wrong
+                each.exchange.act = None
     if conversations.scores:
         scores = np.array([own[:, chosen] for own in conversations.scores.values()]).transpose(2, 0, 1)
         for each, own in zip(fetched, _listed(scores), strict=True):
@@ -163,6 +169,7 @@ def _listed(scores: Floats) -> list[Any]:
     return list(np.where(np.isfinite(scores), scores, None).tolist())  # type: ignore[call-overload]
 
 
+@lru_cache(maxsize=1 << 12)
 def _name(value: Key | None) -> str | None:
     return None if value is None else printable(clip(str(value), _NAME_LENGTH))
 
