@@ -63,10 +63,20 @@ class Lexicon:
     def tokenise(self, texts: Texts, tokeniser: Tokeniser) -> Ragged:
         if tokeniser.by_character:
             return tokeniser.by_character(texts.texts)
+        if not tokeniser.prepare or not tokeniser.needs_preparing(texts.words.joined):
+            return self._cut(texts, tokeniser)
+        if not tokeniser.trigger:
+            return self._cut(Texts(list(map(tokeniser.prepare, texts.texts))), tokeniser)
+        # Few texts have the trigger, and the others are split into chunks already.
+        rows = [row for row, text in enumerate(texts.texts) if tokeniser.needs_preparing(text)]
+        prepared = Texts([tokeniser.prepare(texts.texts[row]) for row in rows])
+        places = np.arange(len(texts.texts))
+        places[rows] = len(places) + np.arange(len(rows))
+        return Ragged.concatenate([self._cut(texts, tokeniser), self._cut(prepared, tokeniser)]).take(places)
+
+    def _cut(self, texts: Texts, tokeniser: Tokeniser) -> Ragged:
         if sum(map(len, self._chunks.additions)) > _MAX_REMEMBERED:
             self._chunks, self._splits = Vocabulary(), {}
-        if tokeniser.prepare and tokeniser.needs_preparing(texts.words.joined):
-            texts = Texts(list(map(tokeniser.prepare, texts.texts)))
         if self._chunks not in texts.chunks:
             texts.chunks[self._chunks] = self._chunks.encode(texts.words)
         splits = self._splits.setdefault(tokeniser, _Splits())
