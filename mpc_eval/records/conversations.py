@@ -1,7 +1,7 @@
 """Whole generated conversations: a record with ``turns`` becomes one row a turn."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -154,7 +154,7 @@ def _block(rows: list[Spoken], parts: Sequence[MappedTable]) -> list[MappedTable
     turns = [conversation.turns[index] for conversation, index in rows]
     given = [conversation.generated[index] for conversation, index in rows]
     keys = {key for key in set().union(*given) if isinstance(key, str)}
-    makers = {
+    makers: dict[str, Callable[[], list[Any]]] = {
         "prediction": lambda: [turn.text for turn in turns],
         "speaker": lambda: [turn.speaker for turn in turns],
         "reply_to": lambda: [turn.reply_to for turn in turns],

@@ -137,11 +137,11 @@ def name(value: Any) -> str | None:
     if isinstance(value, str):
         if not value.isascii():  # one spelling, and none that cannot be written out again
             value = unicodedata.normalize("NFC", value.encode(errors="backslashreplace").decode())
-        value = value.strip()
+        label: str = value.strip()
         # One gap in a column of integers makes pandas write 1.0 for 1.
-        if value.endswith(".0") and value[:-2].lstrip("-").isdigit():
-            return value[:-2]
-        return value or None
+        if label.endswith(".0") and label[:-2].lstrip("-").isdigit():
+            return label[:-2]
+        return label or None
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list | tuple | dict):

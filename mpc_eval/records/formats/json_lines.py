@@ -39,7 +39,7 @@ class _RowDecoder:
             for name, attribute in self._attributes.items()
         ]
         rename = {attribute: name for name, attribute in self._attributes.items()}
-        row = msgspec.defstruct("Row", fields, rename=rename, forbid_unknown_fields=True, gc=False)  # type: ignore[arg-type]
+        row = msgspec.defstruct("Row", fields, rename=rename, forbid_unknown_fields=True, gc=False)
         self._decoder = msgspec.json.Decoder(row)
 
     def table(self, text: str, place: Callable[[int], str]) -> Table:
