@@ -81,4 +81,4 @@ def _repeated_items(scan: Scan) -> Ints | None:
 def _mostly_repeated(items: Array) -> bool:
     """In real talk a few stock replies recur and most are said once. In stacked copies every one recurs."""
     counts = np.unique(items, return_counts=True)[1]
-    return len(counts) >= _FEWEST_ITEMS and 2 * np.count_nonzero(counts > 1) >= len(counts)
+    return len(counts) >= _FEWEST_ITEMS and 2 * int((counts > 1).sum()) >= len(counts)

@@ -69,8 +69,9 @@ class Selection:
 
 def _asked_for(options: Options) -> list[str | Metric]:
     given = "default" if options.metrics is None else options.metrics
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    return [_name_or_metric(each) for each in (given if several else [given])]  # type: ignore[list-item,union-attr]
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [_name_or_metric(given)]
+    return list(map(_name_or_metric, given))
 
 
 def _name_or_metric(given: AnyMetric) -> str | Metric:

@@ -93,7 +93,7 @@ def compared(evaluation: Evaluation, testing: Testing) -> Result:
 
 def _within_reach(units: float, comparisons: int, alpha: float) -> bool:
     """Whether a verdict would follow if every unit went the same way."""
-    return comparisons * 0.5 ** (units - 1) < alpha
+    return bool(comparisons * 0.5 ** (units - 1) < alpha)
 
 
 def _notes_on_rows(asked: Sequence[Question]) -> Iterator[str]:

@@ -73,7 +73,7 @@ def _system(evaluation: Evaluation, runs: Sequence[Scan]) -> System:
             for name, metric in evaluation.metrics.items()
             if name not in metrics and not metric.rare
         },
-        confusion=pairs and confusion(pairs, evaluation.shared.acts),
+        confusion=confusion(pairs, evaluation.shared.acts) if pairs else None,
         slices=slices,
         signature=signature(evaluation, runs),
         unit=unit,

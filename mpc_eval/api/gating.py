@@ -40,7 +40,7 @@ def gate(
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     tables = [{kind: each.pop(kind, {}) for kind in KINDS} for each in (from_file, given)]
     given = from_file | given
-    settings = {name: given.pop(name) for name in ("alpha", "coverage") if name in given}
+    settings: dict[str, float] = {name: given.pop(name) for name in ("alpha", "coverage") if name in given}
     chosen = Options(**given)
     selection = Selection.of(chosen)
     rules = _rules(selection, tables, settings, baseline is not None)

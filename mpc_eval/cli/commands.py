@@ -88,7 +88,8 @@ def metrics(**options: Any) -> None:
     from mpc_eval.options import Options
     from mpc_eval.reports.grid import paragraph
 
-    known, lines = Selection.of(Options(**shared.typed(options))).known, []
+    known = Selection.of(Options(**shared.typed(options))).known
+    lines: list[str] = []
     for name, metric in known.items():
         kind = "default" if metric.default else "on request"
         if metric.direction < 0 and not metric.neutral:

@@ -83,7 +83,7 @@ def _comparisons(result: Result) -> Iterator[list[Any]]:
 def _checks(result: Result) -> Iterator[list[Any]]:
     yield ["metric", "rule", "passed", "message", "slice_field", "slice_value", "unseen"]
     for check in result.checks:
-        [where] = (check.slice or {None: None}).items()
+        where = next(iter(check.slice.items())) if check.slice else (None, None)
         yield [check.metric, check.rule, check.passed, check.message, *where, check.unseen]
 
 

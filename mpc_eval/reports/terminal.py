@@ -48,7 +48,7 @@ def _column(entries: Iterable[tuple[Estimate | None, Description, int]]) -> list
     """From estimates and the rows that each might have had: values aligned on their right, then their details."""
     values, tails = [], []
     for estimate, about, size in entries:
-        values.append(number(estimate and estimate.value, about))
+        values.append(number(estimate.value if estimate else None, about))
         tail = f" {cells.detail(estimate, about)}".rstrip() if estimate else ""
         tails.append(f"{tail} n={estimate.rows:,}" if estimate and estimate.rows != size else tail)
     longest = max(map(len, tails))

@@ -56,7 +56,7 @@ class Difference:
     @property
     def least_p(self) -> Floats:
         """The two-sided p if every differing unit went the same way. No test may claim less."""
-        return np.clip(0.5 ** (self.differing - 1), SMALLEST_P, 1)
+        return np.asarray(np.clip(0.5 ** (self.differing - 1), SMALLEST_P, 1))
 
     def p(self, null: Floats | float = 0) -> Floats:
         """The t-test's two-sided p against a true difference of ``null``."""
