@@ -59,7 +59,9 @@ def metric_name(spelling: str, known: Mapping[str, Metric] | None = None) -> str
     spellings = {_plain(metric.title): name for name, metric in known.items()}
     spellings |= {_plain(name): name for name in known}
     if _plain(spelling) not in spellings:
-        raise unknown("metric", spelling, known)
+        raise InputError(
+            f"{unknown('metric', spelling, known)}. A field of yours needs --score, and a function --plugin"
+        )
     return spellings[_plain(spelling)]
 
 

@@ -79,8 +79,8 @@ class RecordReader:
 
     def learnt_too_late(self) -> bool:
         """Whether a later block showed how an earlier one must be cleaned, so that the source needs a second read."""
-        answers = [learner.learnt_too_late() for learner in (self.act_tokens, *self._cleaners.values())]
-        return any(answers)
+        answers = [cleaner.learnt_too_late() for cleaner in self._cleaners.values()]  # each must be asked
+        return self.act_tokens.learnt_too_late() or any(answers)
 
     def field_maps(self) -> list[FieldMap]:
         return [self.fields, *(gold.fields for gold in self._gold)]

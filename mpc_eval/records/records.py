@@ -135,7 +135,7 @@ class Records:
         named = self.part_with("speaker") or self.part_with("predicted_speaker")
         texts = [text or "" for text in self.given_predictions]
         column = Column(texts, speakers if named else None, self._prompts if prompted else None)
-        return self._cleaned(column, "predicted_act", self.cleaner and self.cleaner.replies)
+        return self._cleaned(column, "predicted_act", self.cleaner.replies if self.cleaner else None)
 
     def _cleaned(self, column: Column, act_field: str, habits: Habits | None) -> _Side:
         self._learn_acts()
@@ -189,7 +189,7 @@ class Records:
             return self._speakers("speaker", owners(positions))
 
         column = Column(flat, speakers if self.part_with("speaker") else None)
-        side = self._cleaned(column, "act", self.cleaner and self.cleaner.references)
+        side = self._cleaned(column, "act", self.cleaner.references if self.cleaner else None)
         if side.acts:
             last_first = sorted(side.acts, reverse=True)  # so that a row keeps the act of its first reference
             acts = [side.acts[position] for position in last_first]

@@ -28,6 +28,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+@lru_cache(maxsize=1 << 12)
 def plain_name(name: str) -> str:
     """One spelling for ``Dialogue ID``, ``dialogue-id`` and ``dialogueId``."""
     return re.sub(r"[\s_-]+", "", name).casefold()

@@ -9,7 +9,7 @@ from mpc_eval.text.tokenisers import Tokeniser, normalise, white_space
 @cache
 def sacrebleu_tokeniser(name: str, lower: bool) -> Tokeniser:
     """Those that are SentencePiece models make sacrebleu download the model on first use."""
-    from sacrebleu.metrics import BLEU
+    from sacrebleu.metrics.bleu import BLEU
 
     try:
         tokenise = BLEU(tokenize=name).tokenizer

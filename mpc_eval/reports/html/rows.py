@@ -191,7 +191,7 @@ def _turn(index: int, turn: Turn, limits: _Limits) -> dict[str, Any]:
 
 def _reply(said: _Said, gold: Exchange, limits: _Limits) -> dict[str, Any]:
     reply = said.reply
-    found = said.facts | {"text": clip(reply.text, limits.characters)}
+    found: dict[str, Any] = said.facts | {"text": clip(reply.text, limits.characters)}
     for label in _LABELS:
         guess, truth = getattr(reply, label), getattr(gold, label)
         if guess is not None:
