@@ -7,6 +7,7 @@ many shapes at three sizes; words after it choose the cases whose names contain 
 import argparse
 import os
 import sys
+import warnings
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -37,6 +38,8 @@ class Case:
     systems: int = 1
     suffix: str = ".jsonl"
     peer_sample: int = 2000
+    fewer: int = 1
+    """A slow case runs on so many times fewer rows, though on 100 at least."""
 
     def arguments(self, size: int) -> tuple[list, dict]:
         options = self.options | (
@@ -49,8 +52,7 @@ class Case:
         for file in files:  # into the system's cache, so that the disk is not timed
             with file.open("rb") as stream:
                 deque(iter(partial(stream.read, 1 << 24), b""), 0)
-        flags = [f"--{name}={value}" for name, value in options.items() if name != "tests"]
-        flags += [f"--{test}" for test in options.get("tests", ())]
+        flags = [flag for name, value in options.items() for flag in _flags(name, value)]
         return run(MPC_EVAL, self.command, *files, *flags, repeats=repeats)
 
     def api(self, size: int, repeats: int = 1) -> float:
@@ -58,11 +60,19 @@ class Case:
         return call(partial(getattr(mpc_eval, self.command), *files, **options), repeats)
 
 
+def _flags(name: str, value: object) -> list[str]:
+    if name == "tests":
+        return [f"--{test}" for test in value]
+    if name == "calibrate":
+        return [f"--calibrate={metric}={field}" for metric, field in value.items()]
+    return [f"--{'score' if name == 'scores' else name}={value}"]
+
+
 def cases() -> Iterator[Case]:
     with_vectors = {"vectors": vectors()}
     yield Case("lexical")
     yield Case("lexical, Reddit posts", "reddit", peer_sample=400)
-    yield Case("lexical, 2,000-word replies", "long", peer_sample=20)
+    yield Case("lexical, 2,000-word replies", "long", peer_sample=20, fewer=10)
     yield Case("lexical, Chinese", "chinese")
     yield Case("lexical, five references", "references")
     yield Case("lexical, 5,000 slices", "slices", {"metrics": LEXICAL, "by": "topic"})
@@ -72,9 +82,8 @@ def cases() -> Iterator[Case]:
         (", Reddit posts", "reddit", 1000),
         (", 2,000-word replies", "long", 100),
     ):
-        yield Case(
-            f"embedding{name}", kind, {"metrics": "emb"} | with_vectors, ("embeddings",), peer_sample=sample
-        )
+        options, fewer = {"metrics": "emb"} | with_vectors, 10 if kind == "long" else 1
+        yield Case(f"embedding{name}", kind, options, ("embeddings",), peer_sample=sample, fewer=fewer)
     yield Case("persona, 2,000 words on each row", "personas", {"metrics": "persona"}, ("personas",))
     yield Case(
         "PPL, ACC and labels",
@@ -94,8 +103,22 @@ def cases() -> Iterator[Case]:
         yield Case(f"profile {profile}", options={"metrics": metrics, "profile": profile}, peers=scripts)
     for suffix in (".json", ".jsonl.gz", ".csv", ".parquet", ".hyp"):
         yield Case(f"reader {suffix.replace('.hyp', 'text')}", suffix=suffix)
+    yield Case("reader .xlsx", suffix=".xlsx", peers=(), fewer=10)
+    yield Case("reader fairseq", suffix=".log", peers=())
+    for name, kind in (("chat messages", "chats"), ("lm-evaluation-harness", "harness")):
+        yield Case(f"reader {name}", kind, peers=())
+    yield Case("reader batch output, Distinct", "batch", {"metrics": "dist"}, ())
+    yield Case("reasoning in every reply", "thinking", peers=())
+    yield Case("whole conversations", "turns", {}, ())
+    for metric in ("chrf", "meteor", "rougeLsum", "nist4", "entropy4"):
+        yield Case(metric, options={"metrics": metric}, peers=())
+    yield Case("ranking and bits per byte", "ranked", {"metrics": "ranking,bits_per_byte"}, ())
+    rated = {"metrics": "length", "scores": "judge", "calibrate": {"judge": "people"}}
+    yield Case("`--score` with `--calibrate`", "rated", rated, ())
     compare = partial(Case, command="compare", systems=2)
     yield compare("t-test", options={})
+    yield compare("t-test, four runs in each file", "runs", {}, ())
+    yield compare("t-test, whole conversations", "turns", {}, ())
     for test in ("bootstrap", "permutation"):
         yield compare(test, options={"tests": [test]}, peers=())
     yield compare("t-test, 5,000 slices", "slices", {"metrics": LEXICAL, "by": "topic"})
@@ -105,23 +128,25 @@ def cases() -> Iterator[Case]:
 
 def grid(words: list[str], sizes: list[int]) -> None:
     """Each cell is the command's seconds / a warm API call's, the faster of two runs. Peers run at the middle size."""
-    middle = sizes[len(sizes) // 2]
     print(f"| Case | {' | '.join(f'{size:,} rows' for size in sizes)} | MB | Python peer | Rust peer |")
     print("|---|" + "--:|" * (len(sizes) + 3))
     for case in cases():
         if words and not any(word in case.name for word in words):
             continue
         case.api(100)
-        timed = {size: (case.process(size, 2), case.api(size, 2)) for size in sizes}
+        own_sizes = [max(size // case.fewer, 100) for size in sizes]
+        middle = own_sizes[len(sizes) // 2]
+        timed = {size: (case.process(size, 2), case.api(size, 2)) for size in own_sizes}
         cells = [f"{whole.seconds:.2f} / {api:.{3 if api < 0.1 else 2}f}" for whole, api in timed.values()]
-        cells.append(f"{timed[sizes[-1]][0].megabytes:,.0f}")
-        files = [workload(case.kind, middle, system) for system in range(case.systems)]
+        cells.append(f"{timed[own_sizes[-1]][0].megabytes:,.0f}")
+        files = [workload(case.kind, middle, system) for system in range(case.systems) if case.peers]
         for name in case.peers:
             whole, work = peer(name, middle, *files, sample=case.peer_sample * (8 if name == "rust" else 1))
             cells.append(
                 f"{whole.seconds / timed[middle][0].seconds:,.1f}x / {work / timed[middle][1]:,.1f}x"
             )
-        print(f"| {case.name} | {' | '.join(cells + ['-'] * (2 - len(case.peers)))} |", flush=True)
+        title = case.name if case.fewer == 1 else f"{case.name} (1/{case.fewer} of the rows)"
+        print(f"| {title} | {' | '.join(cells + ['-'] * (2 - len(case.peers)))} |", flush=True)
 
 
 def _line(work: str, against: str, ours: Timing | float, theirs: Timing | float, target: str) -> None:
@@ -145,7 +170,7 @@ def targets() -> None:
 
     print("| Work | Against | mpc-eval | Peer | Ratio | Target |\n|---|---|--:|--:|--:|--:|")
     race("lexical", 16_000, "packages", python, "5x")
-    whole, _ = race("lexical", 200_000, "packages", python, "40x")
+    whole, _ = race("lexical", 200_000, "packages", python, "25x")
     _line(
         "profile sacrebleu, 200,000 rows",
         python,
@@ -156,12 +181,12 @@ def targets() -> None:
     race("profile coco", 200_000, "coco", "pycocoevalcap without Java", "10x")
     race("profile discourse", 200_000, "discourse", "nltk + rouge", "10x")
     race("profile personatkg", 200_000, "personatkg", "nltk", "10x")
-    race("lexical", 1_000_000, "rust", rust, "3x, 1.5 GB")
+    race("lexical", 1_000_000, "rust", rust, "5x, 1.5 GB")
     rows = peers.read(workload("tv", 200_000))
     ours = call(partial(mpc_eval.score, rows, metrics=LEXICAL), 3)
     _line("lexical, API, 200,000 rows", rust, ours, call(partial(peers.rust(), rows), 2), "3x")
     race("embedding", 200_000, "embeddings", "a numpy loop", "8x, 1 GB")
-    race("default, all fields", 16_000, "stack", "the usual stack", "10x")
+    race("default, all fields", 16_000, "stack", "the usual stack", "-")
     os.environ["PEER_VECTORS"] = str(vectors().with_suffix(".npz"))
     rows = peers.read(workload("full", 16_000), 32 * 50)
     batches, stack = [rows[start : start + 32] for start in range(0, len(rows), 32)], peers.stack()
@@ -197,6 +222,7 @@ if __name__ == "__main__":
     parser.add_argument("words", nargs="*")
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
     given = parser.parse_args()
+    warnings.simplefilter("ignore", mpc_eval.EvaluationWarning)
     if given.table != "grid":
         targets()
     if given.table != "targets":

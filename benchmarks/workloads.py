@@ -68,6 +68,37 @@ def _rows(kind: str, size: int, system: int) -> Iterator[dict]:
             row["topic"] = f"topic {gold.randrange(5000)}"
         elif kind == "personas":
             row["persona"] = cast[f"P{gold.randrange(40)}"]
+        elif kind == "rated":
+            people = gold.randint(1, 5)
+            row |= {"judge": people + own.gauss(0, 1), "people": people if gold.random() < 0.2 else None}
+        elif kind == "ranked":
+            row |= {
+                "candidate_scores": [round(own.random(), 4) for _ in range(10)],
+                "gold_candidate": index % 10,
+            }
+            row |= {"nll": own.uniform(10, 60), "n_bytes": len(row["reference"].encode())}
+        elif kind == "runs":
+            row |= {"id": index // 4, "run": index % 4, "reference": texts[index // 4]}
+        elif kind == "thinking":
+            row["prediction"] = (
+                f"<think>{' '.join(own.choices(texts, k=5))}</think>{row['prediction']}<|im_end|>"
+            )
+        elif kind == "chats":
+            asked = {"role": "user", "content": gold.choice(texts)}
+            messages = [asked, {"role": "assistant", "content": row["prediction"]}]
+            row = {"messages": messages, "labels": row["reference"], "response": row["prediction"]}
+        elif kind == "batch":
+            body = {"choices": [{"message": {"role": "assistant", "content": row["prediction"]}}]}
+            row = {"custom_id": f"row-{index}", "response": {"status_code": 200, "body": body}}
+        elif kind == "harness":
+            row = {"doc_id": index, "filtered_resps": [row["prediction"]], "target": row["reference"]}
+        elif kind == "turns":
+            if index % 10:
+                continue
+            row = {
+                "id": index,
+                "turns": [{"speaker": own.choice("ABC"), "text": own.choice(texts)} for _ in range(10)],
+            }
         elif kind == "full":
             party, tokens = gold.sample(sorted(cast), 4), len(row["reference"].split()) + 1
             row |= {"dialogue_id": index // 8, "speaker": party[0], "addressee": party[1]}
@@ -87,7 +118,7 @@ def _rows(kind: str, size: int, system: int) -> Iterator[dict]:
 
 
 def workload(kind: str, size: int, system: int = 0, suffix: str = ".jsonl") -> Path:
-    """``kind`` is tv, reddit, chinese, long, references, slices, personas or full."""
+    """``kind`` is tv, reddit, chinese, or one of those that ``_rows`` knows."""
     path = folder() / f"{kind}-{size}-{system}{suffix}"
     if path.exists():
         return path
@@ -99,6 +130,13 @@ def workload(kind: str, size: int, system: int = 0, suffix: str = ".jsonl") -> P
             stream.writelines(
                 row["prediction" if suffix == ".hyp" else "reference"].encode() + b"\n" for row in rows
             )
+        elif suffix == ".log":
+            for row in rows:
+                number, reply = row["id"], row["prediction"]
+                lines = f"S-{number}\thello\nT-{number}\t{row['reference']}\nH-{number}\t-1.0\t{reply}\n"
+                stream.write(f"{lines}D-{number}\t-1.0\t{reply}\n".encode())
+        elif suffix == ".xlsx":
+            pandas.DataFrame(rows).replace("^=", "", regex=True).to_excel(stream, index=False)
         elif suffix == ".jsonl.gz":
             stream.write(gzip.compress(workload(kind, size, system).read_bytes(), 1))
         elif suffix == ".json":
