@@ -12,6 +12,8 @@ _NUMBER = re.compile(r"\b\d{1,3}\b")
 # A number that opens a line of a numbered list is a place, and no candidate.
 _NUMBERS_IN_A_ROW = re.compile(r"\b\d{1,3}\b(?:(?:[ ,;>]{1,8}|\n(?!\d{1,3}[.)] ))\d{1,3}\b)+")
 _HEADING = re.compile(r"(?i)^\W{0,4}(final )?answer\W{0,4}:(?=.*\w)")
+# "Answer" is an act too, but not in these words.
+_OWN_ANSWER = re.compile(r"\b(?:the|my) (?:correct |final |right )?answer\b")
 
 
 def reply_fields(question: Question, text: str) -> Row:
@@ -59,7 +61,7 @@ def _choice(text: str, options: Sequence[str]) -> int | None:
     lines = _HEADING.sub("", text.strip().replace(":\n", ": ")).splitlines()
     for line in lines[:1] + lines[-1:]:
         words = re.sub(r"\bspeaker(?=\d)", "", _words(_HEADING.sub("", line)))
-        named = {spellings[found] for found in pattern.findall(words) if found}
+        named = {spellings[found] for found in pattern.findall(_OWN_ANSWER.sub("", words)) if found}
         if len(named) == 1:
             return named.pop()
     return None

@@ -102,7 +102,10 @@ class Local(Contestant):
         work = self._write if examples[0].question.item.task == "reply" else self._choose
         rows = []
         for indices in batching.chunks(range(len(examples)), at_once):
-            rows += work([examples[index] for index in indices])
+            try:
+                rows += work([examples[index] for index in indices])
+            except torch.OutOfMemoryError as error:
+                raise InputError("out of GPU memory; run this again with a lower --batch-size") from error
         return rows
 
     def _write(self, examples: Sequence[Example]) -> list[Row]:
