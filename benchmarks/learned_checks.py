@@ -46,7 +46,9 @@ def scores(metric: str, rows: list[dict], replies: dict[str, list[str]]) -> dict
         for name, own in replies.items()
     }
     table = mpc_eval.score(systems, metrics=metric, per_row=True).per_row
-    return {name: np.array([row[metric] for row in table if row["system"] == name]) for name in replies}
+    return {
+        name: np.array([row[metric] for row in table if row["system"] == name], float) for name in replies
+    }
 
 
 def print_against_first(title: str, found: dict[str, dict[str, np.ndarray]]) -> None:
@@ -180,10 +182,11 @@ def consistency(data: Path) -> None:
     """Every second chat: the others chose the recipe."""
     rows = corpora.decode(data)[1::2]
     found = scores("consistency", rows, {"bot": [row["prediction"] for row in rows]})["bot"]
-    contradicts = np.array([row["contradicts"] for row in rows])
+    counted = ~np.isnan(found)  # in the others, the bot had not spoken before
+    found, contradicts = found[counted], np.array([row["contradicts"] for row in rows])[counted]
     sound, faulty = found[~contradicts], found[contradicts]
     print(
-        f"\nDECODE, {len(rows)} chats: AUC {auc(sound, faulty):.3f}; means {sound.mean():.1f} and {faulty.mean():.1f}"
+        f"\nDECODE, {len(found)} chats: AUC {auc(sound, faulty):.3f}; means {sound.mean():.1f} and {faulty.mean():.1f}"
     )
 
 

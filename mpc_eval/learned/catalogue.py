@@ -47,7 +47,7 @@ def metrics() -> Iterator[Metric]:
         "Quality",
         "How people would rate the reply here: whether it follows from the context, is fluent and repeats nothing.",
         "context",
-        recent,
+        "the answered turn and the two before it, and part of a very long text",
     )
     yield _metric(
         "relevance",

@@ -14,7 +14,7 @@ from mpc_eval.support.errors import InputError
 if TYPE_CHECKING:
     import torch
 
-CONTEXT_TOKENS = 48
+CONTEXT_TOKENS = 128
 """Older turns are read while the context stays within this. The answered turn may be longer."""
 _TEXT_TOKENS = 256
 _TREE_ON_CPU, _TREE_ON_GPU = 256, 2048

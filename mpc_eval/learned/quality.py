@@ -14,7 +14,6 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from math import sqrt, tanh
-from string import ascii_uppercase
 
 import regex
 
@@ -24,7 +23,8 @@ from mpc_eval.learned.similarity import relevance
 from mpc_eval.learned.situation import Situation
 from mpc_eval.learned.work import RowScore
 
-TURNS = 10
+_TURNS_READ = 3
+_TURNS_NOT_TO_REPEAT = 10
 
 # Scripts that are written without spaces count each character as a word.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
@@ -32,9 +32,9 @@ _WORD = regex.compile(rf"{_UNSPACED}|[[\w']--{_UNSPACED}]+", regex.VERSION1)
 
 
 def transcript(situation: Situation) -> tuple[str, ...]:
-    """The turns up to the answered one. B is the reply's speaker, and the others are A, C, D, the latest first."""
-    letters, spare = {situation.speaker: "B"}, iter(ascii_uppercase.replace("B", ""))
-    turns = situation.turns[: situation.answered + 1][-TURNS:]
+    """The last turns up to the answered one. B is the reply's speaker, and the others are A, C, D, the latest first."""
+    letters, spare = {situation.speaker: "B"}, iter("ACD")
+    turns = situation.turns[: situation.answered + 1][-_TURNS_READ:]
     lines = []
     for age, turn in enumerate(reversed(turns)):
         if turn.speaker is None or situation.speaker is None:
@@ -55,7 +55,7 @@ def _word_pairs(text: str) -> list[tuple[str, str]]:
 def freshness(situation: Situation) -> float:
     pairs = _word_pairs(situation.reply)
     new = set(pairs)
-    for turn in (*situation.turns[-TURNS:], situation.turns[situation.answered]):
+    for turn in (*situation.turns[-_TURNS_NOT_TO_REPEAT:], situation.turns[situation.answered]):
         new.difference_update(_word_pairs(turn.text))
     return len(new) / len(pairs) if pairs else 0
 
@@ -84,5 +84,5 @@ def quality(situations: Sequence[Situation], model: LanguageModel, encoder: Enco
             yield RowScore([0], cut=False)
             continue
         (in_context, alone), topic = next(likelihoods), next(topics)
-        cut = in_context.cut or topic.cut or situation.cut or len(situation.turns) > TURNS
+        cut = in_context.cut or topic.cut or situation.cut or situation.answered >= _TURNS_READ
         yield RowScore([combined(in_context, alone, topic.values[0] / 100, share)], cut)
