@@ -1,7 +1,7 @@
 """The difference between two systems on each metric, as a whole or in slices. Tests and gates start from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -13,6 +13,7 @@ from mpc_eval.stats.jackknife import Jackknife, jackknife
 from mpc_eval.stats.paired import Difference, differing_cells
 from mpc_eval.stats.partition import Partition
 from mpc_eval.stats.runs import over_runs
+from mpc_eval.support.arrays import Bools
 from mpc_eval.support.names import counted
 
 
@@ -27,10 +28,8 @@ class Question:
     """Why they do not compare."""
     difference: Difference | None
     """On the scale that is tested: for PPL, the logarithm of the ratio."""
-
-    def counts_other_rows(self) -> bool:
-        first, *others = (scan.statistics[self.metric.name].counted for scan in self.baseline + self.system)
-        return not all(np.array_equal(first, other) for other in others)
+    narrowed: bool = False
+    """Whether one of them lacks the metric in some rows, which are then left out of both."""
 
 
 def questions(
@@ -39,10 +38,13 @@ def questions(
     """For each pair of systems' names, each metric that either of them has."""
     systems = evaluation.systems()
 
-    @cache
-    def left_out(system: str, metric: str) -> Jackknife:
+    def left_out(runs: Sequence[Scan], metric: str) -> Jackknife:
         formula = evaluation.metrics[metric].formula.tested()
-        return over_runs([jackknife(formula, scan.statistics[metric], partition) for scan in systems[system]])
+        return over_runs([jackknife(formula, scan.statistics[metric], partition) for scan in runs])
+
+    @cache
+    def on_all_rows(system: str, metric: str) -> Jackknife:
+        return left_out(systems[system], metric)
 
     found = []
     for baseline, system in pairs:
@@ -51,19 +53,38 @@ def questions(
             lacking = [scan for scan in scans if name not in scan.statistics]
             if not metric.tested or len(lacking) == len(scans) or any(scan.floor for scan in lacking):
                 continue
-            obstacle, difference = None, None
+            obstacle = None
             if lacking:
                 obstacle = f"{lacking[0].title} lacks it: it needs {metric.needs}"
             elif not evaluation.by_dialogue:
                 obstacle = _other_basis(metric, scans)
-            if not obstacle:
-                differs = differing_cells([scan.statistics[name] for scan in scans], partition)
-                lend = not any(scan.floor for scan in scans)  # a floor has no seed
-                sides = left_out(baseline, name), left_out(system, name)
-                difference = Difference.between(metric.formula, *sides, differs, lend)
-            found.append(Question(systems[baseline], systems[system], metric, obstacle, difference))
-    left_out.cache_clear()
+            old, new = systems[baseline], systems[system]
+            if obstacle:
+                found.append(Question(old, new, metric, obstacle, None))
+                continue
+            scored = [scored_rows(scan, name, evaluation.by_dialogue) for scan in scans]
+            if narrowed := not all(np.array_equal(scored[0], other) for other in scored[1:]):
+                shared = np.logical_and.reduce(scored)
+                old, new = _narrowed(old, name, shared), _narrowed(new, name, shared)
+                sides = left_out(old, name), left_out(new, name)
+            else:
+                sides = on_all_rows(baseline, name), on_all_rows(system, name)
+            differs = differing_cells([scan.statistics[name] for scan in old + new], partition)
+            lend = not any(scan.floor for scan in scans)  # a floor has no seed
+            difference = Difference.between(metric.formula, *sides, differs, lend)
+            found.append(Question(old, new, metric, None, difference, narrowed))
+    on_all_rows.cache_clear()
     return found
+
+
+def scored_rows(scan: Scan, metric: str, by_dialogue: bool) -> Bools:
+    """Whole conversations pair by dialogue, so there all rows of a dialogue go with any one of them."""
+    rows = scan.statistics[metric].counted
+    return np.isin(scan.dialogues, scan.dialogues[rows]) if by_dialogue else rows
+
+
+def _narrowed(runs: Sequence[Scan], metric: str, rows: Bools) -> list[Scan]:
+    return [replace(scan, statistics={metric: scan.statistics[metric].only(rows)}) for scan in runs]
 
 
 def _other_basis(metric: Metric, scans: Sequence[Scan]) -> str | None:

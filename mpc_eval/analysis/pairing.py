@@ -11,7 +11,6 @@ from mpc_eval.analysis.advice import check_same_order, run_advice
 from mpc_eval.analysis.evaluation import Evaluation
 from mpc_eval.analysis.exchanges import reread
 from mpc_eval.analysis.scan import Scan
-from mpc_eval.metrics.base import Statistics
 from mpc_eval.records.values import Key
 from mpc_eval.support.arrays import Bools, Ints
 from mpc_eval.support.errors import InputError, excerpt
@@ -126,7 +125,7 @@ def aligned(evaluation: Evaluation) -> Evaluation:
         rows = np.full(len(places), -1)
         rows[own] = np.arange(scan.rows)
         taken, present = scan.take(rows), rows >= 0
-        statistics = {name: _only(found, present) for name, found in taken.statistics.items()}
+        statistics = {name: found.only(present) for name, found in taken.statistics.items()}
         positions = np.where(present, taken.file_positions(), -1)
         filled.append(
             replace(taken, statistics=statistics, dialogues=places[:, 0], slices=slices, positions=positions)
@@ -141,11 +140,6 @@ def _numbered(keys: Ints) -> Ints:
     numbers = np.empty(len(codes), np.int64)
     numbers[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
     return np.column_stack([keys, numbers])
-
-
-def _only(statistics: Statistics, rows: Bools) -> Statistics:
-    """Rows taken at -1 already have no n-grams."""
-    return replace(statistics, counted=statistics.counted & rows, values=statistics.values * rows)
 
 
 def _references(scan: Scan, row: int) -> str:

@@ -67,7 +67,7 @@ def compared(evaluation: Evaluation, testing: Testing) -> Result:
         for field, (partition, names) in sliced.items():
             slices = [{field: name} for name in names]
             within += _answers(questions(evaluation, pairs, partition), partition, slices, testing, advance)
-    notes = [] if evaluation.by_dialogue else list(_notes_on_rows(asked))
+    notes = list(_notes_on_rows(asked, "dialogues" if evaluation.by_dialogue else "rows"))
     for table in (overall, within):
         for test in testing.names:
             family = [
@@ -96,11 +96,11 @@ def _within_reach(units: float, comparisons: int, alpha: float) -> bool:
     return bool(comparisons * 0.5 ** (units - 1) < alpha)
 
 
-def _notes_on_rows(asked: Sequence[Question]) -> Iterator[str]:
+def _notes_on_rows(asked: Sequence[Question], pairs: str) -> Iterator[str]:
     for question in asked:
-        if question.difference and question.counts_other_rows():
+        if question.narrowed:
             names = f"{question.baseline[0].name} and {question.system[0].name}"
-            yield f"{names} count different rows for some metrics; see each one's rows"
+            yield f"{names} count different {pairs} for some metrics; tests take only those that both count"
 
 
 def _answers(
@@ -170,13 +170,13 @@ def _contrasts(
     asked: Sequence[Question], group: int, rows: Ints | None, cells: Ints | slice
 ) -> dict[int, resampling.Contrast]:
     """By the question's index, for those that have anything to resample in this group."""
-    taken: dict[tuple[str, str], Statistics] = {}
+    taken: dict[int, Statistics] = {}
 
     def statistics(scan: Scan, metric: str) -> Statistics:
-        if (scan.name, metric) not in taken:
-            whole = scan.statistics[metric]
-            taken[scan.name, metric] = whole if rows is None else whole.take(rows)
-        return taken[scan.name, metric]
+        whole = scan.statistics[metric]
+        if id(whole) not in taken:
+            taken[id(whole)] = whole if rows is None else whole.take(rows)
+        return taken[id(whole)]
 
     contrasts = {}
     for index, question in enumerate(asked):

@@ -29,7 +29,8 @@ def summarise(evaluation: Evaluation) -> Result:
     systems = [_system(evaluation, runs) for runs in evaluation.systems().values()]
     if not any(system.metrics for system in systems):
         needs = "; ".join(f"{name} {need}" for name, need in systems[0].skipped.items())
-        raise InputError(f"{evaluation.scans[0].label}: no metric can be computed: {needs}")
+        poorest = min(evaluation.scans, key=lambda scan: len(scan.statistics))
+        raise InputError(f"{poorest.label}: no metric can be computed: {needs}")
     result = Result(FORMAT_VERSION, signature(evaluation, evaluation.scans), [], systems, [])
     for name, metric in evaluation.metrics.items():
         scores = [system.metrics[name].value for system in systems if name in system.metrics]
@@ -126,6 +127,10 @@ def _warnings_on_table(evaluation: Evaluation, result: Result) -> Iterator[str]:
                     f"{system.name} has a single run: its interval leaves out the variance between runs, and tests "
                     "take that variance to be the other system's"
                 )
+    if evaluation.by_dialogue and len({system.rows for system in result.systems}) > 1:
+        pooled = [name for name, each in evaluation.metrics.items() if each.pooled and each.reads_reply]
+        if pooled:
+            yield f"the systems wrote different numbers of turns, which alone moves {', '.join(pooled)}"
     if evaluation.slices:
         yield from filter(None, (metric.slice_caution for metric in evaluation.metrics.values()))
 

@@ -65,6 +65,10 @@ class Statistics:
         types = None if self.types is None else self.types.take(rows)
         return replace(self, counted=self.counted[rows], values=self.values[:, rows], types=types)
 
+    def only(self, rows: Bools) -> "Statistics":
+        """The other rows count for nothing. They must have no n-grams."""
+        return replace(self, counted=self.counted & rows, values=self.values * rows)
+
 
 @dataclass(frozen=True)
 class Basis:
@@ -108,6 +112,11 @@ class Coverage:
     """The rows that count for this metric."""
     tallies: Counter[str]
     """What was noted in ``Block.tallies`` or ``Scored.tallies``."""
+
+
+def exempt(metric: str) -> str:
+    """The tally of rows that do not count for a metric, and are not missed."""
+    return f"rows exempt from {metric}"
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from typing import Any, overload
 
 import numpy as np
 
-from mpc_eval.metrics.base import Coverage, Metric, Statistics
+from mpc_eval.metrics.base import Coverage, Metric, Statistics, exempt
 from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.formula import PLAIN_MEAN, Formula
 from mpc_eval.records import values
-from mpc_eval.records.numbers import LARGEST, own_numbers
+from mpc_eval.records.numbers import LARGEST, later_turns, own_numbers
 from mpc_eval.records.row import Row, rows_of
 from mpc_eval.support.errors import InputError, excerpt
 from mpc_eval.support.files import PathLike
@@ -47,12 +47,15 @@ def column_metric(spec: str) -> Metric:
 
 def _column(name: str, block: Block) -> Statistics | None:
     numbers = own_numbers(block.records, name)
+    block.tallies[exempt(name)] += later_turns(block.records, name)
     return None if numbers is None else Statistics.of_scores(numbers)
 
 
 def _unscored(name: str, coverage: Coverage) -> Iterator[str]:
-    if missing := coverage.rows - coverage.counted:
-        yield f"{missing:,} of {coverage.rows:,} rows have no {name!r}, and are left out of its mean"
+    due = coverage.rows - coverage.tallies[exempt(name)]
+    if due > coverage.counted:
+        units = "rows" if due == coverage.rows else "conversations"
+        yield f"{due - coverage.counted:,} of {due:,} {units} have no {name!r}, and are left out of its mean"
 
 
 @dataclass(frozen=True)

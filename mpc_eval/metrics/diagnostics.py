@@ -15,7 +15,7 @@ from mpc_eval.text.interning import fold
 from mpc_eval.text.overlap import overlap
 from mpc_eval.text.tokenisers import Tokeniser
 
-_COMMONEST = 10
+COMMONEST = 10
 
 
 def _length(tokeniser: Tokeniser, block: Block) -> Statistics:
@@ -40,8 +40,8 @@ def _reply_hashes(tokeniser: Tokeniser, block: Block) -> Statistics:
 def _mark_commonest(hashes: Statistics) -> Statistics:
     _, replies, counts = np.unique(hashes.values[0], return_inverse=True, return_counts=True)
     # Replies that tie for the last places share them, so that no result depends on the order of the rows.
-    last = np.sort(counts)[-_COMMONEST:][0]
-    share = min(1.0, (_COMMONEST - (counts > last).sum()) / (counts == last).sum())
+    last = np.sort(counts)[-COMMONEST:][0]
+    share = min(1.0, (COMMONEST - (counts > last).sum()) / (counts == last).sum())
     shares = np.select([counts > last, counts == last], [1.0, share])
     return Statistics.of(hashes.counted, 100 * shares[replies])
 

@@ -32,6 +32,13 @@ def own_numbers(records: Records, name: str) -> Floats | None:
     return numbers
 
 
+def later_turns(records: Records, name: str) -> int:
+    """The rows that need no number of their own, since the column is about their whole conversation."""
+    own = records.parts[0]
+    column = find_column(own.table, name)
+    return 0 if column is None else len(repeats_of_the_record(own, column))
+
+
 def _column_numbers(own: MappedTable, name: str, column: str) -> Floats:
     if (clean := own.table.typed(column, float)) is not None:
         numbers = np.array(clean, np.float64)

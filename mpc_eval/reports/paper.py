@@ -100,7 +100,10 @@ class _Scores:
         for name in self.names:
             about = self.result.about(name)
             estimates = {system: metrics.get(name) for system, metrics in systems.items()}
-            shown = {system: cells.number(each.value if each else None, about) for system, each in estimates.items()}
+            shown = {
+                system: cells.number(each.value if each else None, about)
+                for system, each in estimates.items()
+            }
             best = self._best(name, [text for text in shown.values() if text != cells.NOTHING])
             for system, estimate in estimates.items():
                 mark = _MARKS.get(self.verdicts.get((where, system, name), ""), "")

@@ -329,3 +329,44 @@ def test_leaks_fail_against_a_saved_result_and_one_from_before_cleaning_is_refus
     assert failures(OLD, saved, **rule) == set()
     with pytest.raises(InputError, match="signature differs in clean"):
         failures(leaking, saved, **rule)
+
+
+def simulation(name, turns, score=lambda dialogue: 3):
+    return [
+        {
+            "id": i,
+            "turns": [["AB"[t % 2], f"{name} says {i} and {t}"] for t in range(turns)],
+            "judge": score(i),
+        }
+        for i in range(20)
+    ]
+
+
+def test_fewer_turns_are_no_collapse_but_one_stock_turn_is():
+    old = simulation("old", 6)
+    for turns in (1, 2, 5):
+        assert not failures(simulation("new", turns), old, scores="judge")
+    stock = [row | {"turns": [["A", "I see."]] * 5} for row in old]
+    assert failures(stock, old, scores="judge") == {("top10_share", "baseline")}
+
+
+def test_a_conversations_score_is_due_once_and_missed_when_lost():
+    old = simulation("old", 4, lambda i: [5, 4, 2, 1][i % 4])
+    result = mpc_eval.gate(simulation("new", 6, lambda i: 5), old, scores="judge", min={"judge": 1})
+    assert result.passed
+    assert not any("have no 'judge'" in warning for warning in result.warnings)
+    new = simulation("new", 4, lambda i: [5, 4, None, None][i % 4])
+    assert failures(new, old, scores="judge") == {("judge", "rows")}
+    assert any("10 of 20 conversations" in each for each in mpc_eval.score(new, scores="judge").warnings)
+
+
+def test_scores_missing_in_other_rows_fail_and_are_tested_where_both_have_them():
+    def rated(*scores):
+        return [{"id": i, "prediction": f"reply {i}", "judge": scores[i // 20]} for i in range(60)]
+
+    old, new = rated(None, 4, 1), rated(5, 3, None)
+    assert failures(new, old, scores="judge") == {("judge", "rows")}
+    assert failures(new, old, scores="judge", coverage=50) == {("judge", "baseline")}
+    tests = ["ttest", "permutation"]
+    compared = mpc_eval.compare({"old": old, "new": new}, scores="judge", metrics="judge", tests=tests)
+    assert [(each.difference, each.verdict) for each in compared.comparisons] == [(-1, "worse")] * 2

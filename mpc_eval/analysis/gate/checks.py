@@ -3,10 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
+from mpc_eval.analysis.evaluation import Evaluation
 from mpc_eval.analysis.gate.rules import Rules
-from mpc_eval.metrics.base import Metric
+from mpc_eval.analysis.scan import Scan
+from mpc_eval.metrics.base import Metric, exempt
 from mpc_eval.metrics.formula import MIN_UNITS
 from mpc_eval.result import Check, Estimate, System
+from mpc_eval.support.arrays import Floats
 
 ROUNDING = 1e-9
 
@@ -18,8 +23,7 @@ class FixedChecks:
     new: System
     old: System | None
     rules: Rules
-    by_dialogue: bool
-    """Whether the systems wrote whole conversations, whose rows need not be as many."""
+    evaluation: Evaluation
 
     def obstacle(self, metric: Metric) -> Check | None:
         """The failure that leaves nothing else to check of this metric."""
@@ -30,11 +34,10 @@ class FixedChecks:
             if before is not None:
                 return Check(name, "present", False, f"lost since the baseline: {why}")
             return Check(name, "present", False, f"missing: {why}") if name in self.rules.required else None
+        due = self._rows_due(name)
         if name in self.rules.limited() and now.rows < self._fewest_rows(metric):
-            remedy = f"to accept that, pass --coverage {100 * now.rows // self.new.rows}"
-            return Check(
-                name, "rows", False, f"scored on only {now.rows:,} of {self.new.rows:,} rows; {remedy}"
-            )
+            remedy = f"to accept that, pass --coverage {100 * now.rows // due}"
+            return Check(name, "rows", False, f"scored on only {now.rows:,} of {due:,} rows; {remedy}")
         if self.old is None or not (name in self.rules.watched or self.rules.allowance(name)):
             return None
         if before is None:
@@ -42,25 +45,51 @@ class FixedChecks:
             if self.rules.allowance(name) or only_named:
                 return Check(name, "comparable", False, "the baseline has no value to drop from")
             return None
-        return None if self.by_dialogue else self._mismatch(metric, now, before)
+        return self._gone_missing(metric, now, before) or self._other_basis(metric)
 
     def _before(self, name: str) -> Estimate | None:
         before = self.old.metrics.get(name) if self.old else None
         return before if before and before.value is not None else None
 
+    def _rows_due(self, name: str) -> int:
+        runs = self.evaluation.systems()[self.new.name]
+        return self.new.rows - max(scan.tallies[exempt(name)] for scan in runs)
+
     def _fewest_rows(self, metric: Metric) -> float:
-        share = self.rules.coverage / 100 * self.new.rows - ROUNDING
+        share = self.rules.coverage / 100 * self._rows_due(metric.name) - ROUNDING
         return min(share, MIN_UNITS) if metric.sparse else share
 
-    def _mismatch(self, metric: Metric, now: Estimate, before: Estimate) -> Check | None:
+    def _gone_missing(self, metric: Metric, now: Estimate, before: Estimate) -> Check | None:
+        """Where the baseline has a score and the new system has none, a regression could hide."""
+        name, systems = metric.name, list(self.evaluation.systems().values())
+        if len(systems) == 1:  # a saved baseline tells only how many rows it had
+            had, lost = before.rows, 0 if self.evaluation.by_dialogue else before.rows - now.rows
+        elif self.evaluation.by_dialogue:
+            had, lost = self._missing_turns(metric)
+        else:
+            old, new = (np.all([scan.statistics[name].counted for scan in runs], axis=0) for runs in systems)
+            had, lost = int(old.sum()), int((old & ~new).sum())
+        if had - lost >= self.rules.coverage / 100 * had - ROUNDING:
+            return None
+        remedy = f"to accept that, pass --coverage {100 * (had - lost) // had}"
+        return Check(name, "rows", False, f"missing in {lost:,} of the baseline's {had:,} rows; {remedy}")
+
+    def _missing_turns(self, metric: Metric) -> tuple[int, int]:
+        """The baseline's scored rows, and how many of them the new system lost.
+
+        Turns do not pair. So a dialogue loses scores only if it has none, or more unscored turns than before.
+        """
+        first, last = self.evaluation.scans[0], self.evaluation.scans[-1]
+        had, gaps_before = _scored_and_not(first, metric.name)
+        has, gaps_now = _scored_and_not(last, metric.name)
+        lost = np.where(has > 0, np.minimum(had - has, gaps_now - gaps_before), had).clip(0)
+        return int(had.sum()), 0 if metric.sparse else int(lost.sum())
+
+    def _other_basis(self, metric: Metric) -> Check | None:
         assert self.old is not None
-        name = metric.name
-        if now.rows < before.rows:
-            return Check(
-                name, "rows", False, f"scored on {now.rows:,} rows, but on {before.rows:,} in the baseline"
-            )
-        if metric.basis and self.old.bases.get(name) != self.new.bases[name]:
-            return Check(name, "comparable", False, f"cannot be compared: the {metric.basis.name} differ")
+        name, basis = metric.name, metric.basis
+        if basis and not self.evaluation.by_dialogue and self.old.bases.get(name) != self.new.bases[name]:
+            return Check(name, "comparable", False, f"cannot be compared: the {basis.name} differ")
         return None
 
     def limits(self, metric: Metric) -> Iterator[Check]:
@@ -69,8 +98,8 @@ class FixedChecks:
         if now is None or now.value is None:
             return
         score = f"{now.value:.4f}"
-        if now.rows < self.new.rows:
-            score += f" (on {now.rows:,} of {self.new.rows:,} rows)"
+        if now.rows < (due := self._rows_due(name)):
+            score += f" (on {now.rows:,} of {due:,} rows)"
         if limit := self.rules.min.get(name):
             passed = now.value >= limit.amount - ROUNDING
             yield Check(
@@ -86,6 +115,12 @@ class FixedChecks:
             moved = f"{abs(drop):.4f} {way(metric, drop)}" if drop else "no change"
             message = f"{change(before.value, now.value)}: {moved}, {limit.in_words(before.value)} allowed"
             yield Check(name, "max-drop", drop <= limit.points(before.value) + ROUNDING, message)
+
+
+def _scored_and_not(scan: Scan, metric: str) -> tuple[Floats, Floats]:
+    """How many rows of each dialogue have a score, and how many have none."""
+    counted = scan.statistics[metric].counted
+    return np.bincount(scan.dialogues, counted), np.bincount(scan.dialogues, ~counted)
 
 
 def _is(holds: bool) -> str:

@@ -68,6 +68,9 @@ def _keyword(key: str, keywords: Collection[str]) -> str | None:
 def _located(name: str, value: Any, folder: Path) -> Any:
     if isinstance(value, list):
         return [_located(name, each, folder) for each in value]
+    if name == "baseline" and isinstance(value, str) and "=" in value and not (folder / value).exists():
+        system, _, path = value.partition("=")
+        return f"{system}={folder / path}"
     if isinstance(value, str) and (name in _FILES or (name in _FILES_OR_NAMES and (folder / value).exists())):
         return folder / value if name in _FILES else str(folder / value)
     return value

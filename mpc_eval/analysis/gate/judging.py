@@ -15,7 +15,7 @@ def judge(evaluation: Evaluation, result: Result, rules: Rules) -> None:
     """Give ``result`` its checks. Its last system is the new one; any other is the baseline, perhaps a saved one."""
     new = result.systems[-1]
     old = result.systems[0] if len(result.systems) > 1 else None
-    fixed = FixedChecks(new, old, rules, evaluation.by_dialogue)
+    fixed = FixedChecks(new, old, rules, evaluation)
     checks: list[Check] = []
     to_test = []
     for name, metric in evaluation.metrics.items():
@@ -41,9 +41,10 @@ def judge(evaluation: Evaluation, result: Result, rules: Rules) -> None:
     if all(
         check.passed and check.metric in GUARDS and check.metric not in rules.required for check in checks
     ):
-        raise InputError(
-            "the gate has nothing to check: no gated metric can be computed; are references missing?"
+        remedy = (
+            "are references missing? Without any, name metrics, as in -m repetition,quality or --score FIELD"
         )
+        raise InputError(f"the gate has nothing to check: no gated metric can be computed; {remedy}")
     order = {name: place for place, name in enumerate(evaluation.metrics)}
     checks.sort(key=lambda check: (check.rule == "slices", order[check.metric]))
     result.checks = [*checks, *_unanswered(evaluation, new)]

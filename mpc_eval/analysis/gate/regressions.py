@@ -15,6 +15,7 @@ from mpc_eval.analysis.gate.rules import COLLAPSE, Limit, Rules
 from mpc_eval.analysis.pairing import aligned
 from mpc_eval.analysis.slicing import slice_partition, whole_partition
 from mpc_eval.metrics.base import Metric
+from mpc_eval.metrics.diagnostics import COMMONEST
 from mpc_eval.result import Check
 from mpc_eval.stats.one_sided import bonferroni_level, largest_loss, loss_p, units_to_rule_out
 from mpc_eval.stats.paired import MIN_DIFFERING, Difference
@@ -25,7 +26,7 @@ from mpc_eval.support.names import counted
 _FEWEST_DIALOGUES = 3
 # The commonest replies are those of the whole system. When two of them change places, many rows of a slice move
 # together, which is no evidence of collapse.
-_COLLAPSE_IN_A_SLICE = Limit(10)
+_COLLAPSE_IN_A_SLICE = 10
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ class Regressions:
         self.evaluation = aligned(
             replace(evaluation, metrics={name: evaluation.metrics[name] for name in names})
         )
+        self.rows = evaluation.scans[0].rows, evaluation.scans[-1].rows
         self.unit = evaluation.scans[0].unit_name(evaluation.plan.options.unit)
 
     def checks(self) -> list[Check]:
@@ -102,13 +104,23 @@ class Regressions:
             if each.metric.name in self.rules.within:
                 changed = replies_differ if each.metric.reads_reply else bool(each.difference.differing[0])
                 checks.append(self._within(each, changed))
-        if tested := [each for each in overall if each.allowance is None]:
+        if tested := [self._for_turns(each) for each in overall if each.allowance is None]:
             if self._needs_rows(whole.n_cells, len(tested)):
                 by_row = self._drops(self._questions(Partition.of(self.evaluation.scans[0].rows)))
                 tested = [each for each in by_row if each.allowance is None]
             level = bonferroni_level(np.concatenate([each.least_p for each in tested]), self.budget)
             checks += [self._against_baseline(each, level) for each in tested]
         return [*checks, *self._in_slices()]
+
+    def _for_turns(self, each: _Drops) -> _Drops:
+        return self._for_slices(each) if self.evaluation.by_dialogue else each
+
+    def _for_slices(self, each: _Drops) -> _Drops:
+        """A rise of the commonest replies that is no collapse. With fewer turns, any ten are a larger share."""
+        if each.metric.name != COLLAPSE or each.allowance is not None:
+            return each
+        before, now = (min(100, 100 * COMMONEST / rows) for rows in self.rows)
+        return replace(each, allowance=Limit(round(_COLLAPSE_IN_A_SLICE + max(now - before, 0))))
 
     def _questions(self, partition: Partition) -> list[Question]:
         baseline, system = self.evaluation.systems()
@@ -187,7 +199,9 @@ class Regressions:
         fields = []
         for field in self.evaluation.slices:
             partition, values = slice_partition(self.evaluation, self.evaluation.scans[0], field)
-            fields.append((field, values, list(map(_for_slices, self._drops(self._questions(partition))))))
+            fields.append(
+                (field, values, [self._for_slices(each) for each in self._drops(self._questions(partition))])
+            )
         least = [each.least_p for _, _, drops in fields for each in drops]
         level = bonferroni_level(np.concatenate(least), self.budget) if least else self.budget
         for field, values, drops in fields:
@@ -218,12 +232,6 @@ class Regressions:
         if unseen:
             message += f"; in {values[blindest]}, {_unseen_in_words(each, unseen, blindest)}"
         yield Check(name, "slices", True, message, unseen=unseen)
-
-
-def _for_slices(each: _Drops) -> _Drops:
-    if each.metric.name == COLLAPSE and each.allowance is None:
-        return replace(each, allowance=_COLLAPSE_IN_A_SLICE)
-    return each
 
 
 def _harm(metric: Metric) -> str:
