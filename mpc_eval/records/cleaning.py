@@ -23,6 +23,7 @@ _ENOUGH = {
     Habit.OWN_NAME: (0.01, 1),
     Habit.BARE_HEADERS: (0.0, 1),
     Habit.EDGE_WORDS: (0.3, 1),
+    Habit.END_TOKENS: (0.3, 2),
     Habit.WORD_PIECES: (0.02, 2),
     Habit.BYTE_PIECES: (0.3, 1),
 }
@@ -61,7 +62,8 @@ class Column:
 class Habits:
     """What one system keeps doing in its replies, or a test set in its references. It is learnt block by block."""
 
-    def __init__(self) -> None:
+    def __init__(self, of_references: bool = False) -> None:
+        self._of_references = of_references
         self.known: set[Habit] = set()
         self._counts: Counter[Habit] = Counter()
         self._rows = 0
@@ -71,8 +73,8 @@ class Habits:
         """The texts that change, by position. ``suspects`` is what ``suspect_rows`` found."""
         if not self._settled:
             self._learn(column, suspects)
-        rows = range(len(column.texts)) if self.known else suspects
-        return dict(_stripped(column, rows, self.known, echoes=bool(self.known & _ECHOES)))
+        rows = range(len(column.texts)) if self.known - {Habit.END_TOKENS} else suspects
+        return dict(_stripped(column, rows, self.known, bool(self.known & _ECHOES), self._of_references))
 
     def learnt_too_late(self) -> bool:
         """Whether earlier blocks passed before a habit showed, and need a second read. Nothing is learnt after this."""
@@ -89,7 +91,7 @@ class Habits:
             named = _maybe_named(column, sample, texts) if column.speakers or "ssistant" in joined else ()
             pieces = [row for row in sample if _has_pieces(column.texts[row])] if _has_pieces(joined) else ()
             rows = sorted({*(row for row in suspects if row in sample), *named, *pieces})
-        for _, draft in _stripped(column, rows, set(Habit), echoes):
+        for _, draft in _stripped(column, rows, set(Habit), echoes, self._of_references):
             shown = {removal.habit for removal in draft.removed if removal.habit}
             self._counts.update(shown | _ECHOES if Habit.PLAIN_ECHO in shown else shown)
         first, self._rows = not self._rows, self._rows + len(sample)
@@ -107,7 +109,7 @@ class Cleaner:
     raw: bool = False
     """Whether leaks are only counted, and the texts left as they are."""
     replies: Habits = field(default_factory=Habits)
-    references: Habits = field(default_factory=Habits)
+    references: Habits = field(default_factory=lambda: Habits(of_references=True))
 
     def learnt_too_late(self) -> bool:
         answers = self.replies.learnt_too_late(), self.references.learnt_too_late()
@@ -115,14 +117,14 @@ class Cleaner:
 
 
 def _stripped(
-    column: Column, rows: Sequence[int], habits: set[Habit], echoes: bool
+    column: Column, rows: Sequence[int], habits: set[Habit], echoes: bool, references: bool
 ) -> Iterator[tuple[int, Draft]]:
     if not rows:
         return
     speakers = column.speakers_of(rows)
     prompts = column.prompts(rows) if echoes and column.prompts else [()] * len(rows)
     for row, speaker, turns in zip(rows, speakers, prompts, strict=True):
-        draft = strip(column.texts[row], speaker, turns, habits)
+        draft = strip(column.texts[row], speaker, turns, habits, references)
         if draft.removed:
             yield row, draft
 

@@ -1,7 +1,7 @@
 """Whole generated conversations: a record with ``turns`` becomes one row a turn."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -53,6 +53,15 @@ Spoken = tuple[Conversation, int]
 def spoken_turns(part: MappedTable) -> list[Spoken] | None:
     """None unless the rows are turns of whole conversations."""
     return part.table.column(_SPOKEN) if part.table.is_turns else None
+
+
+def pass_on_cleaned(part: MappedTable, replies: Sequence[str], changed: Iterable[int]) -> None:
+    """Give later turns these replies as their context. It must come before any context of the block is read."""
+    rows = spoken_turns(part) or []
+    for row in changed:
+        conversation, index = rows[row]
+        turn = conversation.turns[index]  # the block keeps this one, as the file has it
+        conversation.turns[index] = values.Turn(replies[row], turn.speaker, turn.reply_to, turn.act)
 
 
 def repeats_of_the_record(part: MappedTable, column: str) -> list[int]:

@@ -10,6 +10,10 @@ _LONGEST_LABEL = 200  # what may stand between two turns: a speaker's name, a ch
 _FEWEST_BYTES, _MANY_BYTES = 15, 100
 _PIECE = re.compile(rf"{CANDIDATE.pattern} | [A-Za-z]+ | \S", re.VERBOSE)
 _LABEL = re.compile(r"\s*(?:[^\n:]{1,40}:|user|system)?\s*")
+_CUE = re.compile(
+    r"(?i)(?:\s*### Input:)?[\s#*]*(?:assistant|ai|(?:chat)?(?:bot|gpt)|model|response|reply|answer|output)\**[:：]\**"
+)
+_Q, _A = re.compile(r"(?<!\w)Q:"), re.compile(r"\s*A:")
 _WITHIN_A_WORD = re.compile(
     "(?<=[A-Za-z0-9])(?!assistant)[A-Za-z0-9]"
 )  # Llama 3 has no space before that word
@@ -38,17 +42,26 @@ def find_echo(reply: str, turns: Sequence[str]) -> Echo | None:
     if not templated and not re.search(r"\w", without_markers(rest)):
         return None
     closed = templated or size >= _MANY_BYTES or _SENTENCE_END.search(prompt) or rest.startswith(("\n", "<"))
+    closed = closed or end_of_cue(reply[:end], rest)
     return Echo(end, bool(closed) and size >= _FEWEST_BYTES and not rest.startswith((".", ",", "?", "!")))
 
 
+def end_of_cue(prompt: str, rest: str) -> int:
+    """Where a label that calls for the reply ends in ``rest``, or 0. Without a ``Q:``, ``A:`` is a name or a choice."""
+    cue = _CUE.match(rest) or (_A.match(rest) if _Q.search(prompt) else None)
+    return cue.end() if cue else 0
+
+
 def _end_of_turns(reply: str, turns: Sequence[str]) -> int | None:
-    """An instruction may precede several turns, but before a single one that would be a quotation."""
+    """An instruction may precede several turns, or one between a label and a cue. Otherwise that is a quotation."""
     start = reply.find(turns[0])
-    if start < 0 or (
-        len(turns) == 1 and not _LABEL.fullmatch(without_markers(reply[:start])[:_LONGEST_LABEL])
-    ):
+    if start < 0:
         return None
     end = start + len(turns[0])
+    if len(turns) == 1:
+        before = without_markers(reply[:start])
+        framed = before.rstrip().rstrip("*").endswith((":", "：")) and end_of_cue(before, reply[end:])
+        return end if framed or _LABEL.fullmatch(before[:_LONGEST_LABEL]) else None
     for turn in turns[1:]:
         start = reply.find(turn, end, end + _LONGEST_LABEL + len(turn))
         if start < 0:

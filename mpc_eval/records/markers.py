@@ -40,21 +40,25 @@ _BETWEEN_BARS = {
     Role.END: "endoftext endofsentence endofturn endofturntoken imend eotid eomid eot eom eos end return call",
     Role.USER: "user system human prompter observation usertoken systemtoken imuser imsystem",
     Role.MODEL: "assistant bot chatbottoken",
-    Role.HEADER: "imstart startheaderid headerstart startofrole start imassistant",
+    Role.HEADER: "imstart startheaderid headerstart startofrole start begin imassistant",
     Role.CHANNEL: "channel",
-    Role.THOUGHT: "startthinking beginofthought",
-    Role.THOUGHT_END: "endthinking endofthought",
+    Role.THOUGHT_END: "content",
 }
+_THOUGHT_BETWEEN_BARS = re.compile(
+    r"(?:begin|start|(?P<before>end|/))?(?:of)?(?:think(?:ing)?|thought|reason(?:ing)?|analysis|inner)"
+    r"(?:begin|start|prefix|(?P<after>end|suffix))?"
+)
 # In other brackets only these are, and only in one letter case: [SEP] is BERT's, but [Sep] is a month.
 _TOKENS = {
-    Role.FILLER: "<pad> [pad] _pad __null__ __eou__ __eot__ <eou> [eou] <seed:pad> <sop> [multimodal]",
-    Role.START: "<s> <bos> <sos> [bos] [sos] [cls] <cls> _go __start__ <seed:bos>",
-    Role.END: "</s> <eos> [eos] [sep] <sep> _eos __end__ <end_of_turn> <turn|> <seed:eos> <eoa> <eot>",
+    Role.FILLER: "<pad> [pad] _pad __null__ __eou__ __eot__ <eou> [eou] <seed:pad> <sop> [multimodal] <pad_token>",
+    Role.START: "<s> <bos> <sos> [bos] [sos] [cls] <cls> _go __start__ <seed:bos> <bos_token> ]~!b[",
+    Role.END: "</s> <eos> [eos] [sep] <sep> _eos __end__ <end_of_turn> <turn|> <seed:eos> <eoa> <eot> "
+    "<end_of_utterance> <eos_token> <eop> [e~[",
     Role.USER: "[inst] [system_prompt]",
     Role.MODEL: "[/inst]",
-    Role.HEADER: "<start_of_turn> <|turn>",
-    Role.THOUGHT: "[think] ◁think▷ <|channel>",
-    Role.THOUGHT_END: "[/think] ◁/think▷ <channel|>",
+    Role.HEADER: "<start_of_turn> <|turn> ]~b]",
+    Role.THOUGHT: "[think] ◁think▷ <|channel> <unused94> <start_working_out>",
+    Role.THOUGHT_END: "[/think] ◁/think▷ <channel|> <unused95> <end_working_out>",
 }
 _THOUGHT_TAGS = (
     "think",
@@ -65,9 +69,11 @@ _THOUGHT_TAGS = (
     "analysis",
     "scratchpad",
     "seed:think",
+    "mm:think",
 )
 _ROLE_BETWEEN_BARS = {name: role for role, names in _BETWEEN_BARS.items() for name in names.split()}
 _ROLE_OF_TOKEN = {token: role for role, tokens in _TOKENS.items() for token in tokens.split()}
+_ROLE_OF_TOKEN |= {"[begin final response]": Role.THOUGHT_END, "[end final response]": Role.END}
 _ROLE_OF_TAG = {f"<{tag}>": Role.THOUGHT for tag in _THOUGHT_TAGS}
 _ROLE_OF_TAG |= {f"</{tag}>": Role.THOUGHT_END for tag in _THOUGHT_TAGS}
 _ASKERS = ("user", "system", "developer", "human", "tool", "ipython")
@@ -78,11 +84,15 @@ CANDIDATE = re.compile(
       <(?P<struck_out> s>                                   # HTML's strike-through, among other words
           (?: (?: (?<=[^\s>]<s>) | (?<=[^\s>]\ <s>) ) (?:[^<]*+</s>)?
             | [^<\s\[][^<]*+</s> (?=\s*+[^\s<\[]) ))
+    | \[e~\[ | \]~b\] | \]~!b\[                             # MiniMax
     | <[^<>\s]{1,40}> | \[[^\[\]\s]{3,20}\] | ◁/?think▷ | _(?<!\S_)\w{2,8}(?!\S)
+    | \[(?:BEGIN|END)\ FINAL\ RESPONSE\]
     """,
     re.VERBOSE,
 )
 _NAME_IN_HEADER = re.compile(r" ?(?:(assistant|model|user|system)\b|([^\n<]{1,40})(?=[\n<]))")
+# Nemotron heads its turns with numbered tokens, which are fillers to T5.
+_NUMBERED_HEADER = re.compile(r"<(?:extra_id_|SPECIAL_)\d+>(System|User|Assistant)(?:\n|\Z)")
 _CHANNEL_NAME = re.compile(r"[^<]{0,80}(?=<\|)|\w*")
 
 
@@ -91,13 +101,15 @@ def role_of(token: str) -> Role | None:
     """None for ordinary text, and for ``<unk>`` and ``<mask>``, which stand for a word."""
     if between := re.fullmatch(r"[<\[][|｜]([^|｜]+)[|｜][>\]]", token):
         name = re.sub("[_▁]", "", between[1].lower())
+        if thought := _THOUGHT_BETWEEN_BARS.fullmatch(name):
+            return Role.THOUGHT_END if thought["before"] or thought["after"] else Role.THOUGHT
         return (
             None
             if name in ("unk", "mask") or not name[:1].isalpha()
             else _ROLE_BETWEEN_BARS.get(name, Role.FILLER)
         )
     if re.fullmatch(r"<(extra_id_|unused|SPECIAL_|speaker)\d+>|\[gMASK\]", token):
-        return Role.FILLER
+        return _ROLE_OF_TOKEN.get(token, Role.FILLER)
     if token.lower() in _ROLE_OF_TAG:
         return _ROLE_OF_TAG[token.lower()]
     if token.islower() or token.isupper():
@@ -116,9 +128,11 @@ def markers(text: str) -> Iterator[Marker]:
             role = Role.START
             name = _NAME_IN_HEADER.match(text, end)
             # Small models also use <|start|> for the start of the text.
-            if name and (name[1] or found[0] != "<|start|>"):
+            if name and (name[1] or found[0] not in ("<|start|>", "<|begin|>")):
                 role = Role.USER if name[0].strip() in _ASKERS else Role.MODEL
                 end = name.end()
+        elif header := _NUMBERED_HEADER.match(text, start):
+            role, end = Role.MODEL if header[1] == "Assistant" else Role.USER, header.end()
         elif role is Role.CHANNEL and (name := _CHANNEL_NAME.match(text, end)):
             role, end = Role.THOUGHT_END if name[0].startswith("final") else Role.THOUGHT, name.end()
         yield Marker(role, start, end)

@@ -14,7 +14,7 @@ from mpc_eval.records.acts import ActTokens
 from mpc_eval.records.authors import Author, RunItems, by_author, check_authors
 from mpc_eval.records.chats import without_reply
 from mpc_eval.records.cleaning import Cleaner
-from mpc_eval.records.conversations import turn_blocks
+from mpc_eval.records.conversations import pass_on_cleaned, turn_blocks
 from mpc_eval.records.fields import FieldMap
 from mpc_eval.records.formats.wanted import Wanted
 from mpc_eval.records.gold import GoldFile
@@ -74,6 +74,8 @@ class RecordReader:
         for author, parts in self._joined_blocks(seen, advance):
             records = Records(parts, self.act_tokens, self._cleaners.setdefault(author, Cleaner(self.raw)))
             seen.a_reply = seen.a_reply or any(text is not None for text in records.given_predictions)
+            if parts[0].table.is_turns and not self.raw:
+                pass_on_cleaned(parts[0], records.predictions, records.removed)
             yield author, records
         self._finish(seen)
 

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Collection, Sequence
 from enum import Enum
+from itertools import accumulate
 from typing import NamedTuple
 
-from mpc_eval.records.echoes import find_echo
+from mpc_eval.records.echoes import end_of_cue, find_echo
 from mpc_eval.records.markers import Marker, Role, markers, without_markers
 from mpc_eval.support.names import plain_label
 
@@ -21,7 +22,10 @@ class Habit(Enum):
     SHORT_ECHO = "the same with any prompt, as in 'Hey. Off to work?'"
     OWN_NAME = "a reply that starts with its own speaker's name"
     BARE_HEADERS = "the words of a chat template, left when its special tokens were skipped"
-    EDGE_WORDS = "<start> and <end> around a reply"
+    EDGE_WORDS = "<start> and <end> around a reply, or a language's code before it"
+    END_TOKENS = (
+        "tokens that end a reply, so that one in mid-sentence is not Canon's [EOS] or a sarcastic </s>"
+    )
     WORD_PIECES = "BERT's ##, with which IRC channels start too"
     BYTE_PIECES = "GPT-2's Ġ, which is a letter in Maltese"
 
@@ -40,6 +44,7 @@ BARE_HEADER = "|".join(
         r"(?:user|system|assistant|model)(?:\n|<\|)",
         r"analysis[^\sa-z]|assistant(?:analysis|final)",
         "Here(?:'s| is) my thought",
+        r"Thinking\.\.\.\r?\n",
     )
 )
 """How a text starts that ``_bare_headers`` may change."""
@@ -50,16 +55,31 @@ _BARE_REASONING = re.compile(
           (?:assistant)? analysis (?: .*?assistantfinal | (?=[A-Z][a-z]*\ ) .* )    # gpt-oss
         | assistantfinal
         | Here(?:'s|\ is)\ my\ thought\ process: .*? Here(?:'s|\ is)\ my\ response:  # Granite
+        | Thinking\.\.\.\r?\n .*? \.\.\.done\ thinking\.                             # Ollama
     )""",
     re.VERBOSE,
 )
-_CUE = re.compile(r"(?i)[\s#*]*(?:assistant|ai|bot|response|reply|answer)\**[:：]\**")
-_EDGE_WORD = re.compile(r"\A\s*(?:<(?:start|START|go|GO)>|\[START\])|(?:<(?:end|END)>|\[END\])(?=\s*\Z)")
-_ANSWER_TAG = re.compile(r"(?i)<(/?)(?:final[_ ]?)?answer>")
-_WHOLE_WRAPPER = re.compile(
-    r"(?is)\s*(?:<(response|reply|output|final|solution)>(.*)</\1>|\\boxed\{([^{}]*)\})\s*"
+_LANGUAGE = "|".join(
+    (
+        # mBART's codes
+        "(?:en|es|fr|ja|nl|pt|tl)_XX|(?:gu|hi|bn|ml|mr|ta|te)_IN|ar_AR|cs_CZ|de_DE|et_EE|fi_FI|it_IT|kk_KZ|ko_KR",
+        "lt_LT|lv_LV|my_MM|ne_NP|ro_RO|ru_RU|si_LK|tr_TR|vi_VN|zh_CN|af_ZA|az_AZ|fa_IR|he_IL|hr_HR|id_ID|ka_GE",
+        "km_KH|mk_MK|mn_MN|pl_PL|ps_AF|sv_SE|sw_KE|th_TH|uk_UA|ur_PK|xh_ZA|gl_ES|sl_SI",
+        # NLLB's
+        "[a-z]{3}_(?:Latn|Cyrl|Arab|Deva|Han[stg]|Jpan|Grek|Hebr|Thai|Beng|Taml|Telu|Knda|Mlym|Gujr|Guru|Orya"
+        "|Sinh|Ethi|Geor|Armn|Khmr|Laoo|Mymr|Tibt|Tfng|Olck)",
+    )
 )
-_SENTENCE_PIECE = re.compile(r"(?<!\S)▁(?! ?[▁-█])")  # but not a bar chart drawn with it
+_EDGE_WORD = re.compile(
+    rf"\A\s*(?:<(?:start|START|go|GO)>|\[START\]|(?:{_LANGUAGE})(?![a-z_.]))|(?:<(?:end|END)>|\[END\])(?=\s*\Z)"
+)
+_WORDS_FOLLOW = re.compile(r"[^\w\n<\[]{0,8}[^\W_]")
+_NO_SENTENCE_GOES_ON = "\n.?!>]。？！।؟"
+_ANSWER_TAG = re.compile(r"(?i)<(/?)(?:final[_ ]?)?answer>")
+_WHOLE_WRAPPER = re.compile(r"(?is)\s*<(response|reply|output|final|solution)>(.*)</\1>\s*")
+_BOXED = re.compile(r"(?s)\s*+(?:\$\$?|\\[\[(])?\s*+\\boxed\{(.*)\}\s*+(?:\$\$?|\\[\])])?\s*+")
+_LATEX_TEXT = re.compile(r"(?s)\s*+\\(?:text(?:bf|it|rm)?|mathrm|mbox)\{(.*)\}\s*+")
+_SENTENCE_PIECE = re.compile(r"\A\s*▁(?! ?[▁-█])|(?<!\S)▁[^\s▁-█]")  # but not a bar chart drawn with it
 _BPE_PIECE = re.compile(r"(?<!\S)([^\s@]++)@@(?: |\Z)")
 _WORD_PIECE = re.compile(r"(?<=\w) ##(?=\w)")
 _MALTESE = re.compile("[A-Za-zĠ][ġħżċ]")  # as bytes, these never follow a letter
@@ -73,9 +93,10 @@ _NAME = re.compile(
 SIGN = (
     r"""</(?i:(?:final[_ ]?)?answer|response|reply|output|final|solution)>|\\boxed|@@(?<=\S@@) |▁"""
     r"""|<(?:start|START|go|GO|end|END)>|\[(?:START|END)\]"""
+    r"""|_(?<=[a-z]{2}_)[A-Z](?:[A-Z]|[a-z]{3})(?![a-z_.])|~(?<=\]~)!?b"""
 )
 """With the markers, what makes a text worth a closer look."""
-SIGN_CHARACTERS = "<[\\@▁"
+SIGN_CHARACTERS = "<[\\@▁_~"
 
 
 class Draft:
@@ -99,21 +120,24 @@ class Draft:
             self.cut(kind, found.end(), habit)
 
 
-def strip(text: str, speaker: str, turns: Sequence[str], habits: Collection[Habit]) -> Draft:
+def strip(
+    text: str, speaker: str, turns: Sequence[str], habits: Collection[Habit], reference: bool = False
+) -> Draft:
     """``speaker`` is spelt as ``plain_label`` does, and ``turns`` are those of the prompt."""
     draft = Draft(text)
     echoed = _echo(draft, turns, habits)
+    cued = echoed and _cue(draft)
     if echoed or Habit.BARE_HEADERS in habits:
         _bare_headers(draft)
-    _marked(draft)
+    _marked(draft, habits, reference)
     if Habit.EDGE_WORDS in habits and (edges := _EDGE_WORD.findall(draft.text)):
         draft.note(SPECIAL, " ".join(edges), Habit.EDGE_WORDS)
         draft.text = _EDGE_WORD.sub("", draft.text)
     _wrappers(draft)
     _subwords(draft, habits)
     draft.text = draft.text.strip()
-    if echoed:
-        draft.cut_match(PROMPT, _CUE)
+    if echoed and not cued:  # it may have stood behind a token
+        _cue(draft)
     if echoed or Habit.OWN_NAME in habits:
         _own_name(draft, speaker)
     draft.text = draft.text.strip()
@@ -130,17 +154,26 @@ def _echo(draft: Draft, turns: Sequence[str], habits: Collection[Habit]) -> bool
     return habit in habits
 
 
+def _cue(draft: Draft) -> bool:
+    """For a draft whose first loss was an echo."""
+    end = end_of_cue(draft.removed[0].text, draft.text)
+    draft.cut(PROMPT, end)
+    return bool(end)
+
+
 def _bare_headers(draft: Draft) -> None:
     for kind, pattern in ((PROMPT, _BARE_PROMPT), (SPECIAL, _BARE_ROLE), (REASONING, _BARE_REASONING)):
         draft.cut_match(kind, pattern, Habit.BARE_HEADERS)
 
 
-def _marked(draft: Draft) -> None:
+def _marked(draft: Draft, habits: Collection[Habit], reference: bool) -> None:
     """The model's own turn, without its reasoning, up to where it ended."""
     found = list(markers(draft.text))
     if found and (prompt := _end_of_template(draft.text, found)):
         draft.cut(PROMPT, prompt)
         found = list(markers(draft.text))
+    if [marker.role for marker in found[:3]] == [Role.END, Role.MODEL, Role.THOUGHT_END]:
+        del found[:2]  # reasoning that was opened in the prompt, and is a message of its own
     text, kept, position, spoken = draft.text, [], 0, False
     closings = [marker for marker in found if marker.role is Role.THOUGHT_END]
     later = iter(found)
@@ -150,11 +183,13 @@ def _marked(draft: Draft) -> None:
         kept.append(text[position:start])
         spoken = spoken or bool(kept[-1].strip())
         closed_later = bool(closings) and closings[-1].start > start
-        if role is Role.THOUGHT and closed_later:
+        if spoken and _is_text(text, Marker(role, start, end), habits, reference):
+            end = start
+        elif role is Role.THOUGHT and closed_later:
             end = next(marker.end for marker in later if marker.role is Role.THOUGHT_END)
             draft.note(REASONING, text[start:end])
-        elif role is Role.THOUGHT and spoken and text[start - 1] != "\n":
-            kept.append(text[start:end])  # a tag that is talked about
+        elif role is Role.THOUGHT and (reference or (spoken and text[start - 1] != "\n")):
+            end = start  # a tag that is talked about
         elif role is Role.THOUGHT:  # cut off before its end
             end = len(text)
             draft.note(REASONING, text[start:])
@@ -166,11 +201,35 @@ def _marked(draft: Draft) -> None:
             kept, spoken = [], False
         elif role in (Role.END, Role.USER, Role.MODEL) and spoken:
             end = len(text)
-            draft.note(SPECIAL, text[start:])
+            draft.note(SPECIAL, text[start:], None if reference else Habit.END_TOKENS)
         else:
             draft.note(SPECIAL, text[start:end])
         position = end
-    draft.text = "".join([*kept, text[position:]])
+    draft.text = _joined([*kept, text[position:]])
+
+
+def _is_text(text: str, marker: Marker, habits: Collection[Habit], reference: bool) -> bool:
+    """Whether a token among words is one of them, where obeying it would cost the words on one side."""
+    role, start, end = marker
+    if role in (Role.FILLER, Role.START) or not _WORDS_FOLLOW.match(text, end):
+        return False
+    before = text[max(start - 4, 0) : start]
+    if reference:
+        return before[-1] not in _NO_SENTENCE_GOES_ON
+    typable = re.fullmatch(r"[<\[]/?[A-Za-z]+[>\]]", text[start:end])
+    if not typable or role in (Role.THOUGHT, Role.THOUGHT_END) or Habit.END_TOKENS in habits:
+        return False
+    return before.rstrip(" ")[-1:] not in _NO_SENTENCE_GOES_ON
+
+
+def _joined(pieces: Sequence[str]) -> str:
+    """What stood between two words leaves a space."""
+    parts: list[str] = []
+    for piece in filter(None, pieces):
+        if parts and piece[0].isalnum() and not parts[-1][-1].isspace():
+            parts.append(" ")
+        parts.append(piece)
+    return "".join(parts)
 
 
 def _end_of_template(text: str, found: Sequence[Marker]) -> int | None:
@@ -198,7 +257,15 @@ def _wrappers(draft: Draft) -> None:
         if not (in_a_sentence and after.partition("\n")[0].strip()):
             _unwrap(draft, start, closing.start())
     elif whole := _WHOLE_WRAPPER.fullmatch(text):
-        _unwrap(draft, *whole.span(2 if whole[1] else 3))
+        _unwrap(draft, *whole.span(2))
+    if (box := _BOXED.fullmatch(draft.text)) and _balanced(box[1]):
+        words = _LATEX_TEXT.fullmatch(draft.text, *box.span(1))
+        _unwrap(draft, *(words if words and _balanced(words[1]) else box).span(1))
+
+
+def _balanced(text: str) -> bool:
+    depths = list(accumulate((1 if brace == "{" else -1 for brace in re.findall("[{}]", text)), initial=0))
+    return min(depths) == depths[-1] == 0
 
 
 def _unwrap(draft: Draft, start: int, end: int) -> None:

@@ -84,6 +84,29 @@ LEAKS = [
     "<start> {} <end>",
     "_go {} _eos",
     "__start__ {} __end__",
+    "<|think|>Hm<|end|><|begin|>assistant<|content|>{}<|end|>",
+    "Hm<|end|><|begin|>assistant<|content|>{}<|end|>",
+    "Hm<|end|><|start|>assistant<|channel|>final<|message|>{}<|return|>",
+    "<unused94>thought\nHm<unused95>{}",
+    "<|inner_prefix|>Hm<|inner_suffix|>{}",
+    "<|think_start|>Hm<|think_end|>{}",
+    "<|reasoning|>Hm<|/reasoning|>{}",
+    "<start_working_out>Hm<end_working_out><SOLUTION>{}</SOLUTION>",
+    "Here are my reasoning steps:\nHm\n[BEGIN FINAL RESPONSE]\n{}\n[END FINAL RESPONSE]<|end|>",
+    "Thinking...\nHm\n...done thinking.\n\n{}",
+    "{}<extra_id_1>User\nAnd back?",
+    "<extra_id_0>System\n\n<extra_id_1>User\nWell?\n<extra_id_1>Assistant\n{}\n<extra_id_1>",
+    "{}<end_of_utterance>",
+    "<BOS_TOKEN>{}<EOS_TOKEN>",
+    "{}<eop>",
+    "{}[e~[",
+    "]~b]ai\n{}",
+    "]~!b[]~b]system\nBe brief.[e~[\n]~b]user\nWell?[e~[\n]~b]ai\n{}[e~[",
+    "en_XX {}",
+    "</s>eng_Latn {}</s>",
+    "$\\boxed{{{}}}$",
+    "\\[ \\boxed{{\\text{{{}}}}} \\]",
+    "<answer>\\boxed{{{}}}</answer>",
     "Cy: {}",
     "**CY:** {}",
     "[Cy]: {}",
@@ -132,6 +155,11 @@ def test_reasoning_that_is_cut_off_leaves_an_empty_reply(text):
         (ASKED, f"{ASKED} {REPLY}"),
         (ASKED, f"<s> when does the ferry leave ? {REPLY}"),
         (ASKED, f"User: {ASKED}\nAssistant: {REPLY}"),
+        (ASKED, f"A chat between a user and a helper, who is polite. USER: {ASKED} ASSISTANT: {REPLY}"),
+        (ASKED, f"Below is a task.\n\n### Instruction:\n{ASKED}\n\n### Response:\n{REPLY}"),
+        (ASKED, f"Below is a task.\n\n### Instruction:\n{ASKED}\n\n### Input:\n\n### Response:\n{REPLY}"),
+        (ASKED, f"Q: {ASKED}\nA: {REPLY}"),
+        (ASKED, f"Human: {ASKED}\nGPT: {REPLY}"),
         (ASKED, f"system\nBe brief.\nuser\n{ASKED}\nassistant\n{REPLY}"),
         (f"<|user|>\n{ASKED}<|end|>\n<|assistant|>\n", f"{ASKED} {REPLY}"),
         ("渡轮几点钟出发呢？", f"渡轮几点钟出发呢？{REPLY}"),
@@ -187,6 +215,56 @@ def test_ordinary_text_survives(text, context):
     rows = [{"prediction": text, "speaker": "Cy", "context": context}]
     assert seen(rows) == [text]
     assert scores(rows, "leak_rate") == {"leak_rate": 0}
+
+
+def test_a_choice_after_an_echo_is_no_cue():
+    assert seen([{"prompt": ASKED, "prediction": f"{ASKED}\nA: at noon"}]) == ["A: at noon"]
+
+
+def test_a_token_between_words_leaves_a_space():
+    assert seen(["good<pad><pad>bye<pad>!"]) == ["good bye!"]
+
+
+AMONG_WORDS = [
+    "oh, lovely plan </s> anyway see you",
+    "my Canon [EOS] 5D is old",
+    "type cut -d<sep> -f1 file",
+    "answer: ▁ is a block",
+    "en_US is my locale",
+    "\\boxed{a} or \\boxed{b}",
+]
+
+
+@pytest.mark.parametrize("text", AMONG_WORDS)
+def test_one_token_in_mid_sentence_cuts_no_reply(text):
+    assert seen([text, REPLY]) == [text, REPLY]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *AMONG_WORDS,
+        "<thinking> hmm, maybe not",
+        "Lovely plan! </s> See you",
+        "it stops at <|endoftext|> every time",
+        "put <think> and </think> around it",
+    ],
+)
+def test_a_reference_loses_no_words_to_a_token_among_them(text):
+    assert signed([{"prediction": REPLY, "reference": text}] * 3) == ""
+
+
+def test_a_system_that_writes_end_tokens_is_cut_in_mid_sentence_too():
+    assert seen(["at noon </s> and so", "at ten </s>"]) == ["at noon", "at ten"]
+    assert seen(["at noon<|endoftext|>and so"]) == ["at noon"]
+
+
+@pytest.mark.parametrize("block_rows", [1, 100])
+def test_later_turns_of_a_conversation_get_the_cleaned_context(monkeypatch, block_rows):
+    monkeypatch.setattr("mpc_eval.records.conversations.BLOCK_ROWS", block_rows)
+    turns = [["Ann", "<think>we sail at noon</think>I have tickets."], ["Bob", "we sail at noon"]]
+    assert scores([{"turns": turns}], "context_copy,leak_rate") == {"context_copy": 0, "leak_rate": 50}
+    assert scores([{"turns": turns}], "context_copy", raw=True)["context_copy"] > 0
 
 
 def test_a_reply_may_start_as_a_short_turn_did():
@@ -276,7 +354,21 @@ def test_nothing_is_added_and_no_mixture_fails(pieces):
 
 
 @pytest.mark.parametrize(
-    "piece", ["<think>", "a</think>", "<s>a ", "<answer>", "</answer>", " ", "user\n", "a@", "<|"]
+    "piece",
+    [
+        "<think>",
+        "a</think>",
+        "<s>a ",
+        "<answer>",
+        "</answer>",
+        " ",
+        "user\n",
+        "a@",
+        "<|",
+        "a </s> ",
+        "a<pad>",
+        "} ",
+    ],
 )
 def test_long_texts_take_no_quadratic_time(piece):
     start = time.process_time()
