@@ -1,5 +1,6 @@
 """Lists of chat messages, whose last message is often the reply and no part of its context."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +27,12 @@ def last_reply(messages: Any) -> str | None:
         return values.turn(messages[-1], len(messages) - 1).text
     except ValueError:
         return None
+
+
+def last_path(column: str, messages: Sequence[Any]) -> str:
+    """The path to the text of the last message, for ``--field``."""
+    key = next((key for key in ("content", "value", "text") if key in messages[-1]), "content")
+    return f"{column}.-1.{key}"
 
 
 def without_reply(block: MappedTable) -> MappedTable:

@@ -8,6 +8,7 @@ from typing import Any
 from mpc_eval.records import values
 from mpc_eval.records.fitness import Fitness, is_numeric
 from mpc_eval.records.mapped import MappedTable
+from mpc_eval.records.rivals import rival_reply, two_replies
 from mpc_eval.records.schema import (
     CHATS,
     EITHER_SIDE,
@@ -163,14 +164,12 @@ class FieldMap:
             or self._has_gold()
         ):
             return
-        for other in sorted(filter(may_name_a_reply, self.names - {*self._fixed.values()})):
-            first = table.first(other)
-            if isinstance(first, str) and not is_numeric(first):
-                raise InputError(
-                    f"{self.label}: {excerpt(names[0])} and {excerpt(other)} could each be the prediction; pass "
-                    f"{option('prediction', other)} {option('reference', names[0])}, or if there is no gold reply, "
-                    f"{option('prediction', names[0])}"
-                )
+        others = self.names - {*self._fixed.values()}
+        firsts = {name: table.first(name) for name in sorted(filter(may_name_a_reply, others))}
+        named = [name for name, first in firsts.items() if isinstance(first, str) and not is_numeric(first)]
+        other = named[0] if named else rival_reply(table, others, any_name=plain_name(names[0]) == "answer")
+        if other:
+            raise two_replies(self.label, names[0], other)
 
     def _has_gold(self) -> bool:
         return any(map(holds_references, [*self._candidates, *self._fixed, *self._supplied]))

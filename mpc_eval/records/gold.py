@@ -24,7 +24,7 @@ class GoldFile:
     """The test set's fields of one source. It never supplies what a system wrote."""
 
     def __init__(self, source: Source, requested: Mapping[str, str], encoding: str) -> None:
-        self.label = source.label
+        self.label, self.in_memory = source.label, not source.paths
         own = {
             name: column
             for name, column in requested_fields(requested).items()

@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from mpc_eval.records.formats.objects import only_counts
 from mpc_eval.records.gold import GoldFile, keys_in
 from mpc_eval.records.mapped import MappedTable
-from mpc_eval.records.schema import Owner, option, owner_of
-from mpc_eval.records.table import Order, Table
+from mpc_eval.records.schema import Owner, holds_references, option, owner_of
+from mpc_eval.records.table import INDEX, Order, Table
 from mpc_eval.support.errors import InputError, excerpt
 from mpc_eval.support.names import natural_order, plain_name
 
 _KEY = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|uid|uuid|guid|qid|turn|row|no)|unnamed: 0)$|[a-z]I[dD]$")
 # Such a column often numbers the rows of its own file, and is then no key to another.
 _COUNTER = re.compile(r"idx|index|row|no|turn|unnamed:0")
-_BY_POSITION = "to join by position all the same, pass --field id="
 
 
 def names_a_key(name: str) -> bool:
@@ -45,12 +45,32 @@ class Join:
         self._trusts_position = gold.fields.requested.get("id") == ""
         self.by_id = "id" in first.columns and "id" in gold.whole.columns
         self.key: SharedKey | None = None
+        self._last_numbers: dict[tuple[str, int], int] = {}
+        """By column and count of rows, the number that a block ended with."""
         if self.by_id:
-            gold.check_ids()
-            self.key = SharedKey((first.columns["id"],), (gold.whole.columns["id"],))
+            self.key = self._id_key(first)
         elif not self._trusts_position:
             self.key = self._other_key(first)
         self.by_position = not self.key and (self._trusts_position or first.table.order != Order.NUMBERED)
+
+    def _id_key(self, own: MappedTable) -> SharedKey:
+        """A name such as ``custom_id`` that both files have wins over an ``id`` that may be another numbering."""
+        gold = self.gold.whole
+        names = own.columns["id"], gold.columns["id"]
+        if names[0] != names[1] and "id" not in self.gold.fields.requested:
+            for name in names:
+                is_shared = plain_name(name) != "id" and name in own.table.names & gold.table.names
+                if is_shared and self.gold.is_keyed_by((name,)):
+                    return SharedKey((name,), (name,))
+        self.gold.check_ids()
+        return SharedKey(names[:1], names[1:])
+
+    def _id_option(self, column: str) -> str:
+        """References in memory come from Python, which has a keyword for the option."""
+        return f"fields={ {'id': column}!r}" if self.gold.in_memory else option("id", column)
+
+    def _by_position(self) -> str:
+        return f"to join by position all the same, pass {self._id_option('')}"
 
     def part(self, own: MappedTable, seen: int) -> MappedTable:
         """The rows that go with a block which follows ``seen`` rows of its system."""
@@ -69,7 +89,7 @@ class Join:
 
     def _rows(self, own: MappedTable, seen: int) -> Sequence[int]:
         if self.key:
-            keys = own.keys("id") if self.by_id else keys_in(own.table, self.key.own)
+            keys = keys_in(own.table, self.key.own)
             rows = self.gold.rows_by(self.key.gold)
             try:
                 return list(map(rows.__getitem__, keys))
@@ -88,9 +108,16 @@ class Join:
 
     def _missing(self, own: MappedTable, row: int, key: object, seen: int) -> InputError:
         message = f"{own.table.place(row)}: the {'id' if self.by_id else self.key} {excerpt(key)} is not in "
+        gold = self.gold.whole.table
+        for name in sorted(gold.names) if self.by_id and key is not None else ():
+            if _is_own_key(gold, name) and key in self.gold.rows_by((name,)):
+                advice = f"; to join by its {excerpt(name)}, pass {self._id_option(name)}"
+                return InputError(message + self.gold.label + advice)
         could_align = own.table.order != Order.LOST and seen + own.table.size <= self.gold.size
-        advice = "; if the files are in the same order, and number their rows differently, pass --field id="
-        return InputError(message + self.gold.label + (advice if could_align else ""))
+        advice = f"; if the files are in the same order, and number their rows differently, pass {self._id_option('')}"
+        return InputError(
+            message + self.gold.label + (advice if could_align else "; give both files the same ids")
+        )
 
     def _numbered_rows(self, own: MappedTable) -> list[int]:
         rows = []
@@ -110,12 +137,27 @@ class Join:
         for name in sorted(own.table.names - written, key=lambda name: (not names_a_key(name), name)):
             other = spellings.get(plain_name(name))
             if other is None:
+                other = self._same_texts(own, name)
+            if other is None:
                 continue
             firsts = own.table.first(name), self.gold.whole.table.first(other)
-            is_text = all(isinstance(first, str) and " " in first for first in firsts)
+            is_text = all(map(_is_text, firsts))
             is_key = names_a_key(name) and all(isinstance(first, str | int | float) for first in firsts)
             if is_key or (is_text and own.table.typed(name, str) and self.gold.whole.table.typed(other, str)):
                 yield SharedKey((name,), (other,))
+
+    def _same_texts(self, own: MappedTable, name: str) -> str | None:
+        """The column under which the references hold this one's texts, as ``question`` may for ``prompt``."""
+        gold = self.gold.whole
+        # One row's reference is often the next row's context, so references match only references.
+        others = [
+            other
+            for other in sorted(gold.table.names - own.table.names)
+            if _is_reference(gold, other) == _is_reference(own, name) and _is_text(gold.table.first(other))
+        ]
+        if not others or not _is_text(first := own.table.first(name)):
+            return None
+        return next((other for other in others if first in gold.table.values(other)), None)
 
     def _other_key(self, own: MappedTable) -> SharedKey | None:
         shared = list(self._shared(own))
@@ -144,13 +186,18 @@ class Join:
             if ids != sorted(ids, key=natural_order):
                 raise InputError(
                     f"{own.table.place(0)}: batch output comes in any order, so give each row of {self.gold.label} "
-                    f"its request's custom_id; {_BY_POSITION}"
+                    f"its request's custom_id; {self._by_position()}"
                 )
+        # pandas objects are aligned by their indexes, whatever their ids.
+        confirmed = self.gold.in_memory and INDEX in own.table.names & self.gold.whole.table.names
         for key in (*self._shared(own), *self._ids_by_other_names(own)):
             keys, rows = keys_in(own.table, key.own), self.gold.rows_by(key.gold)
             if not names_a_key(key.own[0]) and 2 * len(rows) <= self.gold.size:
                 continue
             expected = keys_in(self.gold.whole.table.take(range(seen, seen + len(keys))), key.gold)
+            confirmed |= (
+                keys == expected and not names_a_counter(key.own[0]) and len(set(keys)) > len(keys) / 2
+            )
             if keys == expected or not rows.keys() >= set(keys):
                 continue
             row = next(
@@ -158,13 +205,32 @@ class Join:
             )
             remedy = "give both files an id"
             if self.gold.is_keyed_by(key.gold) and names_a_key(key.own[0]):
-                remedy = (
-                    f"to join by it, pass {option('id', key.gold[0] if 'id' in own.columns else key.own[0])}"
-                )
+                remedy = f"to join by it, pass {self._id_option(key.gold[0] if 'id' in own.columns else key.own[0])}"
             raise InputError(
                 f"{own.table.place(row)}: {key} is {excerpt(keys[row])}, but {excerpt(expected[row])} in that row of "
-                f"{self.gold.label}; {remedy}, or {_BY_POSITION}"
+                f"{self.gold.label}; {remedy}, or {self._by_position()}"
             )
+        if not confirmed:
+            self._check_numbering(own, seen)
+
+    def _check_numbering(self, own: MappedTable, seen: int) -> None:
+        """Ids that number as many rows as there are references, out of order, may be their row numbers."""
+        for name in sorted(own.table.names - {INDEX}):
+            if name != own.columns.get("id") and not names_a_key(name):
+                continue
+            before = self._last_numbers.get((name, seen))
+            numbers = _row_numbers(own.table, name)
+            if not numbers:
+                continue
+            self._last_numbers[name, seen + len(numbers)] = numbers[-1]
+            numbers = numbers if before is None else [before, *numbers]
+            is_dense = max(numbers) - min(numbers) < self.gold.size
+            if is_dense and numbers != sorted(numbers) and len(set(numbers)) == len(numbers):
+                raise InputError(
+                    f"{own.table.place(0)}: the rows are not in the order of {excerpt(name)} "
+                    f"({', '.join(map(str, numbers[:4]))}, ...), which {self.gold.label} lacks; if the references "
+                    f"are in that order, sort the rows by it or give both files an id, or {self._by_position()}"
+                )
 
     def _ids_by_other_names(self, own: MappedTable) -> Iterator[SharedKey]:
         """One file's id, beside each of the other's columns that is named like a key."""
@@ -178,6 +244,23 @@ class Join:
         for name, other in pairs:
             if names_a_key(other) and _is_own_key(own.table, name) and _is_own_key(gold.table, other):
                 yield SharedKey((name,), (other,))
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and " " in value
+
+
+def _is_reference(block: MappedTable, name: str) -> bool:
+    return any(holds_references(field) and column == name for field, column in block.columns.items())
+
+
+def _row_numbers(table: Table, name: str) -> list[int]:
+    """The column's values, if all are whole numbers."""
+    with suppress(InputError):
+        if str(table.first(name)).isdecimal():
+            numbers = [key for key in keys_in(table, (name,)) if isinstance(key, int)]
+            return numbers if len(numbers) == table.size else []
+    return []
 
 
 def _is_own_key(table: Table, name: str) -> bool:

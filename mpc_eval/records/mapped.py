@@ -102,7 +102,11 @@ class MappedTable:
                         f", or if the second is the gold reply, {first} {option('reference', f'{column}.1')}"
                     )
                 return f"join tokens into one text, or to score the first of several samples, pass {first}"
-            return f"if these are the turns of a conversation, pass {option('turns', column)}"
+            turns = f"if these are the turns of a conversation, pass {option('turns', column)}"
+            if values.role(found[-1]) and (last := [*_paths_to_text(found[-1], f"{column}.-1", depth=3)]):
+                path = next((path for path in last if path.endswith((*_TEXT_KEYS, "value"))), last[-1])
+                return f"if the last message is the reply, pass {option(field, path)}; {turns}"
+            return turns
         paths = list(_paths_to_text(found, column, depth=6))
         paths = [path for path in paths if path.rpartition(".")[2] in _TEXT_KEYS] or paths
         if paths and not isinstance(found, str):

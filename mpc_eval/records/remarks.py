@@ -51,8 +51,8 @@ def _on_missing_references(fields: FieldMap, sample: MappedTable) -> Iterator[st
     elif chat in CHATS and "prediction" in sample.columns:
         last = map(chats.last_reply, sample.table.parsed(sample.columns["context"]))
         if None not in last and not sample.table.implied:
-            key = "content" if "content" in sample.table.first(chat)[-1] else "value"
-            yield f"if its last messages are the gold replies, pass {option('reference', f'{chat}.-1.{key}')}"
+            path = chats.last_path(chat, sample.table.first(chat))
+            yield f"if its last messages are the gold replies, pass {option('reference', path)}"
     for name, field in fields.fitness.unfit.items():
         if field == "reference" and not replies and sample.table.typed(name, str):
             yield f"{excerpt(name)} holds only numbers; if they are the gold replies, pass {option(field, name)}"

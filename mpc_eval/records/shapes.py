@@ -8,6 +8,7 @@ from typing import Any
 
 from mpc_eval.records import chats, parlai, values
 from mpc_eval.records.formats.wanted import Wanted
+from mpc_eval.records.rivals import rival_reply, two_replies
 from mpc_eval.records.schema import CHATS, may_name_a_reply, names_side, view_name
 from mpc_eval.records.table import Order, Table, follow
 from mpc_eval.support.errors import InputError
@@ -125,6 +126,15 @@ def _harness_prompt(arguments: Any) -> str | None:
     return prompt if isinstance(prompt, str) else None
 
 
+def _pipeline_reply(messages: Any) -> Any:
+    reply = chats.last_reply(messages)
+    return messages if reply is None else reply
+
+
+def _pipeline_context(messages: Any) -> Any:
+    return messages[:-1] if isinstance(messages, list) else None
+
+
 SHAPES = (
     Shape(
         "OpenAI or vLLM batch output",
@@ -179,6 +189,15 @@ SHAPES = (
     Shape(
         "MPCEval's continuations", ("prediction",), ("prediction.0.utterance",), {"turns": View("prediction")}
     ),
+    Shape(
+        "chats from a Transformers pipeline",
+        ("generated_text",),
+        ("generated_text.0.role",),
+        {
+            "prediction": View("generated_text", _pipeline_reply),
+            "context": View("generated_text", _pipeline_context),
+        },
+    ),
     Shape("a ParlAI world log", ("dialog",), ("dialog.0.0.text",), last_resort=True, unfold=parlai.unfold),
     *(
         Shape(
@@ -199,6 +218,8 @@ def reshaped(tables: Iterable[Table], wanted: Wanted, supplied: Collection[str] 
     for table in tables:
         if shape is None:
             shape = next((shape for shape in SHAPES if _fits(shape, table, wanted)), None)
+            if shape and shape.columns[-1] in CHATS:
+                _check_other_replies(shape.columns[-1], table, wanted, supplied)
         elif shape.columns[-1] not in table.names and any(
             names_side(name, wanted.side) for name in table.names
         ):
@@ -216,8 +237,21 @@ def reshaped(tables: Iterable[Table], wanted: Wanted, supplied: Collection[str] 
             yield shaped.remarking({f"read as {shape.name}": 1})
 
 
+def _check_other_replies(column: str, table: Table, wanted: Wanted, supplied: Collection[str]) -> None:
+    """Beside another reply, a chat's last message is more likely the gold one."""
+    chat = table.first(column)
+    if wanted.side != "prediction" or "prediction" in wanted.requested or chats.last_reply(chat) is None:
+        return
+    has_gold = any(names_side(name, "reference") for name in (*table.names, *supplied))
+    others = table.names - {*wanted.requested.values()}
+    if rival := rival_reply(table, others, any_name=not (has_gold or wanted.requested.get("reference"))):
+        raise two_replies(table.place(0), chats.last_path(column, chat), rival)
+
+
 def _fits(shape: Shape, table: Table, wanted: Wanted) -> bool:
     if not table.names.issuperset(shape.columns):
+        return False
+    if wanted.requested.get("turns") == shape.columns[-1] and "prediction" in shape.views:
         return False
     if shape.last_resort:
         if any(names_side(name, wanted.side) or may_name_a_reply(name) for name in table.names):

@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,9 @@ from mpc_eval.records.table import Table
 from mpc_eval.support.errors import InputError, excerpt
 from mpc_eval.support.files import open_input, uncompressed
 from mpc_eval.support.names import natural_order, unique_names
+
+_SENTENCE = re.compile(r"\s|\w[.!]$|^[^\W\d_]+\?$|[，。！？]")
+_FILE_NAME = re.compile(rf"(?i)({'|'.join(map(re.escape, ['.txt', *SUFFIXES]))})(\.(gz|bz2|xz))?$")
 
 
 @dataclass
@@ -101,13 +104,22 @@ def _holds_rows(mapping: Mapping[Any, Any]) -> bool:
             return True
         return is_table(value) or _are_paths(value) or _are_paths([value])
 
-    if is_keyed_by_row(mapping):
+    if is_keyed_by_row(mapping) or _are_texts(mapping.values()):
         return True
     # {"baseline": replies, "candidate": replies} names systems, although "candidate" could be a column.
     known = [str(key) for key, value in mapping.items() if names_a_field(str(key)) and not is_source(value)]
     if not any(map(names_a_text, known)):
         return False
     return len(known) > 1 or len(mapping) == 1 or "prediction" in known
+
+
+def _are_texts(items: Collection[Any]) -> bool:
+    """Whether they are replies: some read like a sentence, and none like a file."""
+    if not all(isinstance(item, str) for item in items):
+        return False
+    if not any(_SENTENCE.search(item) and not re.search(r"[/\\*]", item) for item in items):
+        return False
+    return not any(_FILE_NAME.search(item) or os.path.exists(item) for item in items)  # noqa: PTH110
 
 
 def _are_paths(items: Any) -> bool:

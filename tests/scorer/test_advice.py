@@ -70,6 +70,20 @@ TURNS = [{"speaker": "Al", "text": reply} for reply in REPLIES]
 CASES = {
     "answer is gold": (each(lambda a, r, g: {"answer": g, "generated answer": r}), None, 0, ROWS),
     "a model's name": (each(lambda a, r, g: {"answer": g, "gpt4_answer": r}), None, 0, ROWS),
+    **{
+        f"answer and {name}": ([{"question": a, "answer": g, name: r} for a, r, g in TRIPLES], None, 0, ROWS)
+        for name in ("result", "outputs", "gen", "generate", "decoded", "text", "gpt4", "ours")
+    },
+    "output and result": (each(lambda a, r, g: {"input": a, "output": g, "result": [r]}), None, 0, ROWS),
+    "chat and result": (each(lambda a, r, g: {"messages": chat(a, g), "result": r}), None, 0, ROWS),
+    "chat and a remark": (each(lambda a, r, g: {"messages": chat(a, r), "extra": g}), None, 1, REPLIES),
+    "chat as a reply": (each(lambda a, r, g: {"output": chat(a, r), "gold": g}), None, 0, ROWS),
+    "ids out of order": (
+        [{"id": i, "pred": reply} for i, reply in zip(SHUFFLED, REPLIES, strict=True)],
+        "\n".join(GOLD),
+        0,
+        ROWS,
+    ),
     "no gold": (each(lambda a, r, g: {"response": r, "raw_response": a}), None, 1, REPLIES),
     "either side": (each(lambda a, r, g: {"response": r, "output": g}), None, 0, ROWS),
     "the other side": (each(lambda a, r, g: {"response": g, "output": r}), None, 1, ROWS),

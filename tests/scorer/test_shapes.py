@@ -315,7 +315,7 @@ def test_python_objects(clean):
 
 def test_a_default_index_beside_a_shuffled_one_has_two_readings():
     gold = pd.Series(GOLD).iloc[SHUFFLED]
-    with pytest.raises(InputError, match="--field id=index"):
+    with pytest.raises(InputError, match="'id': 'index'"):
         system(pd.Series(REPLIES), references=gold)
     with pytest.raises(InputError, match="sort_index"):
         system({"prediction": pd.Series(REPLIES), "reference": gold})

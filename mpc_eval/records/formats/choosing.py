@@ -11,7 +11,7 @@ from mpc_eval.records.formats.arrow import parquet_tables
 from mpc_eval.records.formats.delimited import delimited_tables
 from mpc_eval.records.formats.json_document import MAX_DOCUMENT, json_tables
 from mpc_eval.records.formats.lines import Lines, line_blocks
-from mpc_eval.records.formats.text import refuse_other_layouts, text_tables
+from mpc_eval.records.formats.text import are_printed_lists, list_tables, refuse_other_layouts, text_tables
 from mpc_eval.records.formats.wanted import Wanted
 from mpc_eval.records.formats.workbook import workbook_tables
 from mpc_eval.records.schema import names_a_text
@@ -58,6 +58,8 @@ def _tables(stream: BinaryIO, path: Path, name: str, wanted: Wanted) -> Iterator
         return delimited_tables(blocks, _reread(path, name, wanted.encoding), name, wanted.is_known)
     if kind == "text":
         return text_tables(blocks, name, wanted.side)
+    if kind == "lists":
+        return list_tables(blocks, name, wanted.side)
     if kind == "fairseq":
         return fairseq.log_tables(blocks, name)
     return json_tables(blocks, name, wanted)
@@ -70,6 +72,8 @@ def _reread(path: Path, name: str, encoding: str) -> Iterator[Lines]:
 
 def _sniff(text: str, name: str, wanted: Wanted) -> str:
     """Standard input and unknown suffixes are plain text unless they open with a record or a header."""
+    if are_printed_lists(text):
+        return "lists"
     head = text[:_HEAD]
     opens_json = re.match(r"""\s*(\[\s*){0,2}\{\s*["']|\s*(\[\s*){1,2}"[^\n]*"\s*[,\]]""", head)
     if opens_json or len(re.findall(r'(?m)^\{".*\}\r?$', head)) > 1:

@@ -10,6 +10,7 @@ from typing import Any
 
 from mpc_eval.records.formats.grid import MAX_TITLE_ROWS, grid_tables, likeliest_header, no_header
 from mpc_eval.records.formats.lines import MAX_LINE, Lines
+from mpc_eval.records.schema import names_a_text
 from mpc_eval.records.table import Table
 from mpc_eval.support.errors import InputError
 
@@ -17,6 +18,8 @@ _SEPARATORS = ",;\t|"
 _MAX_HEADER = 100_000
 # A quote that opens a cell of a TSV, and does not close at the next tab or the end of its line.
 _OPEN_QUOTE = re.compile(r'"(?<![^\t\n]")(?!(?:[^"\t\n]|"")*+"(?![^\t\r\n]))')
+_MARKDOWN_RULE = re.compile(r"(?=.*\|)(?=.*--)[-:| \r]+")
+_BAR = re.compile(r"(?<!\\)\|")
 
 
 def delimited_tables(
@@ -33,13 +36,54 @@ def delimited_tables(
     later = (text for _, text in islice(again, 1, None))
     raw = separator == "\t" and _quotes_are_text(head, later)
     lines = chain.from_iterable(map(io.StringIO, chain([head], texts)))
-    reader = csv.reader(
-        lines, delimiter=separator, strict=True, quoting=csv.QUOTE_NONE if raw else csv.QUOTE_MINIMAL
-    )
-    rows = _numbered_rows(reader, title_lines, name)
+    top = [*head.split("\n", 2)[:2], ""]
+    if separator == "|" and _MARKDOWN_RULE.fullmatch(top[1]):
+        rows = _markdown_rows(lines, title_lines)
+    else:
+        reader = csv.reader(
+            lines,
+            delimiter=separator,
+            strict=True,
+            quoting=csv.QUOTE_NONE if raw else csv.QUOTE_MINIMAL,
+            skipinitialspace=_spaces_follow(separator, top[0], top[1], head),
+        )
+        rows = _numbered_rows(reader, title_lines, name)
     _, header = next(rows)
+    sample = list(islice(rows, MAX_TITLE_ROWS))
+    quoted = top[0].startswith('"') and top[1].startswith('"')
+    if _have_row_names([row for _, row in sample if row], header, quoted, separator):
+        header = ["", *header]
+    rows = chain(sample, rows)
     for table in grid_tables(header, rows, name, "line"):
         yield replace(table, decimal_comma=separator == ";")
+
+
+def _markdown_rows(lines: Iterable[str], title_lines: int) -> Iterator[tuple[int, list[str]]]:
+    """Cells are padded and never quoted, and a rule follows the header."""
+    for number, line in enumerate(lines, title_lines + 1):
+        if number != title_lines + 2:
+            yield number, [cell.strip().replace("\\|", "|") for cell in _BAR.split(line)]
+
+
+def _spaces_follow(separator: str, header: str, first_row: str, head: str) -> bool:
+    """Whether a space after the separator is layout, so that a quote after it opens a cell."""
+    spaced = f"{separator} "
+    if separator == "\t" or not (spaced in header or re.search(f'[^"]"{re.escape(spaced)}"[^"]', first_row)):
+        return False
+    try:
+        list(csv.reader(io.StringIO(head), delimiter=separator, strict=True, skipinitialspace=True))
+    except csv.Error as error:
+        return "end of data" in str(error)
+    return True
+
+
+def _have_row_names(rows: list[list[str]], header: list[str], quoted: bool, separator: str) -> bool:
+    """R starts each row with its name, for which the header has no cell."""
+    if not rows or any(len(row) != len(header) + 1 for row in rows) or not any(row[-1] for row in rows):
+        return False
+    names = {row[0] for row in rows}
+    are_numbers = separator == "\t" and names_a_text(header[0]) and all(map(str.isdecimal, names))
+    return len(names) == len(rows) and (are_numbers or (quoted and not any(" " in name for name in names)))
 
 
 def _numbered_rows(reader: Any, title_lines: int, name: str) -> Iterator[tuple[int, list[str]]]:
@@ -70,7 +114,10 @@ def _find_header(head: str, name: str, known: Callable[[str], bool]) -> tuple[in
 
     candidates = []
     for preference, separator in enumerate(_SEPARATORS):
-        rows = [next(csv.reader([line.replace("\r", "")], delimiter=separator)) for line in lines]
+        rows = [
+            next(csv.reader([line.replace("\r", "")], delimiter=separator, skipinitialspace=True))
+            for line in lines
+        ]
         if header := likeliest_header(rows, known, runs_on):
             candidates.append((header, preference, separator))
     if not candidates:

@@ -7,8 +7,12 @@ from dataclasses import replace
 from mpc_eval.records.formats.lines import Lines
 from mpc_eval.records.table import BLOCK_ROWS, Order, Table, numbered
 
-_LINE = re.compile(r"([STHD])-([0-9]{1,18})(?:\t(.*))?")
-_HYPOTHESIS = re.compile(r"\nH-[0-9]+\t-?([0-9]|inf|nan)")
+# A launcher may start each line with its process: "0: " from srun, "[default0]:" from torchrun.
+_PROCESS = r"(?: *[0-9]+: |\[[a-z]*[0-9]+\]: ?)?"
+# fairseq escapes a reference's unknown word so that nothing matches it, which a tokeniser would undo.
+_ESCAPED_UNKNOWN, _UNMATCHED = "<<unk>>", "UNKNOWNTOKENINREF"
+_LINE = re.compile(_PROCESS + r"([STHD])-([0-9]{1,18})(?:\t(.*))?")
+_HYPOTHESIS = re.compile(rf"\n{_PROCESS}H-[0-9]+\t-?([0-9]|inf|nan)")
 _COLUMNS = {"S": "context", "T": "reference", "H": "prediction", "D": "prediction"}
 
 
@@ -28,6 +32,8 @@ def log_tables(blocks: Iterable[Lines], name: str) -> Iterator[Table]:
             if match is None:
                 continue
             letter, sample, rest = match[1], int(match[2]), match[3] or ""
+            if letter == "T":
+                rest = rest.replace(_ESCAPED_UNKNOWN, _UNMATCHED)
             # A source or a target that comes again starts another run's sample.
             if sample not in latest or (letter in "ST" and letter in latest[sample]):
                 latest[sample] = {}

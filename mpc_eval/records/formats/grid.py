@@ -20,6 +20,7 @@ _TOTAL = re.compile(
 )
 # These follow a mean, but alone they are more likely a speaker or a kind of question.
 _NEVER_FIRST = {"min", "max", "count", "media", "sd"}
+_PLACEHOLDER = re.compile(r"\s*([-–—/]*|n/?a|nan)\s*", re.IGNORECASE)
 
 Cells = tuple[str, ...]
 
@@ -46,13 +47,17 @@ def likeliest_header(
     """
 
     def known_cells(row: Sequence[str]) -> int:
-        return len({cell for cell in row if cell and known(cell.strip())})
+        names = {cell for cell in row if cell and known(cell.strip())}
+        if all(name.strip().isdecimal() for name in names) and any(len(cell.split()) > 3 for cell in row):
+            return 0  # beside a sentence, a number counts rows and names no column
+        return len(names)
 
     filled = [(number, row) for number, row in enumerate(rows) if "".join(row).strip()]
     candidates, full_rows = [], 0
     for (number, row), (next_number, following) in zip(filled, [*filled[1:], (0, [])], strict=False):
         found, width = known_cells(row), sum(map(bool, row))
-        fits = (len(row) == len(following) or cut_short(next_number)) and width > 1
+        after_index = width == 1 and len(row) == 2 and not row[0]  # pandas gives its index no name
+        fits = (len(row) == len(following) or cut_short(next_number)) and (width > 1 or after_index)
         if sum(map(bool, following)) > width and known_cells(following) > found:
             fits = False  # a title such as "Model, ours", in a sheet that pads its rows
         if found and full_rows < 2:  # below two full rows it is data, in a file without a header
@@ -146,7 +151,7 @@ def _count_totals(titles: Cells, rows: list[Cells]) -> int:
 
 def _is_total(titles: Cells, row: Cells, above: list[Cells]) -> bool:
     """Numbers alone, or after a word such as "Total". Where that word could be a reply, they must add up."""
-    filled = [index for index, cell in enumerate(row) if cell.strip()]
+    filled = [index for index, cell in enumerate(row) if not _PLACEHOLDER.fullmatch(cell)]
     numeric = [index for index in filled if _number(row[index]) is not None]
     words = [index for index in filled if index not in numeric]
     if len(titles) < 2 or len(words) > 1 or (words and not _TOTAL.fullmatch(row[words[0]])):

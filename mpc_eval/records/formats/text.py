@@ -15,6 +15,7 @@ _HEAD_CHARACTERS = 100_000
 _LABEL = re.compile(r"[\W_]{0,5}([^\W\d_][\w ]{0,24}?)[ _-]{0,9}\d{0,9}(?:\]|\*{0,2} {0,9}[:：\t])")
 # A label of a log starts a line of every block. A name or a "Note:" in real replies is far rarer.
 _LONGEST_BLOCK = 15
+_PRINTED_LIST = re.compile(r"""\[(['"].*['"])?\]""")
 
 
 def text_tables(blocks: Iterable[Lines], name: str, side: str) -> Iterator[Table]:
@@ -33,6 +34,19 @@ def text_tables(blocks: Iterable[Lines], name: str, side: str) -> Iterator[Table
         yield Table.of_columns({side: lines}, numbered(name, "line", range(first, blank.start)))
     for table in blank_tables(name, side, blank):
         yield replace(table, padding=True)
+
+
+def are_printed_lists(text: str) -> bool:
+    """Whether each line is a list of texts as Python prints it, which JSON cannot read."""
+    if not text.lstrip().startswith("[") or not re.search(r"(?m)^\['", text):
+        return False
+    return all(map(_PRINTED_LIST.fullmatch, filter(None, map(str.strip, text.split("\n")))))
+
+
+def list_tables(blocks: Iterable[Lines], name: str, side: str) -> Iterator[Table]:
+    """Each line is read as a spreadsheet's cell that holds a list."""
+    filled = ((first, re.sub(r"(?m)^\[\](?=\r?$)", "['']", text)) for first, text in blocks)
+    return (replace(table, cells=True) for table in text_tables(filled, name, side))
 
 
 def blank_tables(name: str, column: str, lines: range) -> Iterator[Table]:
