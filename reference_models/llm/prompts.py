@@ -145,7 +145,7 @@ class Prompter:
             nothing = {
                 "turns": [],
                 "transcript": "",
-                "personas": [],
+                "persona": [],
                 "speaker": _NOBODY,
                 "cue": f"{_NOBODY}:",
             }
@@ -176,12 +176,11 @@ class Prompter:
         earlier, due = [shown(position) for position in numbers], shown(target.position)
         lines = [f"{_label(turn, links)} {turn['text']}" for turn in earlier]
         variables: dict[str, Any] = {"turns": earlier, "transcript": "\n".join(lines)}
-        people = item.options if item.task == "speaker" else [target.turn.speaker]
-        personas = [(name(person), self._persona(target, person)) for person in people if person]
-        variables["personas"] = [{"speaker": who, "traits": traits} for who, traits in personas if traits]
         if item.task == "speaker":
+            # Not even everyone's persona: a corpus may have them just for those whose turns are its examples.
             return variables
         variables["speaker"] = due["speaker"]
+        variables["persona"] = self._persona(target, target.turn.speaker) if target.turn.speaker else []
         if item.task == "addressee":
             return variables | {
                 "reply": due["text"],

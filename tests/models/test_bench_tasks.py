@@ -165,6 +165,10 @@ def test_anonymous_speakers_are_renamed_in_the_text_too():
     assert renamed("I will, Will. Willow?", {"Will": "X", "[a]+": "Y"}) == "I will, X. Willow?"
 
 
+def test_personas_do_not_mark_who_speaks_next():
+    assert list(map(prompt, questions("speaker", persona="tag"))) == list(map(prompt, questions("speaker")))
+
+
 def test_few_shot_examples_never_hold_a_tested_reply():
     with pytest.raises(InputError, match="has 0 examples of reply"):
         questions("reply", SMALL, shots=1)
