@@ -167,17 +167,18 @@ CASES: list[tuple[str, Trial, bool, float, float]] = [
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000, help="for each null; other cases get a fifth")
-    trials, data = parser.parse_args().trials, real_outputs.data_folder()
+    parser.add_argument("words", nargs="*", help="choose the lines whose case or outputs contain one")
+    given, data = parser.parse_args(), real_outputs.data_folder()
     ubuntu = Pool([real_outputs.hetermpc(data, name) for name in ("HeterBART", "HeterBERT", "FHeterBART")])
     names = ("6_gpt-j-6B", "0_gpt-j-6B", "0_gpt2-xl", "0_gpt2")
-    persona = Pool([real_outputs.few_shot_bot(data, name) for name in names])
+    talks = [real_outputs.few_shot_bot(data, name) for name in names]
+    persona = Pool(talks)
+    lone_rows = Pool([[row | {"dialogue_id": None} for row in rows] for rows in talks])
     lines = [
         (case, name, pool) for case in CASES for name, pool in (("Ubuntu", ubuntu), ("PersonaChat", persona))
     ]
-    for shots, old in (("6-shot", 0), ("0-shot", 1)):
-        lines.append(
-            ((f"GPT-J ({shots}) to GPT-2 XL", replaced(old, 2), False, 0, 1), "PersonaChat", persona)
-        )
+    weaker = ("GPT-J (6-shot) to GPT-2 XL", replaced(0, 2), False, 0, 1)
+    lines += [(weaker, "PersonaChat", persona), (weaker, "PersonaChat, by rows", lone_rows)]
     print(
         "| Case | Outputs | "
         + " | ".join(f"{size:,}" for size in SIZES)
@@ -186,7 +187,9 @@ def main() -> None:
     )
     missed = []
     for (label, trial, is_null, least, most), name, pool in lines:
-        rates = [rate(trial, pool, size, trials if is_null else trials // 5) for size in SIZES]
+        if given.words and not any(word in f"{label}, {name}" for word in given.words):
+            continue
+        rates = [rate(trial, pool, size, given.trials // (1 if is_null else 5)) for size in SIZES]
         print(f"| {label} | {name} | " + " | ".join(f"{100 * each:.1f}" for each in rates) + " |", flush=True)
         if not least <= min(rates) <= max(rates) <= most or (
             "GPT-J" in label and rates[SIZES.index(300)] < 0.75

@@ -155,6 +155,8 @@ class Metric:
     """False if a file without replies can have it, as with labels and losses."""
     sparse: bool = False
     """Whether a test set may well give what it needs in some rows only, as with labels and personas."""
+    decimals: int = 2
+    """The fewest that a table shows."""
 
     default: bool = False
     rare: bool = False
@@ -177,7 +179,7 @@ class Metric:
         lowest, highest = (
             end if isfinite(end) else None for end in (self.formula.lowest, self.formula.highest)
         )
-        largest, decimals = max(map(abs, scores), default=0), 2
+        largest, decimals = max(map(abs, scores), default=0), self.decimals
         if highest != 100 and 0 < largest < 1:
             decimals = min(2 - floor(log10(largest)), _MAX_DECIMALS)
         return Description(self.title, 0 if self.neutral else self.direction, lowest, highest, decimals)

@@ -109,6 +109,7 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         statistics=_bits,
         formula=Formula(_mean_nll, highest=inf, explain=lambda _: "there are no bytes"),
         basis=Basis("byte counts", _byte_counts),
+        decimals=3,
         default=True,
         rare=True,
     )

@@ -42,7 +42,7 @@ def find_echo(reply: str, turns: Sequence[str]) -> Echo | None:
     if not templated and not re.search(r"\w", without_markers(rest)):
         return None
     closed = templated or size >= _MANY_BYTES or _SENTENCE_END.search(prompt) or rest.startswith(("\n", "<"))
-    closed = closed or end_of_cue(reply[:end], rest)
+    closed = closed or end_of_cue(reply[:end], rest) > 0
     return Echo(end, bool(closed) and size >= _FEWEST_BYTES and not rest.startswith((".", ",", "?", "!")))
 
 

@@ -33,6 +33,15 @@ def bonferroni_level(least_p: Floats, budget: float) -> float:
     return budget / int(shares[np.argmax(reachable <= shares)])
 
 
+def simes_level(p: Floats, single: float) -> float:
+    """The level at which tests fail together: k of them may each have k times the level of a ``single`` one.
+
+    The chance that any fails stays within the budget, for tests that are independent or agree (Simes 1986).
+    """
+    levels = single * np.arange(1, len(p) + 1)
+    return float(levels[np.sort(p) <= levels].max(initial=single))
+
+
 def largest_loss(difference: Difference, metric: Metric, alpha: float, growth: float = 1) -> Floats:
     """The upper confidence bound of the true loss, as it would be on ``growth`` times as many units.
 

@@ -111,7 +111,10 @@ def test_an_error_that_quotes_the_request_drops_no_parameter_for_good():
     assert mock.requests[-1].body["temperature"] == 0
 
 
-def test_ctrl_c_waits_for_the_answers_in_flight():
+def test_ctrl_c_waits_for_the_answers_in_flight(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background shells ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def respond(request):
         if request.number == 5:
             os.kill(os.getpid(), signal.SIGINT)

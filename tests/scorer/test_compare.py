@@ -46,7 +46,7 @@ def test_references_that_differ_are_shown_and_a_difference_that_cannot_be_seen_i
         ("we met at the little cafe\u0301", "Unicode forms"),
     ]:
         with pytest.raises(InputError, match=message):
-            mpc_eval.compare(old, changed(B, 4, reference=text)[::-1])
+            mpc_eval.compare(old, changed(B, 4, reference=text)[::-1], profile="sacrebleu")
     assert mpc_eval.compare(old, changed(B, 4, reference="cafe\u0301"), references=old).comparisons
 
 

@@ -2,12 +2,14 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from scipy import stats
 
 import mpc_eval
 from benchmarks import gate_calibration as trials
 from mpc_eval import InputError
+from mpc_eval.stats.one_sided import simes_level
 from tests.scorer.support import made_up, write
 
 OLD = made_up(30)
@@ -370,3 +372,11 @@ def test_scores_missing_in_other_rows_fail_and_are_tested_where_both_have_them()
     tests = ["ttest", "permutation"]
     compared = mpc_eval.compare({"old": old, "new": new}, scores="judge", metrics="judge", tests=tests)
     assert [(each.difference, each.verdict) for each in compared.comparisons] == [(-1, "worse")] * 2
+
+
+@pytest.mark.parametrize(
+    "p", [[0.009, 0.5, 0.6], [0.02, 0.025, 0.029], [0.011, 0.021, 0.9], [0.015, 0.019, 0.04]]
+)
+def test_metrics_that_fall_together_fail_as_in_the_step_up_rule(p):
+    level = simes_level(np.array(p), 0.01)
+    assert [each <= level for each in p] == list(stats.false_discovery_control(p) <= 0.03)

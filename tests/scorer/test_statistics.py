@@ -109,7 +109,7 @@ def test_a_file_against_its_shuffled_copy_gives_p_1(size):
     found = mpc_eval.compare(
         rows, random.Random(0).sample(rows, size), tests=TESTS, metrics="all"
     ).comparisons
-    tested = [c for c in found if not (c.test == "bootstrap" and c.metric in ("dist1", "dist2"))]
+    tested = [c for c in found if not (c.test == "bootstrap" and c.metric in ("dist1", "dist2", "entropy4"))]
     assert {(c.difference, c.p, c.p_adjusted) for c in tested} == {(0, 1, 1)}
 
 

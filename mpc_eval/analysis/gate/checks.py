@@ -11,7 +11,7 @@ from mpc_eval.analysis.scan import Scan
 from mpc_eval.metrics.base import Metric, exempt
 from mpc_eval.metrics.formula import MIN_UNITS
 from mpc_eval.result import Check, Estimate, System
-from mpc_eval.support.arrays import Floats
+from mpc_eval.support.arrays import Array
 
 ROUNDING = 1e-9
 
@@ -117,7 +117,7 @@ class FixedChecks:
             yield Check(name, "max-drop", drop <= limit.points(before.value) + ROUNDING, message)
 
 
-def _scored_and_not(scan: Scan, metric: str) -> tuple[Floats, Floats]:
+def _scored_and_not(scan: Scan, metric: str) -> tuple[Array, Array]:
     """How many rows of each dialogue have a score, and how many have none."""
     counted = scan.statistics[metric].counted
     return np.bincount(scan.dialogues, counted), np.bincount(scan.dialogues, ~counted)

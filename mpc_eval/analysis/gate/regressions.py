@@ -17,7 +17,7 @@ from mpc_eval.analysis.slicing import slice_partition, whole_partition
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.diagnostics import COMMONEST
 from mpc_eval.result import Check
-from mpc_eval.stats.one_sided import bonferroni_level, largest_loss, loss_p, units_to_rule_out
+from mpc_eval.stats.one_sided import bonferroni_level, largest_loss, loss_p, simes_level, units_to_rule_out
 from mpc_eval.stats.paired import MIN_DIFFERING, Difference
 from mpc_eval.stats.partition import Partition
 from mpc_eval.support.arrays import Bools, Floats
@@ -105,10 +105,13 @@ class Regressions:
                 changed = replies_differ if each.metric.reads_reply else bool(each.difference.differing[0])
                 checks.append(self._within(each, changed))
         if tested := [self._for_turns(each) for each in overall if each.allowance is None]:
-            if self._needs_rows(whole.n_cells, len(tested)):
+            if too_few_dialogues := self._needs_rows(whole.n_cells, len(tested)):
                 by_row = self._drops(self._questions(Partition.of(self.evaluation.scans[0].rows)))
                 tested = [each for each in by_row if each.allowance is None]
-            level = bonferroni_level(np.concatenate([each.least_p for each in tested]), self.budget)
+            least = np.concatenate([each.least_p for each in tested])
+            level = bonferroni_level(least, self.budget)
+            if not too_few_dialogues:  # tests over their rows have no false alarms to spare
+                level = simes_level(np.concatenate([each.p for each in tested])[least <= level], level)
             checks += [self._against_baseline(each, level) for each in tested]
         return [*checks, *self._in_slices()]
 
