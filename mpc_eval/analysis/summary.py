@@ -8,6 +8,7 @@ import numpy as np
 from mpc_eval.analysis.advice import run_advice
 from mpc_eval.analysis.evaluation import Evaluation
 from mpc_eval.analysis.pairing import aligned
+from mpc_eval.analysis.repairs import LEAKED
 from mpc_eval.analysis.repeats import ITEM
 from mpc_eval.analysis.scan import Scan
 from mpc_eval.analysis.signature import signature
@@ -80,7 +81,7 @@ def _system(evaluation: Evaluation, runs: Sequence[Scan]) -> System:
         unit=unit,
         units=whole.n_cells,
         empty=round(sum(int(scan.empty.sum()) for scan in runs) / len(runs)),
-        leaked=round(sum(scan.tallies["leaked"] for scan in runs) / len(runs)),
+        leaked=round(sum(scan.tallies[LEAKED] for scan in runs) / len(runs)),
         vector_coverage=vector_coverage(first.tallies),
     )
     if not evaluation.by_dialogue:  # generated conversations have speakers, and so personas, of their own

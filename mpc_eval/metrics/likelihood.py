@@ -22,9 +22,13 @@ def _given(block: Block) -> Likelihoods | None:
     return likelihoods(block.records) if any(map(block.records.part_with, fields)) else None
 
 
+def _as_fingerprints(counts: Floats) -> Ints:
+    return np.nan_to_num(np.minimum(counts, 1e9)).astype(np.int64)
+
+
 def _token_counts(block: Block) -> Ints | None:
     given = _given(block)
-    return given and np.nan_to_num(np.minimum(given.n_tokens, 1e9)).astype(np.int64)
+    return given and _as_fingerprints(given.n_tokens)
 
 
 TOKEN_COUNTS = Basis("token counts", _token_counts)
@@ -42,7 +46,7 @@ def _bytes(block: Block) -> Floats | None:
 
 def _byte_counts(block: Block) -> Ints | None:
     sizes = _bytes(block)
-    return None if sizes is None else np.nan_to_num(np.minimum(sizes, 1e9)).astype(np.int64)
+    return None if sizes is None else _as_fingerprints(sizes)
 
 
 def _bits(block: Block) -> Statistics | None:

@@ -9,11 +9,10 @@ from math import isfinite
 import numpy as np
 
 from mpc_eval.metrics.base import Metric
-from mpc_eval.stats.paired import Difference
+from mpc_eval.stats.paired import POWER_LEVEL, Difference
 from mpc_eval.stats.student import critical_t
 from mpc_eval.support.arrays import Floats, divide
 
-_POWER = 0.8
 _GROWTHS = [1.05**step for step in range(400)]
 
 
@@ -66,7 +65,7 @@ def units_to_rule_out(difference: Difference, metric: Metric, room: float, alpha
     loss = -metric.direction * difference.value[0]
 
     def suffices(growth: float) -> bool:
-        slack = difference.uncertainty.on_more_units(growth).margin(2 * (1 - _POWER))[0]
+        slack = difference.uncertainty.on_more_units(growth).margin(POWER_LEVEL)[0]
         return bool(largest_loss(difference, metric, alpha, growth)[0] - loss + slack <= room)
 
     least = bisect_left(_GROWTHS, True, key=suffices)

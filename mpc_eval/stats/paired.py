@@ -13,7 +13,8 @@ from mpc_eval.stats.partition import Partition
 from mpc_eval.stats.runs import SMALLEST_P, Uncertainty, lent_to_single_run
 from mpc_eval.support.arrays import Array, Bools, Floats, run_sums
 
-_POWER = 0.8
+POWER_LEVEL = 2 * (1 - 0.8)
+"""The two-sided level whose margin a true difference needs on top, to be found four times in five."""
 MIN_DIFFERING = 5
 """Fewer than a score needs units, since the skew of two scores cancels in their difference."""
 
@@ -75,7 +76,7 @@ class Difference:
 
     def detectable(self, alpha: float) -> Floats:
         """The true difference that the two-sided t-test at level ``alpha`` finds four times in five."""
-        return np.asarray(self.uncertainty.margin(alpha) + self.uncertainty.margin(2 * (1 - _POWER)))
+        return np.asarray(self.uncertainty.margin(alpha) + self.uncertainty.margin(POWER_LEVEL))
 
 
 def differing_cells(runs: Sequence[Statistics], partition: Partition) -> Bools:
