@@ -40,13 +40,13 @@ def alarm(name: str, old: System, new: System, alpha: float) -> Check | None:
 
 def unpaired_check(name: str, old: System, new: System, level: float) -> Check | None:
     """Fisher's exact test, one-sided, against a saved baseline. None if that does not know the fault."""
-    from scipy.stats import hypergeom  # slow to import, and only a saved baseline needs it
-
     before, now = _faulty_rows(name, old), _faulty_rows(name, new)
     if before is None or now is None:
         return None
     if now / new.rows <= before / old.rows:
         return Check(name, "baseline", True, f"{_rates(before, old, now, new)}: no worse")
+    from scipy.stats import hypergeom  # slow to import, and needed only where a fault rose
+
     p = float(hypergeom.sf(round(now) - 1, old.rows + new.rows, round(before) + round(now), new.rows))
     what = f"{_FAULTS[name]} rose significantly" if p <= level else "within noise"
     return Check(name, "baseline", p > level, f"{_rates(before, old, now, new)}: {what} (p = {p:.2g})")
