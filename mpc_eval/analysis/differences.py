@@ -62,7 +62,7 @@ def questions(
             if obstacle:
                 found.append(Question(old, new, metric, obstacle, None))
                 continue
-            scored = [scored_rows(scan, name, evaluation.by_dialogue) for scan in scans]
+            scored = [_scored_rows(scan, name, evaluation.by_dialogue) for scan in scans]
             if narrowed := not all(np.array_equal(scored[0], other) for other in scored[1:]):
                 shared = np.logical_and.reduce(scored)
                 old, new = _narrowed(old, name, shared), _narrowed(new, name, shared)
@@ -77,7 +77,7 @@ def questions(
     return found
 
 
-def scored_rows(scan: Scan, metric: str, by_dialogue: bool) -> Bools:
+def _scored_rows(scan: Scan, metric: str, by_dialogue: bool) -> Bools:
     """Whole conversations pair by dialogue, so there all rows of a dialogue go with any one of them."""
     rows = scan.statistics[metric].counted
     return np.isin(scan.dialogues, scan.dialogues[rows]) if by_dialogue else rows

@@ -1,4 +1,4 @@
-"""The checks that need only scores: that a metric is there, compares, and keeps its fixed limits."""
+"""The checks that need no test: that a metric is there, compares, and keeps its fixed limits."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class FixedChecks:
                 return Check(name, "present", False, f"lost since the baseline: {why}")
             return Check(name, "present", False, f"missing: {why}") if name in self.rules.required else None
         due = self._rows_due(name)
-        if name in self.rules.limited() and now.rows < self._fewest_rows(metric):
+        if name in self.rules.limited() and now.rows < self._fewest_rows(metric, due):
             remedy = f"to accept that, pass --coverage {100 * now.rows // due}"
             return Check(name, "rows", False, f"scored on only {now.rows:,} of {due:,} rows; {remedy}")
         if self.old is None or not (name in self.rules.watched or self.rules.allowance(name)):
@@ -55,8 +55,8 @@ class FixedChecks:
         runs = self.evaluation.systems()[self.new.name]
         return self.new.rows - max(scan.tallies[exempt(name)] for scan in runs)
 
-    def _fewest_rows(self, metric: Metric) -> float:
-        share = self.rules.coverage / 100 * self._rows_due(metric.name) - ROUNDING
+    def _fewest_rows(self, metric: Metric, due: int) -> float:
+        share = self.rules.coverage / 100 * due - ROUNDING
         return min(share, MIN_UNITS) if metric.sparse else share
 
     def _gone_missing(self, metric: Metric, now: Estimate, before: Estimate) -> Check | None:
@@ -65,6 +65,8 @@ class FixedChecks:
         if len(systems) == 1:  # a saved baseline tells only how many rows it had
             had, lost = before.rows, 0 if self.evaluation.by_dialogue else before.rows - now.rows
         elif self.evaluation.by_dialogue:
+            if metric.sparse:  # which turns have labels or personas is the simulation's own affair
+                return None
             had, lost = self._missing_turns(metric)
         else:
             old, new = (np.all([scan.statistics[name].counted for scan in runs], axis=0) for runs in systems)
@@ -83,7 +85,7 @@ class FixedChecks:
         had, gaps_before = _scored_and_not(first, metric.name)
         has, gaps_now = _scored_and_not(last, metric.name)
         lost = np.where(has > 0, np.minimum(had - has, gaps_now - gaps_before), had).clip(0)
-        return int(had.sum()), 0 if metric.sparse else int(lost.sum())
+        return int(had.sum()), int(lost.sum())
 
     def _other_basis(self, metric: Metric) -> Check | None:
         assert self.old is not None

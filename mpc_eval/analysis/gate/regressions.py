@@ -104,7 +104,9 @@ class Regressions:
             if each.metric.name in self.rules.within:
                 changed = replies_differ if each.metric.reads_reply else bool(each.difference.differing[0])
                 checks.append(self._within(each, changed))
-        if tested := [self._for_turns(each) for each in overall if each.allowance is None]:
+        if tested := [each for each in overall if each.allowance is None]:
+            if self.evaluation.by_dialogue:
+                tested = list(map(self._allowing_stock_replies, tested))
             if too_few_dialogues := self._needs_rows(whole.n_cells, len(tested)):
                 by_row = self._drops(self._questions(Partition.of(self.evaluation.scans[0].rows)))
                 tested = [each for each in by_row if each.allowance is None]
@@ -115,10 +117,7 @@ class Regressions:
             checks += [self._against_baseline(each, level) for each in tested]
         return [*checks, *self._in_slices()]
 
-    def _for_turns(self, each: _Drops) -> _Drops:
-        return self._for_slices(each) if self.evaluation.by_dialogue else each
-
-    def _for_slices(self, each: _Drops) -> _Drops:
+    def _allowing_stock_replies(self, each: _Drops) -> _Drops:
         """A rise of the commonest replies that is no collapse. With fewer turns, any ten are a larger share."""
         if each.metric.name != COLLAPSE or each.allowance is not None:
             return each
@@ -202,9 +201,8 @@ class Regressions:
         fields = []
         for field in self.evaluation.slices:
             partition, values = slice_partition(self.evaluation, self.evaluation.scans[0], field)
-            fields.append(
-                (field, values, [self._for_slices(each) for each in self._drops(self._questions(partition))])
-            )
+            drops = self._drops(self._questions(partition))
+            fields.append((field, values, list(map(self._allowing_stock_replies, drops))))
         least = [each.least_p for _, _, drops in fields for each in drops]
         level = bonferroni_level(np.concatenate(least), self.budget) if least else self.budget
         for field, values, drops in fields:
