@@ -52,11 +52,14 @@ class Panel:
     """One metric's differences. Each metric has its own axis, since points of BLEU are not points of PPL."""
 
     about: Description
-    hint: str
     reach: float
     """The axis runs from minus this to plus this."""
     bars: list[tuple[str, Comparison]]
     left_out: int
+
+    @property
+    def hint(self) -> str:
+        return _HINTS.get(self.about.direction, "")
 
 
 def difference_panels(result: Result, names: dict[str, str]) -> list[Panel]:
@@ -79,8 +82,7 @@ def difference_panels(result: Result, names: dict[str, str]) -> list[Panel]:
                 label += f" ({bar.test})"
             bars.append((label, bar))
         reach = _round_up(max(abs(end or 0) for c in kept for end in (c.low, c.high, c.difference)))
-        about = result.about(name)
-        panels.append(Panel(about, _HINTS.get(about.direction, ""), reach, bars, len(own) - len(kept)))
+        panels.append(Panel(result.about(name), reach, bars, len(own) - len(kept)))
     return panels
 
 
