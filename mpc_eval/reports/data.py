@@ -56,18 +56,11 @@ def _comparisons(result: Result) -> Iterator[list[Any]]:
         "p",
         "p_adjusted",
         "verdict",
+        "detectable",
+        "reason",
     )
-    names_more, ratios = ("detectable", "reason"), ("ratio", "ratio_low", "ratio_high")
-    yield [
-        *names,
-        *names_more,
-        "baseline_value",
-        "system_value",
-        "slice_field",
-        "slice_value",
-        "signature",
-        *ratios,
-    ]
+    ratios = ("ratio", "ratio_low", "ratio_high")
+    yield [*names, "baseline_value", "system_value", "slice_field", "slice_value", "signature", *ratios]
     systems = {system.name: system for system in result.systems}
     for each in result.comparisons:
         field, value = each.where
@@ -76,7 +69,7 @@ def _comparisons(result: Result) -> Iterator[list[Any]]:
             part = side.slices[field].get(value) if field else side
             estimate = part and part.metrics.get(each.metric)
             scores.append(estimate and estimate.value)
-        own = attrgetter(*names, *names_more)(each)
+        own = attrgetter(*names)(each)
         yield [*own, *scores, field or None, value or None, result.signature, *attrgetter(*ratios)(each)]
 
 
