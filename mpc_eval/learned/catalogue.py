@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from mpc_eval.metrics.base import Coverage, Metric, Scored
@@ -40,7 +40,13 @@ def _metric(name: str, title: str, definition: str, needs: str, reads: str) -> M
     )
 
 
-def metrics() -> Iterator[Metric]:
+@cache
+def metrics() -> Sequence[Metric]:
+    """Kept, since every call of ``score`` asks for them."""
+    return tuple(_metrics())
+
+
+def _metrics() -> Iterator[Metric]:
     recent = "the latest turns of a long context, and part of a very long text"
     yield _metric(
         "quality",
