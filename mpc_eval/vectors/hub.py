@@ -37,9 +37,9 @@ class HubVectors:
             ) from error
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
-        self._special = [
+        self._special = {
             i for i, token in self._tokenizer.get_added_tokens_decoder().items() if token.special
-        ]
+        }
         # A piece that is only a space says nothing of its word, and would make unrelated words alike.
         self._spaces = {self._tokenizer.token_to_id(space) for space in "▁Ġ"} - {None}
         self.dimensions: int = self._matrix.shape[1]
@@ -56,8 +56,7 @@ class HubVectors:
 
     def lookup(self, words: Sequence[str]) -> tuple[Floats, Bools]:
         pieces = self._pieces(words)
-        special = set(self._special)
-        known = np.array([bool(ids) and special.isdisjoint(ids) for ids in pieces], bool)
+        known = np.array([bool(ids) and self._special.isdisjoint(ids) for ids in pieces], bool)
         kept = [ids for ids, keep in zip(pieces, known, strict=True) if keep]
         offsets = offsets_of(list(map(len, kept)))
         matrix = np.zeros((len(words), self.dimensions), np.float32)
