@@ -49,7 +49,7 @@ def obedience(
         return [
             {
                 "id": f"{target.id}/{asked}",
-                "dialogue_id": target.conversation.dialogue_id or target.conversation.id,
+                "dialogue_id": target.conversation.unit,
                 "prediction": "",
                 "act": asked,
                 "predicted_act": act,

@@ -61,7 +61,7 @@ def rows(targets: list[Target], acts) -> list[dict]:
     return [
         {
             "id": target.id,
-            "dialogue_id": target.conversation.dialogue_id or target.conversation.id,
+            "dialogue_id": target.conversation.unit,
             "prediction": "",
             "act": target.turn.act,
             "predicted_act": str(act),

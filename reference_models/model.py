@@ -108,7 +108,7 @@ def corpus_fields(target: Target, window: int | None = None) -> Row:
 
     fields = {
         "id": target.id,
-        "dialogue_id": conversation.dialogue_id or conversation.id,
+        "dialogue_id": conversation.unit,
         "reference": turn.text,
         "speaker": turn.speaker,
         "addressee": turn.addressee or (target.parent.speaker if target.parent else None),

@@ -45,6 +45,11 @@ class Conversation(Struct, omit_defaults=True, forbid_unknown_fields=True):
     dialogue_id: str | None = None
     """Shared by conversations that overlap, so that tests of significance count them as one unit."""
 
+    @property
+    def unit(self) -> str:
+        """Its ``dialogue_id``, or else its own id: what is split, and tested, as one."""
+        return self.dialogue_id or self.id
+
 
 class Explanation(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """What a persona tag means, in one sentence and at length."""

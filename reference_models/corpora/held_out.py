@@ -19,10 +19,6 @@ def _character(conversation: Conversation, turn: Turn) -> str | None:
     return "\n".join(sorted(tags)) if tags else None
 
 
-def _unit(conversation: Conversation) -> str:
-    return conversation.dialogue_id or conversation.id
-
-
 def hold_out_characters(conversations: Sequence[Conversation]) -> str:
     """Split the conversations anew, and say who is held out.
 
@@ -36,9 +32,9 @@ def hold_out_characters(conversations: Sequence[Conversation]) -> str:
         for position, turn in enumerate(conversation.turns):
             is_reply = turn.target and position > 0
             if is_reply:
-                replies[_unit(conversation)] += 1
+                replies[conversation.unit] += 1
             if character := _character(conversation, turn):
-                scenes[character].add(_unit(conversation))
+                scenes[character].add(conversation.unit)
                 if is_reply:
                     responders.setdefault(character, turn.speaker or "")
 
@@ -65,7 +61,7 @@ def hold_out_characters(conversations: Sequence[Conversation]) -> str:
         lines.append(f"Held out for {split}: {printable(', '.join(sorted(names)))}")
 
     for conversation in conversations:
-        conversation.split = scene_splits.get(_unit(conversation), "train")
+        conversation.split = scene_splits.get(conversation.unit, "train")
         if conversation.split != "train":
             # New turns, because a reader may share one turn among conversations.
             conversation.turns = [

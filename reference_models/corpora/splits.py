@@ -13,7 +13,7 @@ def assign_splits(conversations: list[Conversation], listing: Path | None) -> li
     """The conversations with their splits. Those that a listing leaves out are dropped, and counted."""
     if listing is None:
         for conversation in conversations:
-            conversation.split = conversation.split or hash_split(conversation.dialogue_id or conversation.id)
+            conversation.split = conversation.split or hash_split(conversation.unit)
         return conversations
     with open_input(listing) as stream:
         lists = decode_json(stream.read(), dict[Split, list[str | int]], listing)

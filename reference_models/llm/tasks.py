@@ -70,12 +70,7 @@ def _distinct(targets: Iterable[Target]) -> Iterator[Target]:
     for target in targets:
         conversation = target.conversation
         before = conversation.turns[target.position - 1]
-        key = (
-            conversation.dialogue_id or conversation.id,
-            before.text,
-            target.turn.speaker,
-            target.turn.text,
-        )
+        key = (conversation.unit, before.text, target.turn.speaker, target.turn.text)
         if key not in seen:
             seen.add(key)
             yield target

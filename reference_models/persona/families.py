@@ -131,7 +131,7 @@ class PersonaModel(Model[Example, Batch]):
         for target, example in zip(labelled, self.examples(corpus, labelled), strict=True):
             if example.label != NOBODY and len(example.names) > 2:
                 examples.append(example)
-                dialogues.append(target.conversation.dialogue_id or target.conversation.id)
+                dialogues.append(target.conversation.unit)
         if not examples:
             return {}
         hits: list[float] = []
