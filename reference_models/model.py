@@ -111,7 +111,7 @@ def corpus_fields(target: Target, window: int | None = None) -> Row:
         "dialogue_id": conversation.unit,
         "reference": turn.text,
         "speaker": turn.speaker,
-        "addressee": turn.addressee or (target.parent.speaker if target.parent else None),
+        "addressee": target.addressee,
         "reply_to": within(turn.reply_to),
         "act": turn.act,
         "act_source": "model-labelled" if turn.model_labelled else None,

@@ -77,6 +77,11 @@ class Target(NamedTuple):
         return None if self.turn.reply_to is None else self.conversation.turns[self.turn.reply_to]
 
     @property
+    def addressee(self) -> str | None:
+        """As labelled, or else the speaker of the turn answered."""
+        return self.turn.addressee or (self.parent.speaker if self.parent else None)
+
+    @property
     def by_opener(self) -> bool:
         """Whether the speaker is known to be the one who opened the conversation."""
         return self.turn.speaker is not None and self.turn.speaker == self.conversation.turns[0].speaker

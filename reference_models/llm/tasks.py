@@ -84,7 +84,7 @@ def _people_items(task: str, targets: Sequence[Target], design: Design) -> Itera
         gold = turn.speaker
         if task == "addressee":
             people = [person for person in people if person != turn.speaker]
-            gold = turn.addressee or (target.parent.speaker if target.parent else None)
+            gold = target.addressee
         if len(people) > 1 and gold is not None and gold in people:
             options = shuffled(people, design.seed, task, target.id)
             yield Item(task, target, tuple(options), options.index(gold))
