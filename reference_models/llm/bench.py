@@ -79,11 +79,11 @@ class Bench:
 
     def _floors(self) -> Iterator[System]:
         systems: dict[str, System] = {}
+        floors = Floors(self.exam.corpus, self.exam.design)
         for task, seed in product(self.exam.tasks, self.exam.seeds):
             if task == "reply" and not self.generation.max_tokens:
                 continue  # its floors are written replies, and no model writes any
             questions = self.exam.unprompted(task, seed)
-            floors = Floors(self.exam.corpus, self.exam.design)
             for name, rows in floors.rows([question.item for question in questions]).items():
                 system = systems.setdefault(name, System(name, None))
                 self._write(system, _Floor(questions, rows), questions, seed)
