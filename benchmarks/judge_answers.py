@@ -6,12 +6,12 @@ python -m benchmarks.judge_answers [--sample 100]
 import argparse
 import json
 import lzma
-import os
 import random
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.real_outputs import data_folder
 from mpc_eval.learned.judge.parsing import read_score
 from mpc_eval.support.chat import Answer
 
@@ -39,7 +39,7 @@ def main() -> None:
         "--sample", type=int, default=0, help="print this many answers to check, half of them odd"
     )
     size = parser.parse_args().sample
-    found = list(readings(Path(os.environ["MPC_EVAL_DATA"])))
+    found = list(readings(data_folder()))
     scored = [(text, score) for text, score in found if may_hold_a_score(text)]
     unread = [text for text, score in scored if score is None]
     print(

@@ -3,13 +3,12 @@
 python -m benchmarks.judge_calibration [DRAWS]
 """
 
-import os
 import sys
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks.judge_model import rated_replies
+from benchmarks.real_outputs import data_folder
 from mpc_eval.analysis.calibrating import CALIBRATED
 from mpc_eval.metrics.base import Statistics
 from mpc_eval.metrics.formula import PLAIN_MEAN, Formula
@@ -50,7 +49,7 @@ def trial(
 
 def main() -> None:
     draws = int(sys.argv[1]) if sys.argv[1:] else 1000
-    rows = rated_replies(Path(os.environ["MPC_EVAL_DATA"]))
+    rows = rated_replies(data_folder())
     people = np.array([row["people"] for row in rows])
     dialogues = np.array([int(row["dialogue_id"]) for row in rows])
     partitions = {"rows": Partition.of(len(rows)), "dialogues": Partition.of(len(rows), dialogues)}

@@ -5,13 +5,13 @@ python -m benchmarks.judge_model ROWS --judge MODEL [any other option of mpc-eva
 
 import json
 import lzma
-import os
 import random
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
+from benchmarks.real_outputs import data_folder
 from mpc_eval.cli import main as command
 
 
@@ -36,7 +36,7 @@ def rated_replies(data: Path) -> list[dict[str, Any]]:
 
 def main() -> None:
     size, *options = sys.argv[1:]
-    rows = rated_replies(Path(os.environ["MPC_EVAL_DATA"]))
+    rows = rated_replies(data_folder())
     random.Random(0).shuffle(rows)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "zhao.jsonl")
