@@ -1,7 +1,6 @@
 """A reply is scored as its user would see it, and what people write is left alone."""
 
 import time
-import unicodedata
 
 import pytest
 from hypothesis import given
@@ -9,29 +8,8 @@ from hypothesis import strategies as st
 
 import mpc_eval
 from mpc_eval.records.stripping import Habit, strip
-from tests.scorer.support import made_up, one, scores, write
-
-REPLY, GOLD = "The ferry leaves at noon, I think.", "The ferry leaves at ten."
-ASKED = "When does the ferry leave?"
-TURNS = [{"speaker": "Ann", "text": "We need tickets."}, {"speaker": "Bob", "text": ASKED}]
-LEXICAL = "bleu1,bleu2,rougeL,dist1"
-
-
-def seen(rows, **options):
-    """The replies as a metric gets them."""
-    replies = []
-
-    def collect(row):
-        replies.append(row.prediction)
-        return 0.0
-
-    mpc_eval.score(rows, metrics=collect, **options)
-    return replies
-
-
-def signed(source, **options):
-    return mpc_eval.score(source, **options).signature.partition("|clean:")[2]
-
+from tests.scorer.sample_replies import ASKED, GOLD, REPLY, TURNS, seen, signed
+from tests.scorer.support import one, scores
 
 LEAKS = [
     "<think>\nHm, a timetable.\n</think>\n\n{}",
@@ -149,29 +127,6 @@ def test_reasoning_that_is_cut_off_leaves_an_empty_reply(text):
     assert scores([text], "empty_rate,leak_rate") == {"empty_rate": 100, "leak_rate": 100}
 
 
-@pytest.mark.parametrize(
-    ("prompt", "output"),
-    [
-        (ASKED, f"{ASKED} {REPLY}"),
-        (ASKED, f"<s> when does the ferry leave ? {REPLY}"),
-        (ASKED, f"User: {ASKED}\nAssistant: {REPLY}"),
-        (ASKED, f"A chat between a user and a helper, who is polite. USER: {ASKED} ASSISTANT: {REPLY}"),
-        (ASKED, f"Below is a task.\n\n### Instruction:\n{ASKED}\n\n### Response:\n{REPLY}"),
-        (ASKED, f"Below is a task.\n\n### Instruction:\n{ASKED}\n\n### Input:\n\n### Response:\n{REPLY}"),
-        (ASKED, f"Q: {ASKED}\nA: {REPLY}"),
-        (ASKED, f"Human: {ASKED}\nGPT: {REPLY}"),
-        (ASKED, f"system\nBe brief.\nuser\n{ASKED}\nassistant\n{REPLY}"),
-        (f"<|user|>\n{ASKED}<|end|>\n<|assistant|>\n", f"{ASKED} {REPLY}"),
-        ("渡轮几点钟出发呢？", f"渡轮几点钟出发呢？{REPLY}"),
-    ],
-)
-def test_an_echo_of_the_prompt(prompt, output):
-    assert seen([{"prompt": prompt, "prediction": output}, {"prompt": ASKED, "prediction": ASKED}]) == [
-        REPLY,
-        ASKED,
-    ]
-
-
 ORDINARY = [
     *(
         "I <3 you",
@@ -215,10 +170,6 @@ def test_ordinary_text_survives(text, context):
     rows = [{"prediction": text, "speaker": "Cy", "context": context}]
     assert seen(rows) == [text]
     assert scores(rows, "leak_rate") == {"leak_rate": 0}
-
-
-def test_a_choice_after_an_echo_is_no_cue():
-    assert seen([{"prompt": ASKED, "prediction": f"{ASKED}\nA: at noon"}]) == ["A: at noon"]
 
 
 def test_a_token_between_words_leaves_a_space():
@@ -265,35 +216,6 @@ def test_later_turns_of_a_conversation_get_the_cleaned_context(monkeypatch, bloc
     turns = [["Ann", "<think>we sail at noon</think>I have tickets."], ["Bob", "we sail at noon"]]
     assert scores([{"turns": turns}], "context_copy,leak_rate") == {"context_copy": 0, "leak_rate": 50}
     assert scores([{"turns": turns}], "context_copy", raw=True)["context_copy"] > 0
-
-
-def test_a_reply_may_start_as_a_short_turn_did():
-    rows = [{"context": "Hey.", "prediction": "Hey. Off to work?"}, {"context": "Well?", "prediction": "No."}]
-    assert seen(rows) == ["Hey. Off to work?", "No."]
-    rows[1]["prediction"] = "Well? No."
-    assert seen(rows) == ["Off to work?", "No."]
-
-
-def test_a_system_that_chooses_its_speaker_may_address_the_gold_one():
-    rows = [
-        {"prediction": text, "speaker": "Ann", "predicted_speaker": "Bob"} for text in ("Ann: hi", "Bob: hi")
-    ]
-    assert seen(rows) == ["Ann: hi", "hi"]
-
-
-def test_a_name_goes_only_where_it_is_a_habit_however_late_that_shows():
-    plain, named = ({"prediction": text, "speaker": "Cy"} for text in ("yes", "Cy: yes"))
-    assert scores([named] + [plain] * 300, "leak_rate") == {"leak_rate": 0}
-    rows = [named] + [plain] * 9_999 + [named] * 2_500
-    assert scores(rows, "leak_rate,length") == pytest.approx({"leak_rate": 2501 / 125, "length": 1})
-
-
-def test_each_system_of_a_file_has_its_own_habits():
-    rows = [{"system": "a", "prediction": "Cy: yes", "speaker": "Cy"}] * 50
-    rows += [{"system": "b", "prediction": text, "speaker": "Cy"} for text in ["Cy: yes"] + ["yes"] * 300]
-    assert [
-        each.metrics["leak_rate"].value for each in mpc_eval.score(rows, metrics="leak_rate").systems
-    ] == [100, 0]
 
 
 def test_raw_and_the_profiles_of_other_tools_score_the_text_as_it_is():
@@ -374,61 +296,3 @@ def test_long_texts_take_no_quadratic_time(piece):
     start = time.process_time()
     strip("user\n" + piece * 30_000, "cy", ["x y"], set(Habit))
     assert time.process_time() - start < 3
-
-
-TOKENISED = [
-    ("I don't think it's open, we can't go.", "i do n't think it 's open , we ca n't go ."),
-    ("I don't think it's five o'clock.", "i don ' t think it ' s five o ' clock ."),
-    ('She said "I don\'t" [twice].', "she said &quot; i don &apos;t &quot; &#91; twice &#93; ."),
-    ('She said "no" twice.', "she said &quot; no &quot; twice ."),
-    ("A well-known man.", "a well @-@ known man ."),
-    ('We\'re gonna say "no" (I cannot).', "we 're gon na say `` no '' -LRB- i can not -RRB- ."),
-    ("C'est l'homme.", "c&apos; est l&apos; homme ."),
-    ("वह कल आएगा।", "वह कल आएगा ।"),
-    ("أين الباب؟", "أين الباب ؟"),
-    ("¿Dónde está?", "¿ dónde está ?"),
-]
-
-
-@pytest.mark.parametrize(("plain", "tokenised"), TOKENISED)
-def test_the_same_words_score_the_same_when_one_side_is_tokenised(plain, tokenised):
-    expected = one(plain, f"{plain} Yes.", LEXICAL)
-    assert one(tokenised, f"{plain} Yes.", LEXICAL) == expected
-    assert one(plain, f"{tokenised} yes .", LEXICAL) == expected
-    assert signed([{"prediction": plain, "reference": tokenised}]) == "spacing"
-
-
-def test_texts_that_are_all_tokenised_alike_are_scored_as_they_stand():
-    rows = [{"prediction": "i do n't know .", "reference": "i do n't care ."}]
-    assert scores(rows) == scores(rows, raw=True)
-    assert signed(rows) == ""
-
-
-def test_one_plain_system_has_all_of_the_run_detokenised():
-    systems = {
-        name: [{"prediction": reply, "reference": "i do n't care ."}]
-        for name, reply in (("tokenised", "i do n't know ."), ("plain", "I don't know."))
-    }
-    first, second = mpc_eval.compare(systems, metrics="bleu1").systems
-    assert first.metrics["bleu1"].value == second.metrics["bleu1"].value == pytest.approx(75)
-
-
-def test_references_in_other_unicode_forms_or_quotes_pair_and_keep_their_signature(tmp_path):
-    gold = "It’s a “café”"
-    paths = [
-        write(
-            tmp_path / f"{number}.jsonl",
-            [row | {"reference": f"{row['reference']} {text}"} for row in made_up(12)],
-        )
-        for number, text in enumerate([gold, unicodedata.normalize("NFD", 'It\'s a "café"')])
-    ]
-    result = mpc_eval.compare(paths, metrics="bleu1", floors=True)
-    assert result.comparisons[0].difference == 0
-    assert not any(
-        "different references" in line for line in result.warnings + mpc_eval.score(paths).warnings
-    )
-    assert [system.signature for system in result.systems[:2]] == [
-        mpc_eval.score(path).signature for path in paths
-    ]
-    with pytest.raises(mpc_eval.InputError, match="tells apart"):
-        mpc_eval.compare(paths, profile="sacrebleu")
