@@ -10,8 +10,7 @@ import pytest
 import mpc_eval
 from mpc_eval import InputError
 from mpc_eval.records.formats import lines
-from tests.scorer.support import made_up, system, write
-from tests.scorer.test_shapes import (
+from tests.scorer.sample_rows import (
     ASKED,
     GOLD,
     REPLIES,
@@ -23,6 +22,7 @@ from tests.scorer.test_shapes import (
     completion,
     workbook,
 )
+from tests.scorer.support import made_up, system, write
 
 _WORD = r"(?:'[^']*'|[^\s,;]+)"
 _OPTIONS = re.compile(rf"--(?:field|input-format) {_WORD}(?: --field {_WORD})*")

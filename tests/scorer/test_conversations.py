@@ -12,8 +12,8 @@ from scipy import stats
 import mpc_eval
 from mpc_eval import InputError
 from mpc_eval.records import conversations
+from tests.scorer.sample_rows import contexts
 from tests.scorer.support import made_up, scores, system, write
-from tests.scorer.test_shapes import contexts
 
 
 def simulated(count, seed=0, weights=(1, 1, 1), words=6):

@@ -5,8 +5,7 @@ import pytest
 
 import mpc_eval
 from mpc_eval import InputError
-from tests.scorer.support import one, saved, scores, write
-from tests.scorer.test_shapes import (
+from tests.scorer.sample_rows import (
     ASKED,
     FRAME,
     GOLD,
@@ -19,6 +18,7 @@ from tests.scorer.test_shapes import (
     completion,
     contexts,
 )
+from tests.scorer.support import one, saved, scores, write
 
 
 def lines(head, row, foot=""):
