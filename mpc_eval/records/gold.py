@@ -13,7 +13,7 @@ from mpc_eval.records.chats import without_reply
 from mpc_eval.records.fields import FieldMap, requested_fields
 from mpc_eval.records.formats.wanted import Wanted
 from mpc_eval.records.mapped import MappedTable
-from mpc_eval.records.schema import FIELDS, ROWS, Owner, holds_references, option, owner_of
+from mpc_eval.records.schema import FIELDS, ROWS, Owner, option, owner_of
 from mpc_eval.records.shapes import reshaped
 from mpc_eval.records.sources import Source
 from mpc_eval.records.table import INDEX, Table
@@ -56,10 +56,6 @@ class GoldFile:
             f"{self.label}: none of its fields ({', '.join(map(excerpt, names[:30]))}) is a reference, context or "
             f"persona; name one with {option('reference', texts[0] if len(texts) == 1 else 'NAME')}"
         )
-
-    @property
-    def has_references(self) -> bool:
-        return any(map(holds_references, self.whole.columns))
 
     def rows_by(self, columns: tuple[str, ...]) -> dict[Any, int]:
         """The first row that has each value of these columns."""
