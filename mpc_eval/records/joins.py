@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
 
 from mpc_eval.records.formats.objects import only_counts
 from mpc_eval.records.gold import GoldFile, keys_in
@@ -47,6 +48,8 @@ class Join:
         self.key: SharedKey | None = None
         self._last_numbers: dict[tuple[str, int], int] = {}
         """By column and count of rows, the number that a block ended with."""
+        # Every block asks, and the answer takes a pass over all the references.
+        self._is_gold_key = cache(partial(_is_own_key, gold.whole.table))
         if self.by_id:
             self.key = self._id_key(first)
         elif not self._trusts_position:
@@ -110,7 +113,7 @@ class Join:
         message = f"{own.table.place(row)}: the {'id' if self.by_id else self.key} {excerpt(key)} is not in "
         gold = self.gold.whole.table
         for name in sorted(gold.names) if self.by_id and key is not None else ():
-            if _is_own_key(gold, name) and key in self.gold.rows_by((name,)):
+            if self._is_gold_key(name) and key in self.gold.rows_by((name,)):
                 advice = f"; to join by its {excerpt(name)}, pass {self._id_option(name)}"
                 return InputError(message + self.gold.label + advice)
         could_align = own.table.order != Order.LOST and seen + own.table.size <= self.gold.size
@@ -242,7 +245,7 @@ class Join:
         else:
             return
         for name, other in pairs:
-            if names_a_key(other) and _is_own_key(own.table, name) and _is_own_key(gold.table, other):
+            if names_a_key(other) and _is_own_key(own.table, name) and self._is_gold_key(other):
                 yield SharedKey((name,), (other,))
 
 
