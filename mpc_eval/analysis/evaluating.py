@@ -12,7 +12,7 @@ from mpc_eval.analysis.repeats import group_repeats
 from mpc_eval.analysis.scanning import scan_sources
 from mpc_eval.analysis.scorers import run_scorers
 from mpc_eval.metrics.formula import PLAIN_MEAN
-from mpc_eval.support.errors import InputError, excerpt
+from mpc_eval.support.errors import InputError, excerpt, excerpts
 
 _NO_RUNS = (
     "every system has a single run, so nothing here allows for seeds; to join files as runs, quote their pattern, "
@@ -44,7 +44,7 @@ def _check_columns(evaluation: Evaluation) -> None:
             fields = sorted({field for reader in readers for field in reader.fields.names})
             raise InputError(
                 f"{evaluation.scans[0].label}: no row has a number in {excerpt(name)} for --score; "
-                f"the fields are {', '.join(map(excerpt, fields[:30]))}"
+                f"the fields are {excerpts(fields)}"
             )
 
 

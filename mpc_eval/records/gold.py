@@ -17,7 +17,7 @@ from mpc_eval.records.schema import FIELDS, ROWS, Owner, option, owner_of
 from mpc_eval.records.shapes import reshaped
 from mpc_eval.records.sources import Source
 from mpc_eval.records.table import INDEX, Table
-from mpc_eval.support.errors import InputError, excerpt
+from mpc_eval.support.errors import InputError, excerpts
 
 
 class GoldFile:
@@ -53,7 +53,7 @@ class GoldFile:
             name for name in self.fields.unused() if isinstance(self.whole.table.first(name), str | list)
         ]
         return InputError(
-            f"{self.label}: none of its fields ({', '.join(map(excerpt, names[:30]))}) is a reference, context or "
+            f"{self.label}: none of its fields ({excerpts(names)}) is a reference, context or "
             f"persona; name one with {option('reference', texts[0] if len(texts) == 1 else 'NAME')}"
         )
 

@@ -25,7 +25,7 @@ from mpc_eval.records.schema import FIELDS
 from mpc_eval.records.shapes import reshaped
 from mpc_eval.records.sources import Source
 from mpc_eval.records.table import Order
-from mpc_eval.support.errors import InputError, excerpt
+from mpc_eval.support.errors import InputError, excerpt, excerpts
 
 
 @dataclass
@@ -95,7 +95,7 @@ class RecordReader:
             remedy = remarks.respelt_option(field, column, names)
         return InputError(
             f"{self.source.label}: no row has {excerpt(column) if column else f'a {field}'}; "
-            f"its fields: {', '.join(map(excerpt, names[:30]))}. Name one with {remedy or f'--field {field}=NAME'}"
+            f"its fields: {excerpts(names)}. Name one with {remedy or f'--field {field}=NAME'}"
         )
 
     def _joined_blocks(

@@ -1,7 +1,7 @@
 """The one error that users are meant to see, and helpers for wording it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # Control characters, bidirectional overrides, line separators and lone surrogates.
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -24,6 +24,11 @@ def excerpt(value: object, width: int = 60) -> str:
     """Quote a user's value briefly."""
     text = repr(value)
     return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def excerpts(names: Sequence[str], most: int = 30) -> str:
+    """The first of a file's fields or columns, each quoted briefly."""
+    return ", ".join(map(excerpt, names[:most]))
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:

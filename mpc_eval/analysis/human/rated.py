@@ -11,7 +11,7 @@ from mpc_eval.analysis.human.sheets import read_sheets
 from mpc_eval.analysis.scan import Scan
 from mpc_eval.records.numbers import own_numbers
 from mpc_eval.support.arrays import Floats, Ints, offsets_of
-from mpc_eval.support.errors import InputError, excerpt, printable
+from mpc_eval.support.errors import InputError, excerpt, excerpts, printable
 from mpc_eval.support.files import PathLike
 
 
@@ -37,7 +37,7 @@ def rated_in_fields(scans: Sequence[Scan], fields: Sequence[str]) -> Rated:
                 column[starts[index] + rows] = numbers
     for field, column in ratings.items():
         if np.isnan(column).all():
-            known = ", ".join(map(excerpt, sorted(seen)[:30]))
+            known = excerpts(sorted(seen))
             raise InputError(
                 f"{scans[0].label}: no row has a rating in {excerpt(field)}; its fields: {known}"
             )

@@ -19,7 +19,7 @@ from mpc_eval.records.mapped import MappedTable
 from mpc_eval.records.sources import shards
 from mpc_eval.records.table import Table
 from mpc_eval.support.arrays import Floats, divide
-from mpc_eval.support.errors import InputError, excerpt
+from mpc_eval.support.errors import InputError, excerpt, excerpts
 from mpc_eval.support.files import PathLike, open_input
 from mpc_eval.support.names import unique_names
 
@@ -186,7 +186,7 @@ def _columns(path: Path, table: Table, needed: list[str]) -> dict[str, str]:
     for name in (*needed, "rater"):
         found = sorted(column for column in table.names if plain_heading(column) == plain_heading(name))
         if len(found) > 1 or (not found and name in needed):
-            present = ", ".join(map(excerpt, sorted(table.names)[:30]))
+            present = excerpts(sorted(table.names))
             raise InputError(
                 f"{path}: needs exactly one column {excerpt(name)}, and has {present}; "
                 "restore the sheet's header, or name the file's encoding with --encoding"
