@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from mpc_eval.support import launcher
-from mpc_eval.support.downloads import cache_dir
+from mpc_eval.support.downloads import cache_dir, certificate_remedy
 from mpc_eval.support.errors import InputError, excerpt, printable
 from mpc_eval.support.files import atomic_write
 
@@ -123,6 +123,10 @@ def load_model(
         raise InputError(
             f"{files.name} is not a model of the kind needed here ({kind}): it has no weights for {missing[0]}"
         )
+    if device.type == "cpu":
+        from mpc_eval.learned import onednn
+
+        onednn.prepare(network)
     return network.to(device).eval().requires_grad_(False)
 
 
@@ -224,7 +228,8 @@ def _download(name: str, revision: str | None) -> Path:
         snapshot_download(name, revision=revision, allow_patterns=small)
         return Path(snapshot_download(name, revision=revision, allow_patterns=list(sizes)))
     except Exception as error:  # the hub's client raises its own errors and its HTTP library's
+        remedy = certificate_remedy(error) or "Check the name and the network"
         raise InputError(
             f"the model {excerpt(name)} is not a folder, and cannot be had from the Hugging Face hub: "
-            f"{_reason(error)}. Check the name and the network, or name a folder that holds the model"
+            f"{_reason(error)}. {remedy}, or name a folder that holds the model"
         ) from error

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import msgspec
 
+from mpc_eval.support.downloads import certificate_remedy
 from mpc_eval.support.endpoints import endpoint
 from mpc_eval.support.errors import InputError, printable
 from mpc_eval.support.workers import run_concurrently
@@ -148,6 +149,8 @@ class Server:
             except openai.APITimeoutError:
                 problem = f"no answer within {self._timeout:g} seconds"
             except openai.APIConnectionError as error:
+                if remedy := certificate_remedy(error):
+                    raise InputError(f"{self.url}: its certificate is not trusted. {remedy}") from None
                 problem = f"{_NO_CONNECTION} ({self._quote(str(error.__cause__))})"
             except (msgspec.DecodeError, UnicodeError, LookupError, TypeError, AttributeError):
                 problem = "its response is cut off, or not that of an OpenAI-compatible server"

@@ -1,5 +1,8 @@
 import os
+import shutil
 import signal
+import ssl
+import subprocess
 import time
 
 import pytest
@@ -199,3 +202,22 @@ def test_a_key_in_the_wrong_place_is_not_repeated(url, variable):
 @pytest.mark.parametrize("path", ["", "/", "/v1/", "/v1/chat/completions"])
 def test_addresses_as_people_paste_them(path):
     assert base_url(f"http://localhost:8000{path}") == "http://localhost:8000/v1"
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_an_untrusted_certificate_names_a_remedy_that_works(tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=mock -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    mock = MockServer(lambda _: "hello")
+    mock.socket = context.wrap_socket(mock.socket, server_side=True)
+    mock.url = mock.url.replace("http:", "https:")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with mock:
+        with pytest.raises(InputError, match="SSL_CERT_FILE"):
+            ask(mock)
+        assert not mock.requests
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert ask(mock)[0].text == "hello"

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import ssl
 import subprocess
 import sys
 from collections import Counter
@@ -14,9 +15,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mpc_eval
-from mpc_eval.learned import language_model, loading, work
+from mpc_eval.learned import language_model, loading, onednn, work
 from mpc_eval.support import launcher
-from tests.learned.tiny_models import SIZES, fresh_cache, models, save  # noqa: F401
+from tests.learned.tiny_models import SIZES, fresh_cache, models, save, torch  # noqa: F401
 
 # ruff: noqa: F811
 
@@ -245,6 +246,29 @@ def test_a_download_is_announced_and_takes_only_what_is_needed(models, tmp_path,
     assert loading.resolve("someone/encoder@v2").signature == "someone/encoder@01234567"
     assert fetched == {path.name for path in Path(models["relevance"]).iterdir()}
     assert f"Downloading someone/encoder ({len(fetched)} MB)" in capsys.readouterr().err
+
+
+def test_a_hub_with_an_untrusted_certificate_names_the_remedy(monkeypatch):
+    def refuse(*_, **__):
+        raise ssl.SSLCertVerificationError(1, "[SSL: CERTIFICATE_VERIFY_FAILED] certificate verify failed")
+
+    monkeypatch.setattr("huggingface_hub.model_info", refuse)
+    with pytest.raises(mpc_eval.InputError, match="SSL_CERT_FILE"):
+        loading.resolve("someone/encoder")
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
+def test_onednn_gives_the_scores_of_torch_s_own_products(models, tmp_path, monkeypatch):
+    found, converted, convert = {}, Counter(), torch.Tensor.to_mkldnn
+    for used in (False, True):
+        monkeypatch.setenv("MPC_EVAL_CACHE", str(tmp_path / str(used)))
+        monkeypatch.setattr(onednn, "is_faster", lambda used=used: used)
+        monkeypatch.setattr(
+            torch.Tensor, "to_mkldnn", lambda x, used=used: converted.update([used]) or convert(x)
+        )
+        found[used] = table(system(0), models)
+    assert set(converted) == {True}
+    assert found[True] == [pytest.approx(row, abs=1e-3) for row in found[False]]
 
 
 def test_no_model_is_looked_for_unless_it_is_named_and_has_rows(monkeypatch):

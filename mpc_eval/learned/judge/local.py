@@ -27,13 +27,14 @@ class LocalModel:
         self._network = loading.load_model(files, kind, self._device, dtype)
         ends = self._network.generation_config.eos_token_id
         self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
+        self._lengths: dict[Request, int] = {}
 
     def fits(self, request: Request) -> bool:
         return self._room(request) >= min(_VERDICT_TOKENS, request.max_tokens)
 
     def batches(self, requests: Sequence[Request]) -> Iterator[list[Request]]:
         """Of like length, and with like room for their answers, so that none depends on its neighbours."""
-        sizes = {request: (self._room(request), len(self._encode(request))) for request in requests}
+        sizes = {request: (self._room(request), self._length(request)) for request in requests}
         batch: list[Request] = []
         for request in sorted(requests, key=sizes.__getitem__):
             room, length = sizes[request]
@@ -86,7 +87,12 @@ class LocalModel:
         wanted = _VERDICT_TOKENS if request.opening else request.max_tokens
         if self._window is None:
             return wanted
-        return int(min(wanted, self._window - len(self._encode(request))))
+        return int(min(wanted, self._window - self._length(request)))
+
+    def _length(self, request: Request) -> int:
+        if request not in self._lengths:
+            self._lengths[request] = len(self._encode(request))
+        return self._lengths[request]
 
     def _encode(self, request: Request) -> list[int]:
         if self._tokenizer.chat_template:
