@@ -21,9 +21,10 @@ def is_raw(plan: Plan) -> bool:
 def removal_tallies(records: Records) -> dict[str, int]:
     tallies: Counter[str] = Counter()
     for side, removed in (("replies", records.removed), ("references", records.removed_from_references)):
-        for removals in removed.values():
-            tallies[_SIDES[side]] += 1
-            tallies.update({f"{removal.kind} in {side}" for removal in removals})
+        if removed:
+            tallies[_SIDES[side]] = len(removed)
+            kinds = Counter(kind for row in removed.values() for kind in {removal.kind for removal in row})
+            tallies.update({f"{kind} in {side}": count for kind, count in kinds.items()})
     return tallies
 
 

@@ -12,6 +12,7 @@ from typing import Any, ParamSpec, TypeVar, Union, get_args, get_origin
 import numpy as np
 
 from mpc_eval.options import Options, Testing
+from mpc_eval.support.collector import collecting_seldom
 from mpc_eval.support.errors import EvaluationWarning, InputError, excerpt, unknown
 from mpc_eval.vectors.loading import Vectors
 
@@ -32,7 +33,8 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
     def checked(*arguments: P.args, **keywords: P.kwargs) -> R:
         for name, value in keywords.items():
             check_keyword(function.__name__, signature, name, value)
-        result = function(*arguments, **keywords)
+        with collecting_seldom():
+            result = function(*arguments, **keywords)
         for warning in getattr(result, "warnings", ()):
             warnings.warn(warning, EvaluationWarning, stacklevel=2)
         return result

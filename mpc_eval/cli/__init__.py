@@ -14,6 +14,7 @@ from mpc_eval.cli.gate import gate
 from mpc_eval.cli.human import human
 from mpc_eval.cli.report import report
 from mpc_eval.support import launcher
+from mpc_eval.support.collector import collecting_seldom
 from mpc_eval.support.commands import Group
 
 
@@ -33,10 +34,10 @@ def main() -> None:
 def run() -> None:
     """The console script. Garbage collection during imports and idle BLAS threads cost a short run a third."""
     launcher.as_command.set(True)
-    gc.set_threshold(500_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        main(prog_name="mpc-eval")
+        with collecting_seldom():
+            main(prog_name="mpc-eval")
     except Exception:  # a fault of ours, which must not read as a failed gate
         traceback.print_exc()
         sys.exit(70)

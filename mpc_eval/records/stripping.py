@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from enum import Enum
+from enum import StrEnum
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ WRAPPER, SUBWORDS, SPEAKER = "answer tags", "subword marks", "the speaker's name
 KINDS = (PROMPT, REASONING, WRAPPER, SPECIAL, SUBWORDS, SPEAKER)
 
 
-class Habit(Enum):
+class Habit(StrEnum):
     """Something that a person may write now and then, and so is taken out only if a system keeps doing it."""
 
     PLAIN_ECHO = "a reply that starts with the whole prompt, which is a sentence or more"
@@ -248,6 +248,8 @@ def _end_of_template(text: str, found: Sequence[Marker]) -> int | None:
 def _wrappers(draft: Draft) -> None:
     """``<answer>`` alone is an act token, and is left to that reading."""
     text, start = draft.text, 0
+    if "</" not in text and "\\boxed" not in text:
+        return
     tags = list(_ANSWER_TAG.finditer(text))
     if closing := next((tag for tag in reversed(tags) if tag[1]), None):
         opening = next((tag for tag in reversed(tags[: tags.index(closing)]) if not tag[1]), None)

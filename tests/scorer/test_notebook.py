@@ -1,5 +1,6 @@
 """The Python functions, as a notebook uses them."""
 
+import gc
 import inspect
 from dataclasses import fields
 
@@ -58,3 +59,16 @@ def test_the_typed_keywords_are_the_options_with_their_defaults():
     held = {each.name: each.type for each in (*fields(options.Options), *fields(options.Testing))}
     assert options.CompareKeywords.__annotations__ == held
     assert inspect.signature(mpc_eval.compare).parameters["resamples"].default == 10_000
+
+
+@pytest.mark.parametrize("threshold", [0, 700, 2_000_000])
+def test_a_call_leaves_the_garbage_collector_as_it_was(threshold):
+    before = gc.get_threshold()
+    gc.set_threshold(threshold, 11, 12)
+    try:
+        mpc_eval.score([{"prediction": "Yes.", "reference": "No."}])
+        with pytest.raises(mpc_eval.InputError):
+            mpc_eval.score([])
+        assert gc.get_threshold()[:2] == (threshold, 11)
+    finally:
+        gc.set_threshold(*before)
