@@ -20,7 +20,7 @@ from benchmarks.discourse_parser_baseline import tfidf
 from reference_models.corpora.conversation import SPLITS, Target, Turn
 from reference_models.corpora.storage import read_corpus
 from reference_models.discourse.lookup import ActLookup, LookupSettings
-from reference_models.discourse.parser import role
+from reference_models.discourse.roles import answers_back, role
 
 METRICS = ["act_accuracy", "act_macro_f1"]
 STRENGTHS = [0.1, 1]
@@ -41,9 +41,7 @@ def structure(target: Target) -> list[str]:
         facts.append(f"distance {min(target.position - turn.reply_to, 4)}")
         facts += [f"sibling {other.act}" for other in earlier if other.reply_to == turn.reply_to]
         if parent.reply_to is not None:
-            grandparent = earlier[parent.reply_to]
-            answers_back = turn.speaker is not None and grandparent.speaker == turn.speaker
-            facts.append(f"grandparent {grandparent.act}, own {answers_back}")
+            facts.append(f"grandparent {earlier[parent.reply_to].act}, own {answers_back(target)}")
     after = f"after {parent.act if parent else None}"
     return [after, *facts, *(f"{fact}, {after}" for fact in facts)]
 

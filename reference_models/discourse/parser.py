@@ -14,6 +14,7 @@ from mpc_eval import InputError
 from reference_models.checkpoints import load_model
 from reference_models.corpora.conversation import SPLITS, Corpus, Split, Target
 from reference_models.discourse import pretrained
+from reference_models.discourse.roles import role
 from reference_models.model import Model, Row, corpus_fields
 from reference_models.prediction import model_outputs
 from reference_models.recipe import MAIN_DECODING
@@ -51,14 +52,6 @@ def parsed_record(target: Target) -> Row:
     """A parser writes no reply, so the post stands as the prediction, and there is no reference."""
     row = corpus_fields(target)
     return row | {"prediction": row["reference"], "reference": None}
-
-
-def role(target: Target) -> str:
-    """The post's place in its thread, in three words that the encoder already knows."""
-    turn, parent = target.turn, target.parent
-    depth = "first" if not target.position else "lost" if not parent else "deep" if turn.reply_to else "top"
-    to_self = parent is not None and turn.speaker is not None and parent.speaker == turn.speaker
-    return f"{depth} {'author' if target.by_opener else 'guest'} {'self' if to_self else 'other'}"
 
 
 def _ends(tokens: list[int], limit: int) -> list[int]:

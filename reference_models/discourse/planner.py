@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import torch
@@ -16,8 +17,12 @@ from mpc_eval.support.errors import unknown
 from reference_models.corpora.conversation import Corpus, Target, act_label
 from reference_models.discourse import pretrained
 from reference_models.discourse.linearise import Lineariser, Markers
+from reference_models.discourse.roles import hint
 from reference_models.model import Model, Row
 from reference_models.settings import Count, Decoding, Positive, Settings, Share
+
+# A short run overrates the rarest acts, and dividing by their true frequency would make them the only plans.
+_LEAST_FREQUENCY = 0.01
 
 
 class PlannerSettings(Settings, frozen=True):
@@ -31,6 +36,8 @@ class PlannerSettings(Settings, frozen=True):
     """The most turns in one source, and so the number of utterance ids."""
     dropout: Share | None = None
     """Left out, the pretrained model's own."""
+    hints: bool = False
+    """Whether the source ends with the reply's place in its thread, in words. The paper's does not."""
 
 
 class Example(NamedTuple):
@@ -116,15 +123,23 @@ class Planner(Model[Example, Batch]):
     def examples(self, corpus: Corpus, targets: Sequence[Target]) -> list[Example]:
         examples: list[Example] = []
         current, texts, end = None, list[list[int]](), self.words.separator
-        for conversation, position in targets:
+        for target in targets:
+            conversation, position = target
             if conversation is not current:
                 current, texts = conversation, self.words.encode(turn.text for turn in conversation.turns)
-            source = self.lineariser.source(conversation.turns, texts, position)
+            source = self._source(target, texts)
             act = [self.markers.act(conversation.turns[position].act)] if self.plans else []
             # Every setting gets the same reply tokens, so their PPLs compare. A cut reply has no end token.
             reply = [*texts[position], end][: self.settings.target_tokens - 1]
             examples.append(Example([*self.words.begin, *source, end], act + reply))
         return examples
+
+    def _source(self, target: Target, texts: Sequence[Sequence[int]]) -> list[int]:
+        whole, hinted = self.lineariser, []
+        if self.settings.hints:
+            hinted = self.words.encode([hint(target, whole.with_acts)])[0][: whole.limit // 3]
+        shortened = replace(whole, limit=whole.limit - len(hinted))
+        return shortened.source(target.conversation.turns, texts, target.position) + hinted
 
     def length(self, example: Example) -> int:
         # A target token passes through the output layer too, and costs about two source tokens.
@@ -210,8 +225,8 @@ class Planner(Model[Example, Batch]):
         if self.act_counts is None:
             raise InputError("decoding.act_balance: this checkpoint holds no counts of acts; train it again")
         # An act that no reply has, such as a first post's, must not gain the most of all.
-        counts = [self.act_counts.get(act, torch.inf) for act in self.markers.acts]
-        return logits - balance * logits.new_tensor(counts).log()
+        counts = logits.new_tensor([self.act_counts.get(act, torch.inf) for act in self.markers.acts])
+        return logits - balance * counts.clamp(min=_LEAST_FREQUENCY * sum(self.act_counts.values())).log()
 
     def _plan(self, states: Tensor, batch: Batch, decoding: Decoding) -> Tensor:
         """The act token of each reply, (batch,)."""
