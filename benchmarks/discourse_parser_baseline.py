@@ -15,7 +15,8 @@ from sklearn.metrics import accuracy_score, f1_score
 
 from reference_models.corpora.conversation import SPLITS
 from reference_models.corpora.storage import read_corpus
-from reference_models.discourse.parser import labelled_posts, parsed_record, role
+from reference_models.discourse.parser import labelled_posts, parsed_record
+from reference_models.discourse.roles import role
 
 WORDS_AND_MARKS = r"\w+|[^\w\s]"
 

@@ -92,7 +92,7 @@ def speed(data: Path, size: int, peer_path: str) -> None:
 
 
 def memory(data: Path, metric: str) -> None:
-    from benchmarks import learned_data, timing
+    from benchmarks import learned_data, model_grid, timing
 
     chats = (chat for chat in learned_data.tv(data) if len(chat) > 1)
     rows = [
@@ -101,8 +101,8 @@ def memory(data: Path, metric: str) -> None:
         for i in range(1, len(chat))
     ]
     for size in (1000, 10_000):
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ["MPC_EVAL_CACHE"], path = folder, Path(folder, "rows.jsonl")
+        with model_grid.empty_cache() as folder:
+            path = folder / "rows.jsonl"
             path.write_text("".join(json.dumps(row) + "\n" for row in rows[:size]))
             found = timing.run(sys.executable, "-m", "mpc_eval", "score", path, "-m", *metric.split())
         print(f"{metric}, {size:,} rows: {found.megabytes:.0f} MB", flush=True)

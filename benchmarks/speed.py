@@ -5,7 +5,6 @@ many shapes at three sizes; words after it choose the cases whose names contain 
 """
 
 import argparse
-import os
 import sys
 import warnings
 from collections import deque
@@ -15,7 +14,7 @@ from functools import partial
 
 import mpc_eval
 from benchmarks import peers
-from benchmarks.timing import MPC_EVAL, Timing, call, peer, run
+from benchmarks.timing import MPC_EVAL, Timing, call, name_vectors_for_peers, peer, run
 from benchmarks.workloads import folder, vectors, workload
 
 LEXICAL = "bleu1,bleu2,rouge"
@@ -187,7 +186,7 @@ def targets() -> None:
     _line("lexical, API, 200,000 rows", rust, ours, call(partial(peers.rust(), rows), 2), "3x")
     race("embedding", 200_000, "embeddings", "a numpy loop", "8x, 1 GB")
     race("default, all fields", 16_000, "stack", "the usual stack", "-")
-    os.environ["PEER_VECTORS"] = str(vectors().with_suffix(".npz"))
+    name_vectors_for_peers()
     rows = peers.read(workload("full", 16_000), 32 * 50)
     batches, stack = [rows[start : start + 32] for start in range(0, len(rows), 32)], peers.stack()
     works = (partial(mpc_eval.score, vectors=mpc_eval.load_vectors(vectors())), stack)

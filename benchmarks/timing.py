@@ -30,11 +30,10 @@ class Timing(NamedTuple):
 def run(*command: object, repeats: int = 1) -> Timing:
     """The fastest of some runs."""
     found = []
-    environment = os.environ | {"PEER_VECTORS": str(workloads.vectors().with_suffix(".npz"))}
     for _ in range(repeats):
         with tempfile.TemporaryFile("w+") as out:
             arguments = [sys.executable, "-c", _MEASURE, *map(str, command)]
-            done = subprocess.run(arguments, stdout=out, stderr=subprocess.PIPE, env=environment, text=True)
+            done = subprocess.run(arguments, stdout=out, stderr=subprocess.PIPE, text=True)
             if done.returncode:
                 sys.exit(f"{command} failed:\n{done.stderr}")
             out.seek(0)
@@ -43,10 +42,15 @@ def run(*command: object, repeats: int = 1) -> Timing:
     return min(found)
 
 
+def name_vectors_for_peers() -> None:
+    os.environ["PEER_VECTORS"] = str(workloads.vectors().with_suffix(".npz"))
+
+
 def peer(
     name: str, rows: int, *paths: Path, sample: int | None = None, repeats: int = 1
 ) -> tuple[Timing, float]:
     """The whole process, and its seconds without start-up. With ``sample``, time per row is scaled up to all."""
+    name_vectors_for_peers()
     timed = min(rows, sample or rows)
     whole = run(sys.executable, "-m", "benchmarks.peers", name, timed, *paths, repeats=repeats)
     work, scale = float(whole.last_line), rows / timed

@@ -11,6 +11,7 @@ from reference_models import hardware
 from reference_models.corpora.conversation import Conversation, Corpus, Target, Turn
 from reference_models.discourse import scratch
 from reference_models.discourse.planner import Planner, PlannerSettings
+from reference_models.discourse.roles import hint
 from reference_models.prediction import model_outputs, predict_rows
 from reference_models.settings import Decoding, Training
 from reference_models.stepping import Stepper
@@ -177,7 +178,9 @@ def test_the_balance_divides_each_acts_probability_by_a_power_of_its_frequency()
     planner = Planner.restore(planner.settings, json.loads(json.dumps(planner.assets()))).eval()
     counts = Counter(target.turn.act for target in CORPUS.targets("train"))
     assert "announcement" in set(planner.markers.acts) - set(counts)
-    planner.act_counts["agreement"] = counts["agreement"] = 1
+    counts = Counter({act: 10 * count for act, count in counts.items()} | {"agreement": 1})
+    planner.act_counts = dict(counts)
+    counts["agreement"] = counts.total() / 100  # the least that an act counts as
     expected = []
     for source, target in planner.examples(CORPUS, TARGETS):
         first = stock_log_probabilities(planner, source, target)[0].exp()
@@ -193,6 +196,34 @@ def test_the_balance_divides_each_acts_probability_by_a_power_of_its_frequency()
     planner.act_counts = None
     with pytest.raises(InputError, match="train it again"):
         planned(0.8)
+
+
+def test_a_hint_says_the_place_of_the_reply_and_nothing_of_its_act_or_text():
+    asked = [Turn("tap drips", "Ann", None, "question"), Turn("which tap", "Bob", 0, "asking_back")]
+
+    def hinted(speaker, reply_to, with_acts=True):
+        thread = Conversation("t", [*asked, Turn("secret", speaker, reply_to, "humor")])
+        return hint(Target(thread, 2), with_acts)
+
+    assert hinted("Ann", 1) == "deep author other back after asking back"
+    assert hinted("Bob", 1) == "deep guest self after asking back"
+    assert hinted("Cy", 0) == "top guest other after question"
+    assert hinted(None, None) == "lost guest other"
+    assert hinted("Ann", 1, with_acts=False) == "deep author other back"
+
+
+@pytest.mark.parametrize("limit", [16, 40, 200])
+def test_hints_end_the_source_within_its_limit(limit):
+    plain, hinted = (tiny_planner(source_tokens=limit, hints=hints) for hints in (False, True))
+    for target, own, other in zip(
+        TARGETS, hinted.examples(CORPUS, TARGETS), plain.examples(CORPUS, TARGETS), strict=True
+    ):
+        words = hinted.words.encode([hint(target, True)])[0][: (limit - 1) // 3]
+        assert len(own.source) <= limit
+        assert own.source[-1 - len(words) : -1] == words
+        assert own.target == other.target
+        if limit == 200:
+            assert own.source[: -1 - len(words)] == other.source[:-1]
 
 
 def test_mmi_is_refused():
