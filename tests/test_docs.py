@@ -22,6 +22,16 @@ def blocks(page, languages="sh|python"):
     return re.findall(rf"(?m)^```({languages})\n{body}(?:\n\n```text\n{body})?", page.read_text())
 
 
+def prose(page):
+    return re.sub(r"(?s)```.*?```", "", page.read_text())
+
+
+def anchors(page):
+    """As GitHub spells them."""
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 def shows(shown, printed):
     """A line of three dots stands for any lines."""
     return re.fullmatch("(?:.*\n)*".join(map(re.escape, shown.split("...\n"))), printed)
@@ -56,5 +66,7 @@ def test_the_readme_shows_the_real_output_and_the_test_command_of_ci(cli):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", re.sub(r"(?s)```.*?```", "", page.read_text()))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose(page)):
+        target = page.parent / name if name else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"

@@ -167,9 +167,14 @@ class FieldMap:
         others = self.names - {*self._fixed.values()}
         firsts = {name: table.first(name) for name in sorted(filter(may_name_a_reply, others))}
         named = [name for name, first in firsts.items() if isinstance(first, str) and not is_numeric(first)]
-        other = named[0] if named else rival_reply(table, others, any_name=plain_name(names[0]) == "answer")
+        any_name, weak = plain_name(names[0]) == "answer", names[0]
+        other = (
+            named[0]
+            if named
+            else rival_reply(table, others - {weak}, any_name, lambda rows: rows.parsed(weak))
+        )
         if other:
-            raise two_replies(self.label, names[0], other)
+            raise two_replies(self.label, weak, other)
 
     def _has_gold(self) -> bool:
         return any(map(holds_references, [*self._candidates, *self._fixed, *self._supplied]))

@@ -1,7 +1,7 @@
 """Columns of no known name that may hold the system's reply, while a weak name holds the gold one."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from mpc_eval.records.schema import NUMBERED_REFERENCE, names_a_field, option
@@ -26,8 +26,14 @@ _BARE = ("text", "utterance", "message", "content", "sentence", "post")
 _PROSE = re.compile(r"[^\W\d]\W? +[^\W\d]|[\u3040-\u9fff]{4}")
 
 
-def rival_reply(table: Table, names: Iterable[str], any_name: bool) -> str | None:
-    """The first of these columns that reads like replies, and is named so or, under ``any_name``, unexplained."""
+def rival_reply(
+    table: Table, names: Iterable[str], any_name: bool, weak_replies: Callable[[Table], Iterable[Any]]
+) -> str | None:
+    """The first of these columns that reads like replies, and is named so or, under ``any_name``, unexplained.
+
+    ``weak_replies`` gives what some rows hold under the weak name.
+    """
+    sample = table.take(range(min(table.size, _SAMPLE)))
     has_question = any(_ASKED.search(plain_name(name)) for name in table.names)
     for name in sorted(names, key=lambda name: (not _WRITTEN.fullmatch(plain_name(name)), name)):
         spelling = plain_name(name)
@@ -35,8 +41,10 @@ def rival_reply(table: Table, names: Iterable[str], any_name: bool) -> str | Non
             continue
         is_question = spelling in _BARE and not has_question
         suspect = _WRITTEN.fullmatch(spelling) or (any_name and not is_question)
-        if suspect and not names_a_field(name) and _read_like_replies(table, name):
-            return name
+        if suspect and not names_a_field(name):
+            values = list(map(_sole, sample.parsed(name)))
+            if _read_like_replies(values) or any(map(_same_answer, values, weak_replies(sample))):
+                return name
     return None
 
 
@@ -48,10 +56,16 @@ def two_replies(label: str, weak: str, rival: str) -> InputError:
     )
 
 
-def _read_like_replies(table: Table, name: str) -> bool:
+def _same_answer(one: Any, other: Any) -> bool:
+    """Short answers look like labels, but a system gets some of them right."""
+    if not isinstance(one, str) or not isinstance(other, str):
+        return False
+    return "" != one.strip(" .\n").casefold() == other.strip(" .\n").casefold()
+
+
+def _read_like_replies(values: Iterable[Any]) -> bool:
     """Unlike labels to slice by, they have several words and seldom repeat."""
-    sample = table.take(range(min(table.size, _SAMPLE))).parsed(name)
-    texts = [text for text in map(_sole, sample) if isinstance(text, str)]
+    texts = [text for text in values if isinstance(text, str)]
     return 2 * len(set(texts)) > len(texts) and any(map(_PROSE.search, texts))
 
 

@@ -244,7 +244,8 @@ def _check_other_replies(column: str, table: Table, wanted: Wanted, supplied: Co
         return
     has_gold = any(names_side(name, "reference") for name in (*table.names, *supplied))
     others = table.names - {*wanted.requested.values()}
-    if rival := rival_reply(table, others, any_name=not (has_gold or wanted.requested.get("reference"))):
+    any_name = not (has_gold or wanted.requested.get("reference"))
+    if rival := rival_reply(table, others, any_name, lambda rows: map(chats.last_reply, rows.parsed(column))):
         raise two_replies(table.place(0), chats.last_path(column, chat), rival)
 
 

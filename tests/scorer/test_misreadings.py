@@ -23,6 +23,22 @@ def test_a_misspelt_field_option_never_falls_back_but_one_system_may_use_our_nam
     assert result.warnings == ["y: reading 'prediction' as the prediction"]
 
 
+@pytest.mark.parametrize("rival", ["gpt4", "ours"])
+def test_short_answers_beside_a_gold_answer_are_not_passed_over(rival):
+    pairs = [("Paris", "paris."), ("Rome", "Milan"), ("yes", "no"), ("yes", "no")]
+    rows = [{"question": f"Q{i}?", "answer": gold, rival: own} for i, (gold, own) in enumerate(pairs)]
+    chats = [
+        {"messages": [{"role": "user", "content": "Q?"}, {"role": "assistant", "content": gold}], rival: own}
+        for gold, own in pairs
+    ]
+    for records in (rows, chats):
+        with pytest.raises(InputError, match=f"'{rival}' could each be the prediction"):
+            scores(records)
+    assert scores(rows, fields={"prediction": rival, "reference": "answer"})["rouge1"] == 25
+    labelled = [{"answer": gold, rival: "easy"} for gold, _ in pairs]
+    assert scores(labelled, metrics="length")["length"] == 1
+
+
 @pytest.mark.parametrize(
     ("name", "text", "rows"),
     [

@@ -36,7 +36,10 @@ def as_runs(scanned: Evaluation) -> Evaluation:
     """All sources but the last are runs of one baseline."""
     systems = scanned.systems()
     if len(systems) != len(scanned.plan.sources):
-        raise InputError(f"a gate takes one system and one baseline, not {', '.join(systems)}")
+        raise InputError(
+            f"a gate takes one system and one baseline, not {', '.join(systems)}; keep the rows of one "
+            "system (in lm-evaluation-harness, one filter) in each file, or use compare"
+        )
     *earlier, new = systems.values()
     if len(earlier) < 2:
         return scanned
