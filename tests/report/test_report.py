@@ -212,3 +212,10 @@ def test_an_unknown_gold_act_makes_no_prediction_wrong(tmp_path, embedded):
     rows = [{"prediction": "a", "act": act, "predicted_act": "ask"} for act in ("ask", "unk")]
     mpc_eval.report(rows, output=tmp_path / "a.html")
     assert [row.get("act") for row in embedded(tmp_path / "a.html")] == ["ask", None]
+
+
+def test_the_page_opens_with_why_no_verdict_was_possible(tmp_path):
+    examples = sorted((Path(__file__).parents[2] / "examples").glob("*.jsonl"))
+    mpc_eval.report(*examples, output=tmp_path / "a.html")
+    header = (tmp_path / "a.html").read_text("utf-8").partition("</header>")[0]
+    assert "with 10 dialogues no p can survive correction" in header
