@@ -26,6 +26,8 @@ ACT_CLAIMS = [
     Claim("A larger alpha plans better in equal time", "alpha100", "alpha1", "act_accuracy"),
     Claim("The planner beats the look-up", "alpha100", "parent-act", "act_accuracy"),
     Claim("Rare acts are planned too", "alpha100", "parent-act", "act_macro_f1"),
+    Claim("Hints and balance beat the look-up", "hinted", "parent-act", "act_accuracy"),
+    Claim("Hints and balance beat the look-up", "hinted", "parent-act", "act_macro_f1"),
 ]
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 

@@ -97,8 +97,8 @@ def relevance(data: Path) -> None:
         "\n| Prefers the true reply | Rows | By the answered turn | By the last turn | p |\n|:--|--:|--:|--:|--:|"
     )
     chance = random.Random(0)
-    samples = {name: draw(CORPORA[name](data), 400, fits) for name in ("Molweni", "IRC", "CDSC")}
-    samples["Molweni's training part"] = draw(corpora.molweni(data, "train"), 2000, fits)
+    chats = {"Molweni": corpora.all_of_molweni(data), "IRC": corpora.irc(data), "CDSC": corpora.cdsc(data)}
+    samples = {name: draw(each, sys.maxsize, fits) for name, each in chats.items()}
     for name, drawn in samples.items():
         rows = [record(*each) for each in drawn]
         replies = {

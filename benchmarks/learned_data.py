@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from reference_models.corpora.molweni import command as prepare_molweni
+
 SHOWS = ("friends", "big_bang_theory", "house")
 _IRC_LINE = re.compile(r"\[\d\d:\d\d\] <(.+?)> (.+)")
 _IRC_FIRST_LABELLED, _IRC_STRETCH = 1000, 40
@@ -34,13 +36,20 @@ def tv(data: Path) -> Iterator[Chat]:
                 yield [Message(turn["speaker"], turn["text"]) for turn in scene["turns"] if turn["speaker"]]
 
 
-def molweni(data: Path, split: str = "test") -> Iterator[Chat]:
-    with gzip.open(data / f"molweni/{split}.json.gz") as stream:
+def molweni(data: Path) -> Iterator[Chat]:
+    with gzip.open(data / "molweni/test.json.gz") as stream:
         for chat in json.load(stream):
             parents = {link["y"]: link["x"] for link in chat["relations"] if link["x"] < link["y"]}
             yield [
                 Message(each["speaker"], each["text"], parents.get(i)) for i, each in enumerate(chat["edus"])
             ]
+
+
+def all_of_molweni(data: Path) -> Iterator[Chat]:
+    """Its dialogues overlap, so one of each group that does."""
+    conversations = prepare_molweni.callback(data / "molweni").conversations
+    for each in {conversation.unit: conversation for conversation in conversations}.values():
+        yield [Message(turn.speaker, turn.text, turn.reply_to) for turn in each.turns]
 
 
 def irc(data: Path) -> Iterator[Chat]:

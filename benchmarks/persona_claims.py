@@ -19,7 +19,13 @@ CLAIMS = [  # the claim, the system said to be better, and the other
     ("The GCN helps", "personatkg+sent", "without-gcn"),
     ("Addressee selection helps", "personatkg+sent", "without-as"),
     ("PersonaTKG beats Seq2Seq", "personatkg+sent", "seq2seq"),
+    ("PersonaTKG beats the persona baselines", "personatkg+sent", "per-seq2seq"),
+    ("PersonaTKG beats the persona baselines", "personatkg+sent", "per-dialoguegcn"),
+    ("PersonaTKG beats the persona baselines", "personatkg+sent", "per-sirnn"),
+    ("PersonaTKG beats the persona baselines", "personatkg+sent", "postks"),
+    ("Tropes tell more than a name", "personatkg+tag", "personatkg+name"),
     ("Tropes tell more than a name", "personatkg+sent", "personatkg+name"),
+    ("Tropes tell more than a name", "personatkg+doc", "personatkg+name"),
 ]
 
 
