@@ -6,7 +6,6 @@ Both see only what the planner's uncut source holds. One reads who said what act
 Each takes the setting with the best dev macro-F1 among those at least as accurate on dev as the look-up.
 """
 
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -83,7 +82,6 @@ def settings(features: dict, acts: list[str]) -> Iterator[tuple[str, dict]]:
 @click.command(help=__doc__)
 @click.argument("corpus_path", type=click.Path(exists=True, path_type=Path))
 def main(corpus_path: Path) -> None:
-    warnings.simplefilter("ignore", mpc_eval.EvaluationWarning)  # these rows have acts and no replies
     corpus = read_corpus(corpus_path)
     replies = {split: [target for target in corpus.targets(split) if target.turn.act] for split in SPLITS}
 

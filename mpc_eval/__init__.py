@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from mpc_eval.support.errors import InputError as InputError
     from mpc_eval.vectors.loading import load_vectors as load_vectors
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 
 _MODULES = {
     "EvaluationWarning": "support.errors",

@@ -138,7 +138,9 @@ def _warnings_on_table(evaluation: Evaluation, result: Result) -> Iterator[str]:
 
 def _warnings_on_scan(evaluation: Evaluation, scan: Scan) -> Iterator[str]:
     tallies, of_all = scan.tallies, f"of {scan.rows:,}"
-    if empty := int(scan.empty.sum()):
+    computed = (metric for name, metric in evaluation.metrics.items() if name in scan.statistics)
+    labels_only = scan.empty.all() and not any(metric.reads_reply for metric in computed)
+    if not labels_only and (empty := int(scan.empty.sum())):
         yield f"{empty:,} {of_all} predictions are empty or absent, and are scored as empty replies"
     if blank := tallies["blank references"]:
         yield f"{blank:,} references are empty, and match nothing"

@@ -132,3 +132,9 @@ def test_likely_mistakes_are_pointed_out(rows, options, warning):
 def test_the_short_cut_for_ids_changes_none(ids):
     found = values.plain_keys(ids)
     assert found is None or found == list(map(values.key, ids))
+
+
+def test_a_file_of_labels_alone_gets_no_warning_of_empty_replies():
+    rows = [{"prediction": "", "reference": "Yes.", "act": "answer", "predicted_act": "answer"}]
+    assert mpc_eval.score(rows, metrics="act_accuracy").warnings == []
+    assert "1 of 1 predictions are empty" in mpc_eval.score(rows).warnings[0]
