@@ -20,6 +20,7 @@ PANELS = {
 }
 REPLY_CLAIMS = [  # the claim, the system said to be better, and the other
     ("Planning improves the reply", "alpha100", "none"),
+    ("Planning improves the reply", "hinted", "hinted-none"),
     ("Planning beats acts in the source alone", "alpha100", "source"),
 ]
 ACT_CLAIMS = [
@@ -47,7 +48,7 @@ def main() -> None: ...
 def verdicts(runs: Path, metric: str, profile: str) -> None:
     """Each claim as holds, reversed or undecided, over the seeds in RUNS."""
     claims = [Claim(*claim, metric) for claim in REPLY_CLAIMS] + ACT_CLAIMS
-    click.echo(claims_table(claims, runs, profile=profile))
+    click.echo(claims_table(claims, runs, profile=profile, common_rows=True))
 
 
 @main.command()

@@ -52,17 +52,17 @@ def learned(metric: str, sizes: list[int]) -> None:
 
 
 def bench(task: str, sizes: list[int]) -> None:
-    """With the task's floors and its leaderboard. It has no Python API."""
+    """With the task's floors and its leaderboard, on a third of the rows. It has no Python API."""
     cells = []
     with empty_cache() as folder:
         corpus = folder / "stac.jsonl"
         run(*MPC_MODELS, "prepare", "stac", data_folder() / "stac", "-o", corpus)
         for size in sizes:
-            options = ("--corpus", corpus, "--tasks", task, "--examples", size, "-o", folder / str(size))
+            options = ("--corpus", corpus, "--tasks", task, "--examples", size // 3, "-o", folder / str(size))
             command = partial(run, *MPC_MODELS, "bench", LANGUAGE_MODEL, *options)
             first = command()
             cells.append(f"{first.seconds:.1f} / -")
-        show(f"`bench`, {task}", cells, first, command())
+        show(f"`bench`, {task} (1/3 of the rows)", cells, first, command())
 
 
 def main() -> None:
