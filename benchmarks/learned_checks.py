@@ -97,8 +97,8 @@ def relevance(data: Path) -> None:
         "\n| Prefers the true reply | Rows | By the answered turn | By the last turn | p |\n|:--|--:|--:|--:|--:|"
     )
     chance = random.Random(0)
-    chats = {"Molweni": corpora.all_of_molweni(data), "IRC": corpora.irc(data), "CDSC": corpora.cdsc(data)}
-    samples = {name: draw(each, sys.maxsize, fits) for name, each in chats.items()}
+    readers = CORPORA | {"Molweni": corpora.all_of_molweni}
+    samples = {name: draw(readers[name](data), sys.maxsize, fits) for name in ("Molweni", "IRC", "CDSC")}
     for name, drawn in samples.items():
         rows = [record(*each) for each in drawn]
         replies = {

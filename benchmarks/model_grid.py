@@ -20,8 +20,8 @@ import mpc_eval
 from benchmarks.real_outputs import data_folder
 from benchmarks.timing import MPC_EVAL, Timing, call, run
 from benchmarks.workloads import workload
+from mpc_eval.learned.catalogue import DEFAULT_MODELS
 
-METRICS = ("quality", "relevance", "novelty", "voice", "consistency", "bertscore")
 TASKS = ("reply", "speaker", "addressee", "select", "act")
 LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MPC_MODELS = (sys.executable, "-m", "reference_models")
@@ -71,7 +71,7 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=[30, 300])
     given = parser.parse_args()
     warnings.simplefilter("ignore", mpc_eval.EvaluationWarning)
-    cases = {metric: partial(learned, metric) for metric in METRICS}
+    cases = {metric: partial(learned, metric) for metric in DEFAULT_MODELS}
     cases |= {f"bench {task}": partial(bench, task) for task in TASKS}
     print(f"| Case | {' | '.join(f'{size:,} rows' for size in given.sizes)} | MB | Again |")
     print("|---|" + "--:|" * (len(given.sizes) + 2))

@@ -60,7 +60,8 @@ def _same_answer(one: Any, other: Any) -> bool:
     """Short answers look like labels, but a system gets some of them right."""
     if not isinstance(one, str) or not isinstance(other, str):
         return False
-    return "" != one.strip(" .\n").casefold() == other.strip(" .\n").casefold()
+    one, other = (text.strip(" .\n").casefold() for text in (one, other))
+    return bool(one and one == other)
 
 
 def _read_like_replies(values: Iterable[Any]) -> bool:

@@ -135,11 +135,11 @@ class Planner(Model[Example, Batch]):
         return examples
 
     def _source(self, target: Target, texts: Sequence[Sequence[int]]) -> list[int]:
-        whole, hinted = self.lineariser, []
+        lineariser, hinted = self.lineariser, []
         if self.settings.hints:
-            hinted = self.words.encode([hint(target, whole.with_acts)])[0][: whole.limit // 3]
-        shortened = replace(whole, limit=whole.limit - len(hinted))
-        return shortened.source(target.conversation.turns, texts, target.position) + hinted
+            hinted = self.words.encode([hint(target, lineariser.with_acts)])[0][: lineariser.limit // 3]
+            lineariser = replace(lineariser, limit=lineariser.limit - len(hinted))
+        return lineariser.source(target.conversation.turns, texts, target.position) + hinted
 
     def length(self, example: Example) -> int:
         # A target token passes through the output layer too, and costs about two source tokens.
