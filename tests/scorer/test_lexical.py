@@ -177,7 +177,7 @@ def test_real_outputs_equal_the_packages(data):
 
 
 def test_long_replies_shared_among_threads_score_as_they_do_alone(monkeypatch):
-    monkeypatch.setattr("os.cpu_count", lambda: 3)
+    monkeypatch.setattr("mpc_eval.support.kernels.usable_cpus", lambda: 3)
     chance = random.Random(0)
 
     def text():
@@ -185,5 +185,5 @@ def test_long_replies_shared_among_threads_score_as_they_do_alone(monkeypatch):
 
     rows = [{"prediction": text(), "references": [text(), text()]} for _ in range(60)]
     together = scores(rows, "bleu,rouge")
-    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    monkeypatch.setattr("mpc_eval.support.kernels.usable_cpus", lambda: 1)
     assert together == scores(rows, "bleu,rouge")
