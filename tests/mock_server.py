@@ -101,8 +101,8 @@ class _Handler(BaseHTTPRequestHandler):
 class MockServer(ThreadingHTTPServer):
     request_queue_size = 256
 
-    def __init__(self, respond, delay=0.0):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, respond, delay=0.0, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
         self.respond = respond
         self.delay = delay
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
