@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mpc_eval.analysis.saved import load_result as load_result
     from mpc_eval.api.comparing import compare as compare
     from mpc_eval.api.dry_run import judge_dry_run as judge_dry_run
     from mpc_eval.api.gating import gate as gate
@@ -16,8 +15,9 @@ if TYPE_CHECKING:
     from mpc_eval.api.human import human_score as human_score
     from mpc_eval.api.reporting import report as report
     from mpc_eval.api.scoring import score as score
+    from mpc_eval.data.row import Row as Row
+    from mpc_eval.evaluation.saved_results import load_result as load_result
     from mpc_eval.metrics.custom import metric as metric
-    from mpc_eval.records.row import Row as Row
     from mpc_eval.reports.formats import render as render
     from mpc_eval.result import Result as Result
     from mpc_eval.support.errors import EvaluationWarning as EvaluationWarning
@@ -30,14 +30,14 @@ _MODULES = {
     "EvaluationWarning": "support.errors",
     "InputError": "support.errors",
     "Result": "result",
-    "Row": "records.row",
+    "Row": "data.row",
     "compare": "api.comparing",
     "gate": "api.gating",
     "human_correlate": "api.human",
     "human_sample": "api.human",
     "human_score": "api.human",
     "judge_dry_run": "api.dry_run",
-    "load_result": "analysis.saved",
+    "load_result": "evaluation.saved_results",
     "load_vectors": "vectors.loading",
     "metric": "metrics.custom",
     "render": "reports.formats",

@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import Any, TypedDict
 
 from mpc_eval import choices
-from mpc_eval.learned.judge.options import JudgeKeywords, JudgeOptions
 from mpc_eval.metrics.base import Metric
+from mpc_eval.metrics.judge.options import JudgeKeywords, JudgeOptions
 from mpc_eval.support.errors import InputError, check_choice
 from mpc_eval.support.files import PathLike
 from mpc_eval.support.names import Names, listed

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from torch import Tensor, nn
 
-from mpc_eval.records.schema import is_reserved
+from mpc_eval.data.schema import is_reserved
 from reference_models.corpora.conversation import Corpus, Split, Target
 from reference_models.predictor import Row as Row
 from reference_models.settings import Decoding, Settings

@@ -2,11 +2,11 @@
 
 from typing import Any, Unpack
 
-from mpc_eval.analysis.evaluating import complete
-from mpc_eval.analysis.plan import Plan
-from mpc_eval.analysis.scanning import scan_sources
-from mpc_eval.analysis.significance import check_tests, compared
 from mpc_eval.api.public import public
+from mpc_eval.evaluation.collect import scan_sources
+from mpc_eval.evaluation.pipeline import complete
+from mpc_eval.evaluation.plan import Plan
+from mpc_eval.evaluation.significance import check_tests, compared
 from mpc_eval.options import CompareKeywords, split_keywords
 from mpc_eval.result import Result
 from mpc_eval.support.errors import InputError

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
-from mpc_eval.analysis.evaluating import evaluate
-from mpc_eval.analysis.plan import Plan
 from mpc_eval.api.public import public
-from mpc_eval.learned.judge.asking import first_request
-from mpc_eval.learned.judge.catalogue import ask_the_judge
-from mpc_eval.learned.judge.judges import Request, choose_judge
-from mpc_eval.learned.judge.scoring import tasks
+from mpc_eval.data.row import Row
+from mpc_eval.evaluation.pipeline import evaluate
+from mpc_eval.evaluation.plan import Plan
 from mpc_eval.metrics.base import Scored
+from mpc_eval.metrics.judge.backends import Request, choose_judge
+from mpc_eval.metrics.judge.catalogue import ask_the_judge
+from mpc_eval.metrics.judge.scorer import tasks
+from mpc_eval.metrics.judge.verdicts import first_request
 from mpc_eval.options import Options, ScoreKeywords
-from mpc_eval.records.row import Row
 from mpc_eval.support.errors import InputError
 
 _BYTES_IN_A_TOKEN = 4

@@ -5,18 +5,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
-from mpc_eval.analysis.evaluating import complete
-from mpc_eval.analysis.gate.baselines import as_runs, baseline_sources, check_saved
-from mpc_eval.analysis.gate.config import PRINTING, read_config
-from mpc_eval.analysis.gate.judging import judge
-from mpc_eval.analysis.gate.rules import EMPTY, GUARDS, KINDS, Rules, read_limits
-from mpc_eval.analysis.plan import Plan
-from mpc_eval.analysis.saved import as_saved
-from mpc_eval.analysis.scanning import scan_sources
-from mpc_eval.analysis.selection import Selection
-from mpc_eval.analysis.significance import compared
-from mpc_eval.analysis.summary import summarise
 from mpc_eval.api.public import check_keyword, public
+from mpc_eval.evaluation.collect import scan_sources
+from mpc_eval.evaluation.metric_selection import Selection
+from mpc_eval.evaluation.pipeline import complete
+from mpc_eval.evaluation.plan import Plan
+from mpc_eval.evaluation.saved_results import as_saved
+from mpc_eval.evaluation.significance import compared
+from mpc_eval.evaluation.summary import summarise
+from mpc_eval.gating.baselines import as_runs, baseline_sources, check_saved
+from mpc_eval.gating.config import PRINTING, read_config
+from mpc_eval.gating.pipeline import judge
+from mpc_eval.gating.rules import EMPTY, GUARDS, KINDS, Rules, read_limits
 from mpc_eval.options import GateKeywords, Options, Testing
 from mpc_eval.result import Result
 from mpc_eval.support.errors import InputError

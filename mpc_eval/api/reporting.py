@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from mpc_eval import choices
-from mpc_eval.analysis.plan import Plan
 from mpc_eval.api.public import public
+from mpc_eval.evaluation.plan import Plan
 from mpc_eval.options import CompareKeywords, split_keywords
 from mpc_eval.reports.html.page import page
 from mpc_eval.reports.html.study import study

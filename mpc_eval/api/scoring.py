@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any, Unpack
 
-from mpc_eval.analysis.evaluating import evaluate
-from mpc_eval.analysis.plan import Plan
-from mpc_eval.analysis.summary import summarise
 from mpc_eval.api.public import public
+from mpc_eval.data.sources import as_sources
+from mpc_eval.evaluation.pipeline import evaluate
+from mpc_eval.evaluation.plan import Plan
+from mpc_eval.evaluation.summary import summarise
 from mpc_eval.metrics.profiles import PROFILES
 from mpc_eval.options import Options, ScoreKeywords
-from mpc_eval.records.sources import as_sources
 from mpc_eval.reports.per_row import check_destination, per_row_table, write_per_row
 from mpc_eval.result import FORMAT_VERSION, Result
 from mpc_eval.support.errors import InputError

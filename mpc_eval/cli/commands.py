@@ -71,8 +71,8 @@ def show(file: Path, **options: Any) -> None:
       mpc-eval compare a.jsonl b.jsonl -o result.json
       mpc-eval show result.json -o table.tex --intervals --p-values --label tab:main
     """
-    from mpc_eval.analysis.saved import load_any_result
     from mpc_eval.cli.output import Output
+    from mpc_eval.evaluation.saved_results import load_any_result
 
     options = shared.typed(options)
     output = Output.taken_from(options, [file])
@@ -83,7 +83,7 @@ def show(file: Path, **options: Any) -> None:
 @together(shared.profile(), shared.plugins, criteria)
 def metrics(**options: Any) -> None:
     """List the metrics, with their definitions and the fields that they need."""
-    from mpc_eval.analysis.selection import Selection
+    from mpc_eval.evaluation.metric_selection import Selection
     from mpc_eval.metrics.catalogue import groups
     from mpc_eval.options import Options
     from mpc_eval.reports.grid import paragraph

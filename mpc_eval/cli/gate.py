@@ -53,8 +53,8 @@ def gate(file: Path, **options: Any) -> None:
       mpc-eval gate new.jsonl --baseline old.jsonl --by speaker --within rougeL=5%
       mpc-eval gate new.jsonl --min bleu1=10 --max ppl=40
     """
-    from mpc_eval.analysis.gate.config import PRINTING, project_config, read_config
     from mpc_eval.cli.output import Output
+    from mpc_eval.gating.config import PRINTING, project_config, read_config
     from mpc_eval.support.files import append_text
     from mpc_eval.support.names import paths_listed
 

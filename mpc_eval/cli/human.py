@@ -61,8 +61,8 @@ def score(sheets: tuple[str, ...], **options: Any) -> None:
     \b
       mpc-eval human score ann.csv bo.csv cy.csv --key sheet.key.json
     """
-    from mpc_eval.analysis.human.sheets import sheet_paths
     from mpc_eval.cli.output import Output
+    from mpc_eval.human.sheets import sheet_paths
 
     options = shared.typed(options)
     output = Output.taken_from(options, [*sheet_paths(sheets), options["key"]])
@@ -86,8 +86,8 @@ def correlate(files: tuple[str, ...], **options: Any) -> None:
       mpc-eval human correlate rated.jsonl --ratings overall
       mpc-eval human correlate old.jsonl new.jsonl --sheet filled/ --key sheet.key.json
     """
-    from mpc_eval.analysis.human.sheets import sheet_paths
     from mpc_eval.cli.output import Output
+    from mpc_eval.human.sheets import sheet_paths
 
     sources = shared.systems(files)
     rated = [*sheet_paths(options["sheets"]), *filter(None, [options["key"]])]

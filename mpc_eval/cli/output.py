@@ -10,10 +10,10 @@ from typing import Any
 
 import click
 
-from mpc_eval.analysis.human.results import HumanResult
-from mpc_eval.analysis.plan import input_files
+from mpc_eval.data.sources import as_sources
+from mpc_eval.evaluation.plan import input_files
+from mpc_eval.human.results import HumanResult
 from mpc_eval.options import Options
-from mpc_eval.records.sources import as_sources
 from mpc_eval.reports.cells import skipped_lines
 from mpc_eval.reports.formats import described, render
 from mpc_eval.reports.paper import PaperStyle

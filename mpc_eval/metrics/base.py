@@ -14,9 +14,9 @@ from mpc_eval.support.arrays import Array, Bools, Floats, Ints
 from mpc_eval.text.ragged import Ragged
 
 if TYPE_CHECKING:
+    from mpc_eval.data.row import Row
     from mpc_eval.metrics.block import Block
     from mpc_eval.options import Options
-    from mpc_eval.records.row import Row
 
 _MAX_DECIMALS = 12
 

@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import numpy as np
 
-from mpc_eval.records.records import Records
+from mpc_eval.data.records import Records
 from mpc_eval.support.arrays import Array, Bools, Codes, Ints
 from mpc_eval.support.errors import InputError
 from mpc_eval.text.detokenising import Spellings, detokenise

@@ -8,12 +8,12 @@ from typing import Any, overload
 
 import numpy as np
 
+from mpc_eval.data import values
+from mpc_eval.data.numbers import LARGEST, later_turns, own_numbers
+from mpc_eval.data.row import Row, rows_of
 from mpc_eval.metrics.base import Coverage, Metric, Statistics, exempt
 from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.formula import PLAIN_MEAN, Formula
-from mpc_eval.records import values
-from mpc_eval.records.numbers import LARGEST, later_turns, own_numbers
-from mpc_eval.records.row import Row, rows_of
 from mpc_eval.support.errors import InputError, excerpt
 from mpc_eval.support.files import PathLike
 from mpc_eval.support.names import Names, listed

@@ -35,7 +35,7 @@ class Formula:
     lowest: float = 0
     highest: float = 100
     fewest_units: int = MIN_UNITS
-    """Below this, intervals on real outputs covered too seldom; see ``benchmarks/calibration.py``."""
+    """Below this, intervals on real outputs covered too seldom; see ``benchmarks/experiments/calibration.py``."""
     evidence: int | None = 0
     """The column that holds the rarest event, if there is one. An interval needs enough units that have it."""
     evidence_sets_freedom: bool = False

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from mpc_eval.data.acts import UNKNOWN_ACT
 from mpc_eval.metrics.base import Basis, Metric, Statistics
 from mpc_eval.metrics.block import Block, per_block
 from mpc_eval.metrics.formula import Formula
 from mpc_eval.metrics.profiles import Profile
-from mpc_eval.records.acts import UNKNOWN_ACT
 from mpc_eval.result import Confusion, LabelScores, Majority
 from mpc_eval.support.arrays import Array, Codes, Floats, Ints, divide
 from mpc_eval.support.errors import InputError

@@ -8,11 +8,11 @@ from math import inf, log
 
 import numpy as np
 
+from mpc_eval.data.likelihoods import Likelihoods, likelihoods
 from mpc_eval.metrics.base import Basis, Coverage, Metric, Statistics
 from mpc_eval.metrics.block import Block, per_block
 from mpc_eval.metrics.formula import Formula, mean, percentage
 from mpc_eval.metrics.profiles import Profile
-from mpc_eval.records.likelihoods import Likelihoods, likelihoods
 from mpc_eval.support.arrays import Floats, Ints, divide
 
 

@@ -5,11 +5,11 @@ from math import log
 
 import numpy as np
 
+from mpc_eval.data.turn_rows import spoken_turns
 from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.formula import Formula, percentage
 from mpc_eval.metrics.profiles import Profile
-from mpc_eval.records.conversations import spoken_turns
 
 
 def evenness(turn_counts: Collection[int]) -> float:

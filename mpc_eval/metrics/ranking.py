@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mpc_eval.data.likelihoods import candidate_scores
 from mpc_eval.metrics.base import Basis, Metric, Statistics
 from mpc_eval.metrics.block import Block, per_block
 from mpc_eval.metrics.profiles import Profile
-from mpc_eval.records.likelihoods import candidate_scores
 from mpc_eval.support.arrays import Bools, Floats, Ints, divide
 
 

@@ -3,10 +3,10 @@
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
+from mpc_eval.data import values
+from mpc_eval.data.acts import UNKNOWN_ACT
+from mpc_eval.data.row import answered_turn
 from mpc_eval.metrics.block import Block
-from mpc_eval.records import values
-from mpc_eval.records.acts import UNKNOWN_ACT
-from mpc_eval.records.row import answered_turn
 from mpc_eval.text.tokenisers import STANDARD
 
 Column = Sequence[str | None]

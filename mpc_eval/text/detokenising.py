@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from mpc_eval.records.cleaning import sampled_rows
+from mpc_eval.data.cleaning.pipeline import sampled_rows
 from mpc_eval.text.interning import END
 
 _CLITIC = r"(?i:s|m|d|t|ll|re|ve)(?![\w/'’])"  # but not sed 's/a/b/', nor a letter in quotes

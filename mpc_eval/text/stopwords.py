@@ -1,6 +1,6 @@
 """The stop list of the persona metrics."""
 
-from mpc_eval.records.formats.lines import line_blocks
+from mpc_eval.data.formats.lines import line_blocks
 from mpc_eval.support.files import PathLike, open_input
 from mpc_eval.text.interning import END
 from mpc_eval.text.tokenisers import PERSONA_WORDS

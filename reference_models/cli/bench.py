@@ -13,15 +13,15 @@ from mpc_eval.support.commands import assignments, together, write_text
 from mpc_eval.support.errors import unknown
 from mpc_eval.support.files import refuse_overwrite
 from mpc_eval.support.names import listed
+from reference_models.benchmark import choices
+from reference_models.benchmark.choices import TASKS, Design, Generation, Setting
 from reference_models.cli import base
 from reference_models.corpora.options import EXISTING_FILE
-from reference_models.llm import choices
-from reference_models.llm.choices import TASKS, Design, Generation, Setting
 
 if TYPE_CHECKING:
+    from reference_models.benchmark.backends import Contestant
+    from reference_models.benchmark.test_set import Exam
     from reference_models.corpora.conversation import Corpus, Split
-    from reference_models.llm.contestant import Contestant
-    from reference_models.llm.exam import Exam
 
 
 def _several(*names: str, kind: Any, default: Sequence[Any], help: str) -> Callable[[Any], Any]:
@@ -104,9 +104,9 @@ def _exam(
     prompts: dict[str, str],
     **shown: Any,
 ) -> "tuple[Exam, list[Setting]]":
+    from reference_models.benchmark.demo import demo_corpus
+    from reference_models.benchmark.test_set import Exam
     from reference_models.corpora.storage import read_corpus
-    from reference_models.llm.demo import demo_corpus
-    from reference_models.llm.exam import Exam
 
     templates = {}
     for task, path in prompts.items():
@@ -123,7 +123,7 @@ def _exam(
 
 def _named(models: Sequence[str]) -> dict[str, str]:
     """By the name of its folder, each model as it was given."""
-    from reference_models.llm.bench import folder_name
+    from reference_models.benchmark.runner import folder_name
 
     named: dict[str, str] = {}
     for given in models:
@@ -150,10 +150,10 @@ def _named(models: Sequence[str]) -> dict[str, str]:
 
 def _on_disk(model: str, corpus: "Corpus", generation: Generation) -> "Contestant":
     """Our checkpoint, a batch's output, or else a pretrained model, which may have to be downloaded first."""
+    from reference_models.benchmark.checkpoints import Trained
+    from reference_models.benchmark.local import Local
+    from reference_models.benchmark.served import BatchOutput
     from reference_models.checkpoints import MODEL
-    from reference_models.llm.local import Local
-    from reference_models.llm.served import BatchOutput
-    from reference_models.llm.trained import Trained
 
     path = Path(model).expanduser()
     if path.is_file():
@@ -196,10 +196,10 @@ def bench(
     a batch from `export`. NAME=MODEL names it. Several values, as in --shots 0,2, are several systems.
     """
     base.load_models(plugins)
-    from mpc_eval.support.chat import Server
-    from reference_models.llm import leaderboard, report
-    from reference_models.llm.bench import Bench
-    from reference_models.llm.served import Served
+    from mpc_eval.lm.client import Server
+    from reference_models.benchmark import leaderboard, report
+    from reference_models.benchmark.runner import Bench
+    from reference_models.benchmark.served import Served
 
     named = _named(models)
     exam, settings = _exam(out=out, **options)
@@ -234,7 +234,7 @@ def export(
     Give the batch's output to `bench` in place of a model, with the same options.
     """
     base.load_models()
-    from reference_models.llm.export import export as write
+    from reference_models.benchmark.export import export as write
 
     exam, settings = _exam(out=out, **options)
     if len(settings) > 1 or len(exam.seeds) > 1:

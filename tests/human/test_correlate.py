@@ -7,7 +7,7 @@ from rouge_score.rouge_scorer import RougeScorer
 from scipy import stats
 
 import mpc_eval
-from benchmarks.human_ratings import usr
+from benchmarks.experiments.human_ratings import usr
 
 
 def rouge(row):

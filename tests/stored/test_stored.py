@@ -14,8 +14,8 @@ from reference_models import registry
 from reference_models.checkpoints import load_model
 from reference_models.corpora.storage import read_corpus, write_corpus
 from reference_models.prediction import predict_rows
-from tests.models.helpers import mpc_models, read_rows
-from tests.scorer.support import EXAMPLES
+from tests.helpers.models import mpc_models, read_rows
+from tests.helpers.scorer import EXAMPLES
 
 STORED = Path(__file__).with_name("format-1")
 FINISHED = sorted(path.parent for path in STORED.glob("runs/*/model.safetensors"))

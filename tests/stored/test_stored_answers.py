@@ -11,8 +11,8 @@ import pytest
 from filelock import FileLock
 
 import mpc_eval
-from tests.mock_server import MockServer, error
-from tests.models.helpers import mpc_models
+from tests.helpers.mock_server import MockServer, error
+from tests.helpers.models import mpc_models
 
 STORED = Path(__file__).with_name("format-1")
 PORT = 28417  # the server's address is part of what was stored

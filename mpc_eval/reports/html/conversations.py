@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from mpc_eval.analysis.evaluation import Evaluation
-from mpc_eval.analysis.scan import Scan
-from mpc_eval.analysis.slicing import slice_names
+from mpc_eval.evaluation.evaluation import Evaluation
+from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.slicing import slice_names
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.labels import ACT_PAIRS
 from mpc_eval.reports.plots import MAX_DRAWN, heat_maps, labels, system_labels

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from mpc_eval.analysis.exchanges import Exchange, Reply, clip, exchanges, utterances
-from mpc_eval.analysis.scan import Scan
-from mpc_eval.records.acts import UNKNOWN_ACT
-from mpc_eval.records.row import parent
-from mpc_eval.records.values import Key, Turn
+from mpc_eval.data.acts import UNKNOWN_ACT
+from mpc_eval.data.row import parent
+from mpc_eval.data.values import Key, Turn
+from mpc_eval.evaluation.row_lookup import Exchange, Reply, clip, exchanges, utterances
+from mpc_eval.evaluation.run_stats import Scan
 from mpc_eval.reports.html.conversations import Conversations
 from mpc_eval.support.arrays import Floats, Ints
 from mpc_eval.support.errors import printable

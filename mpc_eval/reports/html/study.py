@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mpc_eval.analysis.evaluating import complete
-from mpc_eval.analysis.evaluation import Evaluation
-from mpc_eval.analysis.exchanges import reread
-from mpc_eval.analysis.plan import Plan
-from mpc_eval.analysis.scanning import scan_sources
-from mpc_eval.analysis.significance import check_tests, compared
-from mpc_eval.analysis.summary import summarise
+from mpc_eval.data.system_runs import MAX_SYSTEMS
+from mpc_eval.evaluation.collect import scan_sources
+from mpc_eval.evaluation.evaluation import Evaluation
+from mpc_eval.evaluation.pipeline import complete
+from mpc_eval.evaluation.plan import Plan
+from mpc_eval.evaluation.row_lookup import reread
+from mpc_eval.evaluation.significance import check_tests, compared
+from mpc_eval.evaluation.summary import summarise
 from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.slices import slice_values
 from mpc_eval.options import Testing
-from mpc_eval.records.authors import MAX_SYSTEMS
 from mpc_eval.reports.plots import MAX_DRAWN
 from mpc_eval.result import Result
 from mpc_eval.support.arrays import Codes

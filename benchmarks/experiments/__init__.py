@@ -1,0 +1,1 @@
+"""Experiments on real data: error rates, agreement with human ratings and the papers' claims."""

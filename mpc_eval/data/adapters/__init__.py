@@ -1,0 +1,1 @@
+"""One adapter for each program whose output we read."""

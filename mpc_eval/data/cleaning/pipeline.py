@@ -1,0 +1,172 @@
+"""Cleaning a column of texts, so that a reply is what its user would have seen.
+
+Most files are clean, and finding that out must cost next to nothing. So marks that only a model writes are looked
+for by their first character in the whole block at once, and habits in a sample of its rows.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mpc_eval.data.cleaning import special_tokens as markers
+from mpc_eval.data.cleaning.prompt_echo import find_echo
+from mpc_eval.data.cleaning.rules import BARE_HEADER, SIGN, SIGN_CHARACTERS, Draft, Habit, strip
+
+# The share of sampled rows, and their number, from which something is a habit. Among 365,000 lines that people
+# wrote on TV, Reddit and IRC, none reaches a tenth of its share.
+_ENOUGH = {
+    Habit.PLAIN_ECHO: (0.02, 1),
+    Habit.SHORT_ECHO: (0.3, 2),
+    Habit.OWN_NAME: (0.01, 1),
+    Habit.BARE_HEADERS: (0.0, 1),
+    Habit.EDGE_WORDS: (0.3, 1),
+    Habit.END_TOKENS: (0.3, 2),
+    Habit.WORD_PIECES: (0.02, 2),
+    Habit.BYTE_PIECES: (0.3, 1),
+}
+_ECHOES = {Habit.PLAIN_ECHO, Habit.SHORT_ECHO}
+_SAMPLE_ROWS, _WIDEST_STEP = 200, 20
+_ECHO_PROBES = 12
+_BETWEEN = "\x1e"
+_BARE_HEADER = re.compile(rf"{_BETWEEN}\s*(?:{BARE_HEADER})")
+# At the start of a text, or after white space there. To Python, _BETWEEN is white space too.
+_ACT_TOKEN = rf"(?:(?<={_BETWEEN})|(?<=\s\s))<[^<>\n]{{1,80}}>"
+_SIGN = re.compile(f"{_ACT_TOKEN}|{SIGN}|<s>|(?P<candidate>(?x:{markers.CANDIDATE.pattern}))")
+_FIRST_CHARACTERS = "".join(dict.fromkeys(markers.FIRST_CHARACTERS + SIGN_CHARACTERS))
+
+
+def sampled_rows(size: int) -> range:
+    """All of a few hundred rows, and of more an even spread of at least one in twenty."""
+    return range(0, size, min(max(size // _SAMPLE_ROWS, 1), _WIDEST_STEP))
+
+
+@dataclass(frozen=True)
+class Column:
+    """Replies or references, with ways to ask about some of their rows."""
+
+    texts: list[str]
+    speakers: Callable[[Sequence[int]], Sequence[str | None]] | None = None
+    """None if the file names none."""
+    prompts: Callable[[Sequence[int]], Sequence[Sequence[str]]] | None = None
+    """The text of each turn; None if the texts cannot echo one."""
+
+    def speakers_of(self, rows: Sequence[int]) -> list[str]:
+        """A row that names no speaker is the assistant's."""
+        names = self.speakers(rows) if self.speakers else [None] * len(rows)
+        return [name or "assistant" for name in names]
+
+
+class Habits:
+    """What one system keeps doing in its replies, or a test set in its references. It is learnt block by block."""
+
+    def __init__(self, of_references: bool = False) -> None:
+        self._of_references = of_references
+        self.known: set[Habit] = set()
+        self._counts: Counter[Habit] = Counter()
+        self._rows = 0
+        self._late = self._settled = False
+
+    def clean(self, column: Column, suspects: Sequence[int]) -> dict[int, Draft]:
+        """The texts that change, by position. ``suspects`` is what ``suspect_rows`` found."""
+        if not self._settled:
+            self._learn(column, suspects)
+        rows = range(len(column.texts)) if self.known - {Habit.END_TOKENS} else suspects
+        return dict(_stripped(column, rows, self.known, bool(self.known & _ECHOES), self._of_references))
+
+    def learnt_too_late(self) -> bool:
+        """Whether earlier blocks passed before a habit showed, and need a second read. Nothing is learnt after this."""
+        late, self._late, self._settled = self._late, False, True
+        return late
+
+    def _learn(self, column: Column, suspects: Sequence[int]) -> None:
+        sample = sampled_rows(len(column.texts))
+        texts = column.texts[:: sample.step]
+        echoes = _any_echo(column, sample, texts)
+        joined = _BETWEEN.join(["", *texts])
+        rows: Sequence[int] = sample
+        if not (echoes or _BARE_HEADER.search(joined)):
+            named = _maybe_named(column, sample, texts) if column.speakers or "ssistant" in joined else ()
+            pieces = [row for row in sample if _has_pieces(column.texts[row])] if _has_pieces(joined) else ()
+            rows = sorted({*(row for row in suspects if row in sample), *named, *pieces})
+        for _, draft in _stripped(column, rows, set(Habit), echoes, self._of_references):
+            shown = {removal.habit for removal in draft.removed if removal.habit}
+            self._counts.update(shown | _ECHOES if Habit.PLAIN_ECHO in shown else shown)
+        first, self._rows = not self._rows, self._rows + len(sample)
+        for habit in self._counts.keys() - self.known:
+            share, fewest = _ENOUGH[habit]
+            if self._counts[habit] >= max(share * self._rows, fewest):
+                self.known.add(habit)
+                self._late = self._late or not first
+
+
+@dataclass(frozen=True)
+class Cleaner:
+    """For one run of one system."""
+
+    raw: bool = False
+    """Whether leaks are only counted, and the texts left as they are."""
+    replies: Habits = field(default_factory=Habits)
+    references: Habits = field(default_factory=lambda: Habits(of_references=True))
+
+    def learnt_too_late(self) -> bool:
+        answers = self.replies.learnt_too_late(), self.references.learnt_too_late()
+        return any(answers)
+
+
+def _stripped(
+    column: Column, rows: Sequence[int], habits: set[Habit], echoes: bool, references: bool
+) -> Iterator[tuple[int, Draft]]:
+    if not rows:
+        return
+    speakers = column.speakers_of(rows)
+    prompts = column.prompts(rows) if echoes and column.prompts else [()] * len(rows)
+    for row, speaker, turns in zip(rows, speakers, prompts, strict=True):
+        draft = strip(column.texts[row], speaker, turns, habits, references)
+        if draft.removed:
+            yield row, draft
+
+
+def suspect_rows(texts: Sequence[str]) -> list[int]:
+    """Those that may have an act token, a marker, a wrapper or a subword mark. One character is found fastest."""
+    joined, places = _BETWEEN.join(["", *texts, ""]), []
+    for character in _FIRST_CHARACTERS:
+        place = joined.find(character)
+        while place >= 0:
+            sign = _SIGN.match(joined, place)
+            if sign and (not sign["candidate"] or markers.role_of(sign[0])):
+                places.append(place)
+                place = joined.find(_BETWEEN, place)  # the row needs no second reason
+            place = joined.find(character, place + 1)
+    if not places:
+        return []
+    ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
+    return sorted(set(np.searchsorted(ends, places, side="right").tolist()))
+
+
+def _any_echo(column: Column, sample: range, texts: Sequence[str]) -> bool:
+    """Contexts are most of a file, and slow to decode. If a system echoes them, its longest replies do."""
+    if column.prompts is None:
+        return False
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    longest = [sample[index] for index in np.argsort(lengths, kind="stable")[-_ECHO_PROBES:].tolist()]
+    prompts = column.prompts(longest)
+    return any(find_echo(column.texts[row], turns) for row, turns in zip(longest, prompts, strict=True))
+
+
+def _has_pieces(text: str) -> bool:
+    return "Ġ" in text or ("#" in text and " ##" in text)
+
+
+def _maybe_named(column: Column, sample: range, texts: Sequence[str]) -> Iterable[int]:
+    rows = [
+        row for row, text in zip(sample, texts, strict=True) if ":" in text or "：" in text or "[" in text
+    ]
+    if not rows:
+        return ()
+    first_names = (speaker.replace("_", " ").partition(" ")[0] for speaker in column.speakers_of(rows))
+    return [
+        row for row, name in zip(rows, first_names, strict=True) if name in column.texts[row][:80].casefold()
+    ]

@@ -1,0 +1,87 @@
+"""Finding the prompt at the start of a reply, as a causal model's output has it when it is decoded whole."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mpc_eval.data.cleaning.special_tokens import CANDIDATE, role_of, without_markers
+
+_LONGEST_LABEL = 200  # what may stand between two turns: a speaker's name, a chat template's tokens
+_FEWEST_BYTES, _MANY_BYTES = 15, 100
+_PIECE = re.compile(rf"{CANDIDATE.pattern} | [A-Za-z]+ | \S", re.VERBOSE)
+_LABEL = re.compile(r"\s*(?:[^\n:]{1,40}:|user|system)?\s*")
+_CUE = re.compile(
+    r"(?i)(?:\s*### Input:)?[\s#*]*(?:assistant|ai|(?:chat)?(?:bot|gpt)|model|response|reply|answer|output)\**[:：]\**"
+)
+_Q, _A = re.compile(r"(?<!\w)Q:"), re.compile(r"\s*A:")
+_WITHIN_A_WORD = re.compile(
+    "(?<=[A-Za-z0-9])(?!assistant)[A-Za-z0-9]"
+)  # Llama 3 has no space before that word
+_SENTENCE_END = re.compile(r"[.?!:>\]\"”。？！：।؟]\Z")
+
+
+class Echo(NamedTuple):
+    """Where the prompt ends in a reply."""
+
+    end: int
+    plain: bool
+    """Whether the prompt is long and complete enough that a person would hardly start a reply with it."""
+
+
+def find_echo(reply: str, turns: Sequence[str]) -> Echo | None:
+    """All the turns in order, and then more. A reply that only repeats a single turn is no echo."""
+    turns = [turn.strip() for turn in turns if turn and not turn.isspace()]
+    if not turns:
+        return None
+    end = _end_of_turns(reply, turns) or _end_of_respaced(reply, turns)
+    if end is None or _WITHIN_A_WORD.match(reply, end):
+        return None
+    prompt, rest = turns[-1], reply[end:]
+    size = sum(len(turn.encode(errors="replace")) for turn in turns)
+    templated = len(turns) > 1 or prompt.endswith((":", ">", "]"))
+    if not templated and not re.search(r"\w", without_markers(rest)):
+        return None
+    closed = templated or size >= _MANY_BYTES or _SENTENCE_END.search(prompt) or rest.startswith(("\n", "<"))
+    closed = closed or end_of_cue(reply[:end], rest) > 0
+    return Echo(end, bool(closed) and size >= _FEWEST_BYTES and not rest.startswith((".", ",", "?", "!")))
+
+
+def end_of_cue(prompt: str, rest: str) -> int:
+    """Where a label that calls for the reply ends in ``rest``, or 0. Without a ``Q:``, ``A:`` is a name or a choice."""
+    cue = _CUE.match(rest) or (_A.match(rest) if _Q.search(prompt) else None)
+    return cue.end() if cue else 0
+
+
+def _end_of_turns(reply: str, turns: Sequence[str]) -> int | None:
+    """An instruction may precede several turns, or one between a label and a cue. Otherwise that is a quotation."""
+    start = reply.find(turns[0])
+    if start < 0:
+        return None
+    end = start + len(turns[0])
+    if len(turns) == 1:
+        before = without_markers(reply[:start])
+        framed = before.rstrip().rstrip("*").endswith((":", "：")) and end_of_cue(before, reply[end:])
+        return end if framed or _LABEL.fullmatch(before[:_LONGEST_LABEL]) else None
+    for turn in turns[1:]:
+        start = reply.find(turn, end, end + _LONGEST_LABEL + len(turn))
+        if start < 0:
+            return None
+        end = start + len(turn)
+    return end
+
+
+def _end_of_respaced(reply: str, turns: Sequence[str]) -> int | None:
+    """Decoding may drop the prompt's special tokens, and change its spaces and its letter case."""
+    if reply[:1].isalnum() and turns[0][0].isalnum() and reply[0].lower() != turns[0][0].lower():
+        return None  # as nearly always, and found without the work below
+    wanted, done = "".join(without_markers(" ".join(turns)).lower().split()), 0
+    for piece in _PIECE.finditer(reply):
+        if role_of(piece[0]):
+            continue
+        letters = "".join(piece[0].lower().split())
+        if not wanted.startswith(letters, done):
+            return None
+        done += len(letters)
+        if done == len(wanted):
+            return piece.end()
+    return None

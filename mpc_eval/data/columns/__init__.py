@@ -1,0 +1,1 @@
+"""Inferring which field each column of a file holds."""

@@ -1,0 +1,276 @@
+"""Finding each row's place in a file of references: by id, by another key that both have, or by position."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+
+from mpc_eval.data.formats.objects import only_counts
+from mpc_eval.data.mapped import MappedTable
+from mpc_eval.data.references import GoldFile, keys_in
+from mpc_eval.data.schema import Owner, holds_references, option, owner_of
+from mpc_eval.data.table import INDEX, Order, Table
+from mpc_eval.support.errors import InputError, excerpt
+from mpc_eval.support.names import natural_order, plain_name
+
+_KEY = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|uid|uuid|guid|qid|turn|row|no)|unnamed: 0)$|[a-z]I[dD]$")
+# Such a column often numbers the rows of its own file, and is then no key to another.
+_COUNTER = re.compile(r"idx|index|row|no|turn|unnamed:0")
+
+
+def names_a_key(name: str) -> bool:
+    return bool(_KEY.search(name))
+
+
+def names_a_counter(name: str) -> bool:
+    return bool(_COUNTER.fullmatch(plain_name(name)))
+
+
+@dataclass(frozen=True)
+class SharedKey:
+    """Columns that mean the same in both files, as each spells them."""
+
+    own: tuple[str, ...]
+    gold: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return " and ".join(map(excerpt, self.own))
+
+
+class Join:
+    """One pass of a system's file over a file of references. Its first block settles the key."""
+
+    def __init__(self, gold: GoldFile, first: MappedTable) -> None:
+        self.gold = gold
+        self._trusts_position = gold.fields.requested.get("id") == ""
+        self.by_id = "id" in first.columns and "id" in gold.whole.columns
+        self.key: SharedKey | None = None
+        self._last_numbers: dict[tuple[str, int], int] = {}
+        """By column and count of rows, the number that a block ended with."""
+        # Every block asks, and the answer takes a pass over all the references.
+        self._is_gold_key = cache(partial(_is_own_key, gold.whole.table))
+        if self.by_id:
+            self.key = self._id_key(first)
+        elif not self._trusts_position:
+            self.key = self._other_key(first)
+        self.by_position = not self.key and (self._trusts_position or first.table.order != Order.NUMBERED)
+
+    def _id_key(self, own: MappedTable) -> SharedKey:
+        """A name such as ``custom_id`` that both files have wins over an ``id`` that may be another numbering."""
+        gold = self.gold.whole
+        names = own.columns["id"], gold.columns["id"]
+        if names[0] != names[1] and "id" not in self.gold.fields.requested:
+            for name in names:
+                is_shared = plain_name(name) != "id" and name in own.table.names & gold.table.names
+                if is_shared and self.gold.is_keyed_by((name,)):
+                    return SharedKey((name,), (name,))
+        self.gold.check_ids()
+        return SharedKey(names[:1], names[1:])
+
+    def _id_option(self, column: str) -> str:
+        """References in memory come from Python, which has a keyword for the option."""
+        return f"fields={ {'id': column}!r}" if self.gold.in_memory else option("id", column)
+
+    def _by_position(self) -> str:
+        return f"to join by position all the same, pass {self._id_option('')}"
+
+    def part(self, own: MappedTable, seen: int) -> MappedTable:
+        """The rows that go with a block which follows ``seen`` rows of its system."""
+        table = self.gold.whole.table.take(self._rows(own, seen))
+        columns = {
+            field: column
+            for field, column in self.gold.whole.columns.items()
+            if owner_of(field) == Owner.TEST_SET or field not in own.columns
+        }
+        if self.key and "id" not in own.columns and "id" not in columns:
+            key, keyed = self.key, table
+            table = table.adding({str(key): lambda: keys_in(keyed, key.gold)})
+            columns["id"] = str(key)
+        # Any other column that both have is about the system where it stands in the system's file.
+        return MappedTable(table.hiding(own.table.names), columns)
+
+    def _rows(self, own: MappedTable, seen: int) -> Sequence[int]:
+        if self.key:
+            keys = keys_in(own.table, self.key.own)
+            rows = self.gold.rows_by(self.key.gold)
+            try:
+                return list(map(rows.__getitem__, keys))
+            except KeyError as error:
+                raise self._missing(own, keys.index(error.args[0]), error.args[0], seen) from None
+        if not self.by_position:
+            return self._numbered_rows(own)
+        if seen + own.table.size > self.gold.size:
+            raise InputError(
+                f"{own.table.place(self.gold.size - seen)}: has no reference, since {self.gold.label} ends after "
+                f"{self.gold.size:,} rows; without ids in both, the files must be equally long, empty lines included"
+            )
+        if not self._trusts_position:
+            self._check_order(own, seen)
+        return range(seen, seen + own.table.size)
+
+    def _missing(self, own: MappedTable, row: int, key: object, seen: int) -> InputError:
+        message = f"{own.table.place(row)}: the {'id' if self.by_id else self.key} {excerpt(key)} is not in "
+        gold = self.gold.whole.table
+        for name in sorted(gold.names) if self.by_id and key is not None else ():
+            if self._is_gold_key(name) and key in self.gold.rows_by((name,)):
+                advice = f"; to join by its {excerpt(name)}, pass {self._id_option(name)}"
+                return InputError(message + self.gold.label + advice)
+        could_align = own.table.order != Order.LOST and seen + own.table.size <= self.gold.size
+        advice = f"; if the files are in the same order, and number their rows differently, pass {self._id_option('')}"
+        return InputError(
+            message + self.gold.label + (advice if could_align else "; give both files the same ids")
+        )
+
+    def _numbered_rows(self, own: MappedTable) -> list[int]:
+        rows = []
+        for row, number in enumerate(own.keys("id")):
+            if not isinstance(number, int) or number not in range(self.gold.size):
+                raise InputError(
+                    f"{own.table.place(row)}: answers row {excerpt(number)} of the test set, counted from 0, "
+                    f"but {self.gold.label} has {self.gold.size:,} rows"
+                )
+            rows.append(number)
+        return rows
+
+    def _shared(self, own: MappedTable) -> Iterator[SharedKey]:
+        """The columns of plain values that both have and that may identify a row, keys first."""
+        spellings = {plain_name(name): name for name in self.gold.whole.table.names}
+        written = {column for field, column in own.columns.items() if owner_of(field) == Owner.SYSTEM}
+        for name in sorted(own.table.names - written, key=lambda name: (not names_a_key(name), name)):
+            other = spellings.get(plain_name(name))
+            if other is None:
+                other = self._same_texts(own, name)
+            if other is None:
+                continue
+            firsts = own.table.first(name), self.gold.whole.table.first(other)
+            is_text = all(map(_is_text, firsts))
+            is_key = names_a_key(name) and all(isinstance(first, str | int | float) for first in firsts)
+            if is_key or (is_text and own.table.typed(name, str) and self.gold.whole.table.typed(other, str)):
+                yield SharedKey((name,), (other,))
+
+    def _same_texts(self, own: MappedTable, name: str) -> str | None:
+        """The column under which the references hold this one's texts, as ``question`` may for ``prompt``."""
+        gold = self.gold.whole
+        # One row's reference is often the next row's context, so references match only references.
+        others = [
+            other
+            for other in sorted(gold.table.names - own.table.names)
+            if _is_reference(gold, other) == _is_reference(own, name) and _is_text(gold.table.first(other))
+        ]
+        if not others or not _is_text(first := own.table.first(name)):
+            return None
+        return next((other for other in others if first in gold.table.values(other)), None)
+
+    def _other_key(self, own: MappedTable) -> SharedKey | None:
+        shared = list(self._shared(own))
+        named = [key for key in shared if names_a_key(key.own[0])]
+        proper = [key for key in named if not names_a_counter(key.own[0])]
+        together = SharedKey(tuple(key.own[0] for key in named), tuple(key.gold[0] for key in named))
+        candidates = [
+            *proper,
+            *([together] if len(named) > 1 else []),
+            *(key for key in shared if key not in proper),
+        ]
+        for key in filter(lambda key: self.gold.is_keyed_by(key.gold), candidates):
+            keys, rows = keys_in(own.table, key.own), self.gold.rows_by(key.gold)
+            if all(map(names_a_counter, key.own)) and (only_counts(keys) or only_counts(list(rows)[::-1])):
+                continue
+            # A text is taken for the key only where position would be wrong.
+            is_needed = names_a_key(key.own[0]) or not only_counts([rows.get(each) for each in keys])
+            if is_needed and rows.keys() >= set(keys):
+                return key
+        return next((key for key in proper if self.gold.is_keyed_by(key.gold)), None)
+
+    def _check_order(self, own: MappedTable, seen: int) -> None:
+        """Stop at any sign that the files hold the same rows in another order."""
+        if own.table.order == Order.LOST and "id" in own.columns:
+            ids = list(map(str, own.keys("id")))
+            if ids != sorted(ids, key=natural_order):
+                raise InputError(
+                    f"{own.table.place(0)}: batch output comes in any order, so give each row of {self.gold.label} "
+                    f"its request's custom_id; {self._by_position()}"
+                )
+        # pandas objects are aligned by their indexes, whatever their ids.
+        confirmed = self.gold.in_memory and INDEX in own.table.names & self.gold.whole.table.names
+        for key in (*self._shared(own), *self._ids_by_other_names(own)):
+            keys, rows = keys_in(own.table, key.own), self.gold.rows_by(key.gold)
+            if not names_a_key(key.own[0]) and 2 * len(rows) <= self.gold.size:
+                continue
+            expected = keys_in(self.gold.whole.table.take(range(seen, seen + len(keys))), key.gold)
+            confirmed |= (
+                keys == expected and not names_a_counter(key.own[0]) and len(set(keys)) > len(keys) / 2
+            )
+            if keys == expected or not rows.keys() >= set(keys):
+                continue
+            row = next(
+                row for row, (given, gold) in enumerate(zip(keys, expected, strict=True)) if given != gold
+            )
+            remedy = "give both files an id"
+            if self.gold.is_keyed_by(key.gold) and names_a_key(key.own[0]):
+                remedy = f"to join by it, pass {self._id_option(key.gold[0] if 'id' in own.columns else key.own[0])}"
+            raise InputError(
+                f"{own.table.place(row)}: {key} is {excerpt(keys[row])}, but {excerpt(expected[row])} in that row of "
+                f"{self.gold.label}; {remedy}, or {self._by_position()}"
+            )
+        if not confirmed:
+            self._check_numbering(own, seen)
+
+    def _check_numbering(self, own: MappedTable, seen: int) -> None:
+        """Ids that number as many rows as there are references, out of order, may be their row numbers."""
+        for name in sorted(own.table.names - {INDEX}):
+            if name != own.columns.get("id") and not names_a_key(name):
+                continue
+            before = self._last_numbers.get((name, seen))
+            numbers = _row_numbers(own.table, name)
+            if not numbers:
+                continue
+            self._last_numbers[name, seen + len(numbers)] = numbers[-1]
+            numbers = numbers if before is None else [before, *numbers]
+            is_dense = max(numbers) - min(numbers) < self.gold.size
+            if is_dense and numbers != sorted(numbers) and len(set(numbers)) == len(numbers):
+                raise InputError(
+                    f"{own.table.place(0)}: the rows are not in the order of {excerpt(name)} "
+                    f"({', '.join(map(str, numbers[:4]))}, ...), which {self.gold.label} lacks; if the references "
+                    f"are in that order, sort the rows by it or give both files an id, or {self._by_position()}"
+                )
+
+    def _ids_by_other_names(self, own: MappedTable) -> Iterator[SharedKey]:
+        """One file's id, beside each of the other's columns that is named like a key."""
+        gold = self.gold.whole
+        if "id" in own.columns:
+            pairs = [(own.columns["id"], name) for name in sorted(gold.table.names)]
+        elif "id" in gold.columns:
+            pairs = [(name, gold.columns["id"]) for name in sorted(own.table.names)]
+        else:
+            return
+        for name, other in pairs:
+            if names_a_key(other) and _is_own_key(own.table, name) and self._is_gold_key(other):
+                yield SharedKey((name,), (other,))
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and " " in value
+
+
+def _is_reference(block: MappedTable, name: str) -> bool:
+    return any(holds_references(field) and column == name for field, column in block.columns.items())
+
+
+def _row_numbers(table: Table, name: str) -> list[int]:
+    """The column's values, if all are whole numbers."""
+    with suppress(InputError):
+        if str(table.first(name)).isdecimal():
+            numbers = [key for key in keys_in(table, (name,)) if isinstance(key, int)]
+            return numbers if len(numbers) == table.size else []
+    return []
+
+
+def _is_own_key(table: Table, name: str) -> bool:
+    """Whether the column tells the rows apart, and does more than count them."""
+    if not names_a_key(name) or not isinstance(table.first(name), str | int):
+        return False
+    keys = keys_in(table, (name,))
+    if names_a_counter(name) and isinstance(keys[0], int) and only_counts(keys, keys[0]):
+        return False
+    return len(set(keys)) == len(keys)

@@ -1,0 +1,192 @@
+"""The route from one source to blocks of records, for each system in it.
+
+A format turns the source into ``Table``s. A shape notes where a known tool keeps our fields, and a ``FieldMap``
+finds the rest, which gives a ``MappedTable``. That is split by author, joined to each file of references, and
+unfolded if it holds whole conversations. ``Records`` then converts a field when a metric asks for it.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from mpc_eval.data.acts import ActTokens
+from mpc_eval.data.adapters.shapes import reshaped
+from mpc_eval.data.chats import without_reply
+from mpc_eval.data.cleaning.pipeline import Cleaner
+from mpc_eval.data.columns import messages as remarks
+from mpc_eval.data.columns.field_map import FieldMap
+from mpc_eval.data.formats.wanted import Wanted
+from mpc_eval.data.joins import Join
+from mpc_eval.data.mapped import MappedTable
+from mpc_eval.data.records import Records
+from mpc_eval.data.references import GoldFile
+from mpc_eval.data.schema import FIELDS
+from mpc_eval.data.sources import Source
+from mpc_eval.data.system_runs import Author, RunItems, by_author, check_authors
+from mpc_eval.data.table import Order
+from mpc_eval.data.turn_rows import pass_on_cleaned, turn_blocks
+from mpc_eval.support.errors import InputError, excerpt, excerpts
+
+
+@dataclass
+class _Seen:
+    """What one pass over the source has met so far."""
+
+    rows: Counter[Author] = field(default_factory=Counter)
+    remarks: Counter[str] = field(default_factory=Counter)
+    first: MappedTable | None = None
+    joins: list[Join] = field(default_factory=list)
+    runs: RunItems = field(default_factory=RunItems)
+    a_reply: bool = False
+
+
+class RecordReader:
+    """Iterate over ``blocks``; afterwards ``notes`` has what the user should know."""
+
+    def __init__(
+        self,
+        source: Source,
+        gold: Sequence[GoldFile],
+        fields: Mapping[str, str],
+        encoding: str,
+        input_format: str | None,
+        raw: bool = False,
+        replies_optional: bool = False,
+    ) -> None:
+        self.raw, self._replies_optional = raw, replies_optional
+        self.source, self._gold = source, gold
+        self._supplied = {name for file in gold for name in file.whole.columns}
+        self.fields = FieldMap(source.label, fields, supplied=self._supplied)
+        self._wanted = Wanted("prediction", fields, encoding, input_format)
+        self.act_tokens = ActTokens()
+        self._cleaners: dict[Author, Cleaner] = {}
+        self.notes: list[str] = []
+        self.unanswered = 0
+        """Rows of a file of references that a system has no row for."""
+        self.has_replies = True
+        """False for a file of labels or scores alone."""
+        self.whole_conversations = False
+        """Whether the rows are the turns of generated conversations, so that systems pair by dialogue."""
+
+    def blocks(self, advance: Callable[[float], None] = lambda _: None) -> Iterator[tuple[Author, Records]]:
+        """Each block with the system and the run that wrote it."""
+        seen = _Seen()
+        for author, parts in self._joined_blocks(seen, advance):
+            records = Records(parts, self.act_tokens, self._cleaners.setdefault(author, Cleaner(self.raw)))
+            seen.a_reply = seen.a_reply or any(text is not None for text in records.given_predictions)
+            if parts[0].table.is_turns and not self.raw:
+                pass_on_cleaned(parts[0], records.predictions, records.removed)
+            yield author, records
+        self._finish(seen)
+
+    def learnt_too_late(self) -> bool:
+        """Whether a later block showed how an earlier one must be cleaned, so that the source needs a second read."""
+        answers = [cleaner.learnt_too_late() for cleaner in self._cleaners.values()]  # each must be asked
+        return self.act_tokens.learnt_too_late() or any(answers)
+
+    def field_maps(self) -> list[FieldMap]:
+        return [self.fields, *(gold.fields for gold in self._gold)]
+
+    def absent(self, field: str, remedy: str | None = None) -> InputError:
+        """The error for a field that no row has."""
+        names = sorted(set().union(*(fields.names for fields in self.field_maps())))
+        column = self.fields.requested.get(field)
+        if column:
+            remedy = remarks.respelt_option(field, column, names)
+        return InputError(
+            f"{self.source.label}: no row has {excerpt(column) if column else f'a {field}'}; "
+            f"its fields: {excerpts(names)}. Name one with {remedy or f'--field {field}=NAME'}"
+        )
+
+    def _joined_blocks(
+        self, seen: _Seen, advance: Callable[[float], None]
+    ) -> Iterator[tuple[Author, list[MappedTable]]]:
+        """The system's rows, then their rows in each file of references."""
+        for block in self._mapped_tables(seen, advance):
+            if seen.first is None:
+                seen.first, seen.joins = block, [Join(gold, block) for gold in self._gold]
+            for author, own in by_author(block):
+                before = seen.rows[author]
+                seen.rows[author] += own.table.size
+                if not before:
+                    check_authors(seen.rows, own)
+                if "run" in own.columns and "run" not in self.fields.requested:
+                    seen.runs.add(author, own)
+                parts = [own, *(join.part(own, before) for join in seen.joins)]
+                if "turns" in own.columns:
+                    self.whole_conversations = True
+                    yield from ((author, turns) for turns in turn_blocks(parts, before, self.fields))
+                else:
+                    yield author, parts
+
+    def _mapped_tables(self, seen: _Seen, advance: Callable[[float], None]) -> Iterator[MappedTable]:
+        for table in reshaped(self.source.tables(self._wanted, advance), self._wanted, self._supplied):
+            seen.remarks.update(table.remarks)
+            if table.padding:
+                waiting = max((gold.needed for gold in self._gold), default=0) - seen.rows.total()
+                kept = table.take(range(min(max(waiting, 0), table.size)))
+                if not self._gold:
+                    seen.remarks["left out the blank lines after its last reply: {count}"] += table.size
+                table = replace(kept, padding=False)
+            if table.size:
+                yield without_reply(self.fields.apply(table))
+
+    def _finish(self, seen: _Seen) -> None:
+        label = self.source.label
+        if seen.first is None:
+            raise InputError(f"{label}: has no rows")
+        self._check_requested()
+        seen.runs.check(label)
+        self.has_replies = seen.a_reply
+        own_remarks = list(remarks.of_tables(seen.remarks))
+        if not seen.a_reply:
+            remedy = remarks.reply_option(self.fields, seen.first.table)
+            scorable = any(FIELDS[name].scorable for name in self.fields.columns.keys() & FIELDS)
+            if not (scorable or self._replies_optional):
+                if "prediction" in seen.first.table.implied:
+                    raise InputError(f"{label}: no row has a reply ({'; '.join(own_remarks)})")
+                raise self.absent("prediction", remedy)
+            if remedy:
+                own_remarks.append(f"has no replies; if a column holds them, name it, as in {remedy}")
+        self._check_lengths(seen)
+        maps = self.field_maps()
+        own_remarks += self._remarks_on_rows(seen)
+        own_remarks += remarks.of_joins(self.fields, seen.joins)
+        if seen.a_reply:
+            own_remarks += remarks.of_fields(self.fields, seen.first, remarks.has_references(maps))
+        self.notes = [note for fields in maps for note in fields.notes()]
+        self.notes += [f"{label}: {remark}" for remark in own_remarks]
+        self.notes += [
+            f"{gold.label}: {each}" for gold in self._gold for each in remarks.of_tables(gold.remarks)
+        ]
+
+    def _check_requested(self) -> None:
+        for name, column in self.fields.requested.items():
+            # Among several systems, one may use our own name while the option is for another.
+            served = (
+                name in fields.found or fields.columns.get(name) == name for fields in self.field_maps()
+            )
+            if column and not any(served):
+                raise self.absent(name)
+
+    def _check_lengths(self, seen: _Seen) -> None:
+        rows = min(seen.rows.values())
+        for join in seen.joins:
+            gold = join.gold
+            if rows < gold.needed and join.by_position:
+                raise InputError(
+                    f"{self.source.label} has {rows:,} rows but {gold.label} has {gold.needed:,}: row {rows + 1:,} "
+                    "has no prediction; without ids in both, the files must be equally long, empty lines included"
+                )
+            self.unanswered = max(self.unanswered, gold.needed - rows)
+
+    def _remarks_on_rows(self, seen: _Seen) -> Iterator[str]:
+        if len(self.source.paths) > 1:
+            yield f"joined {len(self.source.paths):,} shards into one system"
+        systems = len({author.system for author in seen.rows})
+        if systems > 1:
+            yield f"split into {systems} systems by {self.fields.columns['system']!r}"
+        if self.unanswered:
+            from_batch = seen.first is not None and seen.first.table.order == Order.LOST
+            cause = "; append the batch's error file, so that its failed requests count" if from_batch else ""
+            yield f"has no row for {self.unanswered:,} of the references{cause}"

@@ -1,0 +1,146 @@
+"""One row at a time, for users' functions and for metrics that ask a model."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from mpc_eval.data import values
+from mpc_eval.data.columns.field_map import find_column
+from mpc_eval.data.records import Records
+
+
+def answered_turn(
+    context: Sequence[values.Turn], reply_to: values.Key | None, addressee: str | None
+) -> int | None:
+    """The index of the turn that a reply answers: its ``reply_to``, or else the addressee's last turn."""
+    if isinstance(reply_to, int) and 0 <= reply_to < len(context):
+        return reply_to
+    turns = reversed(list(enumerate(context))) if addressee else ()
+    return next((i for i, turn in turns if values.person(turn.speaker) == addressee), None)
+
+
+def parent(turn: values.Turn, index: int) -> int | None:
+    """The index of the earlier turn that the turn at ``index`` answers."""
+    link = None if turn.reply_to is None else values.key(turn.reply_to)
+    return link if isinstance(link, int) and 0 <= link < index else None
+
+
+def _references(records: Records) -> list[list[str]]:
+    return [records.references[start:end] for start, end in pairwise(records.reference_offsets)]
+
+
+def _answered_turns(records: Records) -> list[int | None]:
+    rows = zip(records.contexts, records.keys("reply_to"), records.names("addressee"), strict=True)
+    return [answered_turn(turns or (), link, values.person(addressee)) for turns, link, addressee in rows]
+
+
+def _personas(records: Records) -> list[dict[str, str]]:
+    rows = records.read("personas", values.personas, dict[str, values.Persona])
+    return [
+        {name: text for name, persona in (everyone or {}).items() if (text := values.joined(persona))}
+        for everyone in rows
+    ]
+
+
+_FIELDS: dict[str, Callable[[Records], Sequence[Any]]] = {
+    "prediction": lambda records: records.predictions,
+    "references": _references,
+    "reference": lambda records: [own[0] if own else None for own in _references(records)],
+    "context": lambda records: [turns or [] for turns in records.contexts],
+    "answers": _answered_turns,
+    "speaker": lambda records: records.names("speaker"),
+    "addressee": lambda records: records.names("addressee"),
+    "act": lambda records: records.labels("act") or [None] * records.size,
+    "predicted_speaker": lambda records: records.names("predicted_speaker"),
+    "predicted_addressee": lambda records: records.names("predicted_addressee"),
+    "predicted_act": lambda records: records.labels("predicted_act") or [None] * records.size,
+    "persona": lambda records: records.own_personas,
+    "personas": _personas,
+    "id": lambda records: records.ids,
+    "dialogue_id": lambda records: records.dialogue_ids,
+}
+
+
+class _Columns(dict[str, Sequence[Any]]):
+    """A block's fields, each read when a row first asks for it."""
+
+    def __init__(self, records: Records) -> None:
+        self.records = records
+
+    def __missing__(self, name: str) -> Sequence[Any]:
+        if name in _FIELDS:
+            return self.setdefault(name, _FIELDS[name](self.records))
+        for part in self.records.parts:
+            if column := find_column(part.table, name):
+                return self.setdefault(name, list(map(values.plain, part.table.values(column))))
+        raise KeyError(name)
+
+    def names(self) -> list[str]:
+        own = {name for part in self.records.parts for name in part.table.names}
+        return [*_FIELDS, *sorted(own - _FIELDS.keys())]
+
+
+class Row(Mapping[str, Any]):
+    """One reply with its conversation, under our names whatever the file calls them.
+
+    ``row.prediction`` and ``row["prediction"]`` are the same. Any other column of the file is there too, as the
+    file has it. A field that the row lacks is None, or empty.
+    """
+
+    prediction: str
+    """The reply as it is scored: cleaned, and without its act token."""
+    references: list[str]
+    reference: str | None
+    """The first of them."""
+    context: list[values.Turn]
+    answers: int | None
+    """The index of the turn that the reply answers, where the row says so by ``reply_to`` or ``addressee``."""
+    speaker: str | None
+    addressee: str | None
+    act: str | None
+    predicted_speaker: str | None
+    predicted_addressee: str | None
+    predicted_act: str | None
+    persona: str | None
+    """The speaker's own."""
+    personas: dict[str, str]
+    """By speaker."""
+    id: values.Key | None
+    dialogue_id: values.Key | None
+
+    __slots__ = ("_columns", "_index", "rival")
+
+    def __init__(self, columns: _Columns, index: int) -> None:
+        self._columns, self._index = columns, index
+        self.rival: str | None = None
+        """The first system's reply to this row, if a metric asked for it."""
+
+    @property
+    def place(self) -> str:
+        """Where it came from, for messages: ``a.jsonl, line 7``."""
+        return self._columns.records.place(self._index)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._columns[name][self._index]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(f"the row has no field {name!r}") from None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns.names())
+
+    def __len__(self) -> int:
+        return len(self._columns.names())
+
+    def __repr__(self) -> str:
+        return f"Row({dict(self)!r})"
+
+
+def rows_of(records: Records) -> list[Row]:
+    columns = _Columns(records)
+    return [Row(columns, index) for index in range(records.size)]

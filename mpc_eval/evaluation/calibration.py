@@ -1,0 +1,142 @@
+"""``calibrate``: what people would say of the whole test set, from their ratings of a few rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import inf, isinf
+
+import numpy as np
+
+from mpc_eval.evaluation.evaluation import Evaluation
+from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.human.weights import RatedRows, from_field, from_sheets
+from mpc_eval.metrics.base import Metric
+from mpc_eval.metrics.catalogue import metric_name
+from mpc_eval.metrics.custom import column_metric
+from mpc_eval.metrics.formula import Formula
+from mpc_eval.stats import ppi
+from mpc_eval.support.errors import InputError, excerpt
+
+_FEW_RATINGS = 20
+
+CALIBRATED = Formula(
+    ppi.estimate,
+    -inf,
+    inf,
+    evidence=ppi.RATED_COLUMN,
+    evidence_sets_freedom=True,
+    explain=lambda _: "no row is rated",
+)
+
+
+def calibrated_metrics(metric: Metric) -> list[Metric]:
+    """Those that calibrating ``metric`` adds to the plan."""
+    if metric.pooled:
+        raise InputError(
+            f"{metric.name} describes a set of replies; calibrate a metric that scores each reply"
+        )
+    calibrated = Metric(
+        f"{metric.name}_calibrated",
+        f"{metric.title} calibrated",
+        f"People's mean rating of all rows, estimated from their ratings of some and from {metric.name}.",
+        f"{metric.needs}, and people's ratings of some rows",
+        formula=CALIBRATED,
+        pooled=True,
+        reads_reply=False,
+        sparse=metric.sparse,
+        named_only=True,
+    )
+    companions = {
+        "bias": ("Its mean less the people's.", replace(CALIBRATED, score=ppi.bias)),
+        "agreement": (
+            "Pearson's r with people's ratings.",
+            replace(
+                CALIBRATED, score=ppi.agreement, lowest=-1, highest=1, explain=lambda _: "nothing varies"
+            ),
+        ),
+        "worth": (
+            "How many ratings alone would be as precise.",
+            replace(CALIBRATED, score=ppi.worth, lowest=0),
+        ),
+    }
+    return [calibrated] + [
+        replace(
+            calibrated,
+            name=f"{metric.name}_{ending}",
+            title=f"{metric.title} {ending}",
+            definition=definition,
+            formula=own_formula,
+            neutral=True,
+            tested=False,
+            gated=False,
+        )
+        for ending, (definition, own_formula) in companions.items()
+    ]
+
+
+def calibrate(evaluation: Evaluation) -> Evaluation:
+    """Give the scans the statistics of the calibrated metrics. All others have theirs by now."""
+    options = evaluation.plan.options
+    if bool(options.calibrate_sheets) != bool(options.calibrate_key):
+        raise InputError("--calibrate-sheet and --calibrate-key go together")
+    if options.calibrate_key and not options.calibrate:
+        raise InputError("say which metric the sheets correct, with --calibrate METRIC=CRITERION")
+    for spelling, spec in options.calibrate.items():
+        column = column_metric(spec)
+        metric = evaluation.metrics[metric_name(spelling, evaluation.metrics)]
+        if not any(metric.name in scan.statistics for scan in evaluation.scans):
+            raise InputError(f"{metric.name} cannot be calibrated: it needs {metric.needs}")
+        if options.calibrate_key:
+            rated, notes = from_sheets(evaluation, column.name, metric.against_first)
+        else:
+            rated, notes = from_field(evaluation, column.name)
+        evaluation = _with_calibrated(evaluation, metric, column, rated).noting(notes)
+    return evaluation
+
+
+def _with_calibrated(
+    evaluation: Evaluation, metric: Metric, column: Metric, rated: Sequence[RatedRows]
+) -> Evaluation:
+    names = [each.name for each in calibrated_metrics(metric)]
+    metrics = dict(evaluation.metrics)
+    metrics[names[0]] = replace(metrics[names[0]], direction=column.direction)
+    if not _share_a_scale(metric.formula, rated):
+        names.remove(f"{metric.name}_bias")
+        metrics.pop(f"{metric.name}_bias", None)
+    scans, notes = [], list[str]()
+    for scan, own in zip(evaluation.scans, rated, strict=True):
+        statistics = ppi.statistics(scan.row_scores(metric), own.ratings, own.weights)
+        if statistics.values[ppi.RATED_COLUMN].any():
+            notes += _notes(scan, metric, own)
+            scan = replace(scan, statistics=scan.statistics | dict.fromkeys(names, statistics))
+        scans.append(scan)
+    if not any(names[0] in scan.statistics for scan in scans):
+        raise InputError(f"no row has both a rating in {excerpt(column.name)} and a score for {metric.name}")
+    signature = {**evaluation.signature, names[0]: column.name.replace("|", "_")}
+    return replace(evaluation, scans=scans, metrics=metrics, signature=signature).noting(notes)
+
+
+def _share_a_scale(formula: Formula, rated: Sequence[RatedRows]) -> bool:
+    """BLEU less a rating from 1 to 5 is no bias. A score of unknown range is taken at its word."""
+    if isinf(formula.lowest) and isinf(formula.highest):
+        return True
+    ratings = np.concatenate([own.ratings for own in rated])
+    low, high = np.nanmin(ratings), np.nanmax(ratings)
+    within = formula.lowest <= low and high <= formula.highest
+    return bool(within and high - low >= (formula.highest - formula.lowest) / 5)
+
+
+def _notes(scan: Scan, metric: Metric, own: RatedRows) -> Iterator[str]:
+    is_rated = ~np.isnan(own.ratings)
+    if unscored := int((is_rated & ~scan.statistics[metric.name].counted).sum()):
+        yield (
+            f"{scan.title}: {unscored:,} rated rows have no {metric.name}, so the calibrated mean is that of the "
+            "rows that have one"
+        )
+    places = scan.file_positions()[is_rated]
+    if len(places) < _FEW_RATINGS:
+        yield f"{scan.title}: only {len(places)} rows are rated, too few to trust {metric.name}_calibrated"
+    elif 2 * (places.max() + 1) <= scan.rows:
+        yield (
+            f"{scan.title}: all rated rows are among the first {places.max() + 1:,}; a calibrated mean holds "
+            "only if they were drawn at random"
+        )

@@ -1,0 +1,64 @@
+"""Keeping account of what was done to the texts before they were scored, for the user and for the signature."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from mpc_eval.data.cleaning.rules import KINDS
+from mpc_eval.data.records import Records
+from mpc_eval.evaluation.evaluation import Evaluation
+from mpc_eval.evaluation.plan import Plan
+from mpc_eval.evaluation.run_stats import Scan
+
+LEAKED = "leaked"
+"""The tally of replies that cleaning changed, or under ``--raw`` would have."""
+_SIDES = {"replies": LEAKED, "references": "leaked references"}
+
+
+def is_raw(plan: Plan) -> bool:
+    return plan.options.raw or plan.profile.repeats_a_tool
+
+
+def removal_tallies(records: Records) -> dict[str, int]:
+    tallies: Counter[str] = Counter()
+    for side, removed in (("replies", records.removed), ("references", records.removed_from_references)):
+        if removed:
+            tallies[_SIDES[side]] = len(removed)
+            kinds = Counter(kind for row in removed.values() for kind in {removal.kind for removal in row})
+            tallies.update({f"{kind} in {side}": count for kind, count in kinds.items()})
+    return tallies
+
+
+def repairs_made(evaluation: Evaluation, scans: Sequence[Scan]) -> list[str]:
+    """Nothing for files that are scored as they stand, so that their signatures stay what they always were."""
+    real = [scan for scan in scans if not scan.floor]
+    repairs = []
+    if not is_raw(evaluation.plan):
+        repairs += [side for side, tally in _SIDES.items() if any(scan.tallies[tally] for scan in real)]
+    if evaluation.shared.spellings.differ:
+        repairs.append("spacing")
+    if any(scan.origin and scan.origin.reader.act_tokens.kept_as_text for scan in real):
+        repairs.append("tags")
+    return repairs
+
+
+def repair_notes(evaluation: Evaluation) -> Iterator[str]:
+    """One line for each system, and one for the run."""
+    options = evaluation.plan.options
+    for scan in evaluation.scans:
+        totals = {"replies": scan.rows, "references": scan.tallies["references"]}
+        found = [_found(scan, side, total) for side, total in totals.items() if scan.tallies[_SIDES[side]]]
+        if not found or scan.floor:
+            continue
+        if is_raw(evaluation.plan):
+            cause = "--raw" if options.raw else f"the {options.profile} profile"
+            yield f"{scan.title}: {cause} scores as words what is not part of {' and '.join(found)}"
+        else:
+            yield f"{scan.title}: cleaned {' and '.join(found)}; --raw scores them as they are"
+    if evaluation.shared.spellings.differ:
+        yield "only some of the texts are tokenised (as in do n't), so that is undone in all; --raw leaves it"
+
+
+def _found(scan: Scan, side: str, total: int) -> str:
+    """``4 of 30 replies (reasoning in 4, special tokens in 1)``."""
+    kinds = [f"{kind} in {count:,}" for kind in KINDS if (count := scan.tallies[f"{kind} in {side}"])]
+    return f"{scan.tallies[_SIDES[side]]:,} of {total:,} {side} ({', '.join(kinds)})"

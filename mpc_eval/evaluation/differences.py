@@ -1,0 +1,103 @@
+"""The difference between two systems on each metric, as a whole or in slices. Tests and gates start from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from mpc_eval.evaluation.evaluation import Evaluation
+from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.metrics.base import Metric
+from mpc_eval.stats.jackknife import Jackknife, jackknife
+from mpc_eval.stats.paired import Difference, differing_cells
+from mpc_eval.stats.partition import Partition
+from mpc_eval.stats.runs import over_runs
+from mpc_eval.support.arrays import Bools
+from mpc_eval.support.names import counted
+
+
+@dataclass(frozen=True)
+class Question:
+    """One metric of two systems, each a list of runs, in all groups of a partition."""
+
+    baseline: list[Scan]
+    system: list[Scan]
+    metric: Metric
+    obstacle: str | None
+    """Why they do not compare."""
+    difference: Difference | None
+    """On the scale that is tested: for PPL, the logarithm of the ratio."""
+    narrowed: bool = False
+    """Whether one of them lacks the metric in some rows, which are then left out of both."""
+
+
+def questions(
+    evaluation: Evaluation, pairs: Sequence[tuple[str, str]], partition: Partition
+) -> list[Question]:
+    """For each pair of systems' names, each metric that either of them has."""
+    systems = evaluation.systems()
+
+    def left_out(runs: Sequence[Scan], metric: str) -> Jackknife:
+        formula = evaluation.metrics[metric].formula.tested()
+        return over_runs([jackknife(formula, scan.statistics[metric], partition) for scan in runs])
+
+    @cache
+    def on_all_rows(system: str, metric: str) -> Jackknife:
+        return left_out(systems[system], metric)
+
+    found = []
+    for baseline, system in pairs:
+        scans = systems[baseline] + systems[system]
+        for name, metric in evaluation.metrics.items():
+            lacking = [scan for scan in scans if name not in scan.statistics]
+            if not metric.tested or len(lacking) == len(scans) or any(scan.floor for scan in lacking):
+                continue
+            obstacle = None
+            if lacking:
+                obstacle = f"{lacking[0].title} lacks it: it needs {metric.needs}"
+            elif not evaluation.by_dialogue:
+                obstacle = _other_basis(metric, scans)
+            old, new = systems[baseline], systems[system]
+            if obstacle:
+                found.append(Question(old, new, metric, obstacle, None))
+                continue
+            scored = [_scored_rows(scan, name, evaluation.by_dialogue) for scan in scans]
+            if narrowed := not all(np.array_equal(scored[0], other) for other in scored[1:]):
+                shared = np.logical_and.reduce(scored)
+                old, new = _narrowed(old, name, shared), _narrowed(new, name, shared)
+                sides = left_out(old, name), left_out(new, name)
+            else:
+                sides = on_all_rows(baseline, name), on_all_rows(system, name)
+            differs = differing_cells([scan.statistics[name] for scan in old + new], partition)
+            lend = not any(scan.floor for scan in scans)  # a floor has no seed
+            difference = Difference.between(metric.formula, *sides, differs, lend)
+            found.append(Question(old, new, metric, None, difference, narrowed))
+    on_all_rows.cache_clear()
+    return found
+
+
+def _scored_rows(scan: Scan, metric: str, by_dialogue: bool) -> Bools:
+    """Whole conversations pair by dialogue, so there all rows of a dialogue go with any one of them."""
+    rows = scan.statistics[metric].counted
+    return np.isin(scan.dialogues, scan.dialogues[rows]) if by_dialogue else rows
+
+
+def _narrowed(runs: Sequence[Scan], metric: str, rows: Bools) -> list[Scan]:
+    return [replace(scan, statistics={metric: scan.statistics[metric].only(rows)}) for scan in runs]
+
+
+def _other_basis(metric: Metric, scans: Sequence[Scan]) -> str | None:
+    if metric.basis is None:
+        return None
+    first, *others = (scan.basis(metric.basis.name) for scan in scans)
+    rows = max(int((first != other).sum()) for other in others)
+    return f"the {metric.basis.name} differ in {counted(rows, 'row')}" if rows else None
+
+
+def in_points(metric: Metric, baseline: float, change: float) -> float:
+    """A change on the tested scale, as a change of the baseline's score. ``baseline`` is on that scale too."""
+    if metric.formula.log_score is None:
+        return change
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float(np.exp(baseline) * np.expm1(change))

@@ -1,0 +1,42 @@
+"""A plan that has been carried out: what summaries, tests, gates and reports start from."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.metrics.base import Metric
+from mpc_eval.metrics.block import Shared
+from mpc_eval.support.arrays import Codes
+
+if TYPE_CHECKING:
+    from mpc_eval.evaluation.plan import Plan
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The scans of all systems, with what they share. Each step returns a new one."""
+
+    plan: "Plan"
+    scans: list[Scan]
+    """In the order given, with a system's runs together, and the floors last."""
+    metrics: Mapping[str, Metric]
+    shared: Shared
+    slices: Mapping[str, Codes[str]]
+    """For each field of ``by``, the values behind the numbers in ``Scan.slices``."""
+    notes: tuple[str, ...] = ()
+    """Warnings for the user, each once."""
+    signature: Mapping[str, str] = field(default_factory=dict)
+    """The parts that scorers added."""
+    by_dialogue: bool = False
+    """Whether the systems wrote whole conversations, so that their dialogues pair and their rows do not."""
+
+    def noting(self, notes: Iterable[str]) -> "Evaluation":
+        return replace(self, notes=tuple(dict.fromkeys([*self.notes, *notes])))
+
+    def systems(self) -> dict[str, list[Scan]]:
+        """Each system's runs."""
+        runs: dict[str, list[Scan]] = {}
+        for scan in self.scans:
+            runs.setdefault(scan.name, []).append(scan)
+        return runs

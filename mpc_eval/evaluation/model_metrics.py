@@ -1,0 +1,67 @@
+"""The slow metrics, which see the rows of all systems at once so that no work is done twice."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mpc_eval.evaluation.evaluation import Evaluation
+from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.metrics.base import Metric, Scored, Scorer
+from mpc_eval.support.arrays import offsets_of
+from mpc_eval.support.errors import InputError
+
+
+def run_scorers(evaluation: Evaluation) -> Evaluation:
+    chosen: dict[Scorer, list[Metric]] = {}
+    # Under a launcher all processes but the first end after the learned metrics, before they would pay a judge.
+    for metric in sorted(evaluation.metrics.values(), key=lambda metric: "learned" not in metric.groups):
+        if metric.scorer:
+            chosen.setdefault(metric.scorer, []).append(metric)
+    if not chosen:
+        return evaluation
+    if any(metric.against_first for metric in evaluation.metrics.values()):
+        _name_rivals(evaluation)
+    scans = list(evaluation.scans)
+    replying = [i for i, scan in enumerate(scans) if scan.origin is None or scan.origin.reader.has_replies]
+    rows = [row for index in replying for row in scans[index].texts or ()]
+    starts = offsets_of([scans[index].rows for index in replying]).tolist()
+    for scorer, metrics in chosen.items() if rows else ():
+        scored = scorer(rows, [metric.name for metric in metrics], evaluation.plan.options)
+        for index, start in zip(replying, starts, strict=False):
+            scans[index] = _with_share(scans[index], scored, metrics, start)
+        signature = {**evaluation.signature, **scored.signature}
+        evaluation = replace(evaluation, signature=signature).noting(scored.notes)
+    return replace(evaluation, scans=[replace(scan, texts=None) for scan in scans])
+
+
+def _name_rivals(evaluation: Evaluation) -> None:
+    """Each run meets a run of the first system in turn. The first system meets itself."""
+    systems = list(evaluation.systems().values())
+    names = ", ".join(name for name, metric in evaluation.metrics.items() if metric.against_first)
+    if len(systems) < 2:
+        raise InputError(f"{names} sets each system against the first; name a second system")
+    if evaluation.by_dialogue:
+        raise InputError(f"{names} needs two replies to one context, which whole conversations do not have")
+    for runs in systems:
+        for number, scan in enumerate(runs):
+            rivals = systems[0][number % len(systems[0])]
+            for row, rival in zip(scan.texts or (), rivals.texts or (), strict=True):
+                row.rival = rival.prediction
+
+
+def _with_share(scan: Scan, scored: Scored, metrics: Sequence[Metric], start: int) -> Scan:
+    """The scan, with its part of an answer about all systems."""
+    own = slice(start, start + scan.rows)
+    statistics = dict(scan.statistics)
+    for metric in metrics:
+        if metric.name in scored.statistics:
+            found = scored.statistics[metric.name].take(np.arange(own.start, own.stop))
+            if found.counted.any():
+                statistics[metric.name] = metric.finish(found) if metric.finish else found
+    tallies = Counter({name: int(counts[own].sum()) for name, counts in scored.tallies.items()})
+    reasons = {name: list(given[own]) for name, given in scored.reasons.items()}
+    return replace(
+        scan, statistics=statistics, tallies=scan.tallies + tallies, reasons=scan.reasons | reasons
+    )

@@ -1,0 +1,136 @@
+"""The text of chosen rows. A scan keeps none, so it is fetched by reading the sources again."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from mpc_eval.data import values
+from mpc_eval.data.cleaning.rules import Removal
+from mpc_eval.data.reader import RecordReader
+from mpc_eval.data.records import Records
+from mpc_eval.data.row import Row, rows_of
+from mpc_eval.data.system_runs import Author
+from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.support.arrays import Ints
+from mpc_eval.support.errors import InputError
+
+_SHARED = ("context", "references", "persona", "answers", "act", "speaker", "addressee")
+
+
+class Reply(Struct):
+    """A system's reply, without its act token, and the labels that it predicted."""
+
+    text: str
+    act: str | None = None
+    speaker: str | None = None
+    addressee: str | None = None
+    removed: list[Removal] = []
+    """What cleaning took out of it."""
+
+
+class Utterance(Struct):
+    """A reply that is one turn of a generated conversation."""
+
+    reply: Reply
+    speaker: str | None
+    dialogue_id: values.Key | None
+
+
+class Exchange(Struct):
+    """One row of the test set, with each system's reply."""
+
+    replies: list[Reply]
+    context: list[values.Turn] = []
+    references: list[str] = []
+    speaker: str | None = None
+    addressee: str | None = None
+    act: str | None = None
+    persona: str | None = None
+    answers: int | None = None
+    """The index of the turn that the reply answers."""
+
+
+def reread(scans: Sequence[Scan], rows: Sequence[Ints]) -> Iterator[tuple[int, Ints, Records]]:
+    """For the ``rows`` of each scan, in blocks: the scan's index, indices into its ``rows``, and their records.
+
+    A file that holds several systems is read once, and no further than the last row wanted.
+    """
+    readers: dict[RecordReader, dict[Author, int]] = {}
+    for index, scan in enumerate(scans):
+        if scan.origin and len(rows[index]):
+            readers.setdefault(scan.origin.reader, {})[scan.origin.author] = index
+    wanted = [scan.file_positions()[own] for scan, own in zip(scans, rows, strict=True)]
+    orders = [np.argsort(own) for own in wanted]
+    wanted = [own[order] for own, order in zip(wanted, orders, strict=True)]
+    for reader, pending in readers.items():
+        seen: Counter[Author] = Counter()
+        for author, records in reader.blocks():
+            start = seen[author]
+            seen[author] += records.size
+            if author not in pending:
+                continue
+            index = pending[author]
+            first, last = np.searchsorted(wanted[index], [start, seen[author]])
+            if first < last:
+                yield index, orders[index][first:last], _take(records, wanted[index][first:last] - start)
+            if last == len(wanted[index]):
+                del pending[author]
+            if not pending:
+                break
+        else:
+            raise InputError(f"{reader.source.label}: changed while it was being read; run this again")
+
+
+def _take(records: Records, rows: Ints) -> Records:
+    if np.array_equal(rows, np.arange(records.size)):
+        return records
+    chosen = rows.tolist()
+    return records.take(chosen)
+
+
+def exchanges(scans: Sequence[Scan], rows: Ints) -> list[Exchange]:
+    """These rows of paired scans.
+
+    Each field of the test set comes from the first file that has it. Contexts are most of a file, and the other
+    systems' copies are never decoded.
+    """
+    found = [Exchange([Reply("")] * len(scans)) for _ in rows]
+    owners: dict[str, int] = {}
+    for system, places, records in reread(scans, [rows] * len(scans)):
+        block = [found[place] for place in places.tolist()]
+        rows_read = rows_of(records)
+        for exchange, reply in zip(block, _replies(records, rows_read), strict=True):
+            exchange.replies[system] = reply
+        for field in _SHARED:
+            if owners.get(field, system) != system:
+                continue
+            for exchange, row in zip(block, rows_read, strict=True):
+                if row[field] not in (None, []):
+                    owners[field] = system
+                    setattr(exchange, field, row[field])
+    return found
+
+
+def utterances(scans: Sequence[Scan], rows: Sequence[Ints]) -> list[list[Utterance]]:
+    """The ``rows`` of each scan without their contexts, which in a whole conversation only repeat them."""
+    found: list[dict[int, Utterance]] = [{} for _ in scans]
+    for system, places, records in reread(scans, rows):
+        rows_read = rows_of(records)
+        for place, row, reply in zip(places.tolist(), rows_read, _replies(records, rows_read), strict=True):
+            found[system][place] = Utterance(reply, row.speaker, row.dialogue_id)
+    return [[own[place] for place in range(len(own))] for own in found]
+
+
+def _replies(records: Records, rows: Sequence[Row]) -> list[Reply]:
+    removed = records.removed if records.cleaner and not records.cleaner.raw else {}
+    replies = []
+    for index, row in enumerate(rows):
+        labels = (row.predicted_act, row.predicted_speaker, row.predicted_addressee)
+        replies.append(Reply(row.prediction, *labels, removed.get(index, [])))
+    return replies
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}… [{len(text) - limit:,} more characters]"

@@ -1,0 +1,39 @@
+"""The signature: all that changes a score, in one line. Scores compare only where it agrees."""
+
+import hashlib
+from collections.abc import Sequence
+
+from mpc_eval import __version__
+from mpc_eval.evaluation.cleaning_log import repairs_made
+from mpc_eval.evaluation.evaluation import Evaluation
+from mpc_eval.evaluation.run_stats import Scan
+
+
+def signature(evaluation: Evaluation, scans: Sequence[Scan]) -> str:
+    profile, shared = evaluation.plan.profile, evaluation.shared
+    stopwords = " ".join(sorted(shared.stopwords)).encode()
+    parts = {
+        "version": __version__,
+        "profile": profile.name,
+        "tok": "+".join(
+            dict.fromkeys(((profile.bleu_tokeniser or profile.tokeniser).name, profile.rouge_tokeniser.name))
+        ),
+        "refs": "+".join(dict.fromkeys(map(_references, scans))),
+        "vectors": shared.vectors.fingerprint if shared.vectors else "none",
+        "stop": hashlib.sha256(stopwords).hexdigest()[:6],
+        "persona": "all" if profile.all_personas else "own",
+        **evaluation.signature,
+    }
+    if repairs := repairs_made(evaluation, scans):
+        parts["clean"] = "+".join(repairs)
+    return "|".join(f"{key}:{value}" for key, value in parts.items())
+
+
+def signature_parts(text: str) -> dict[str, str]:
+    return {key: value for key, _, value in (part.partition(":") for part in text.split("|"))}
+
+
+def _references(scan: Scan) -> str:
+    """A hash that does not depend on the order of the rows."""
+    hashes = scan.references if scan.written_references is None else scan.written_references
+    return f"{int(hashes.sum()):016x}"[:10] if hashes.any() else "none"

@@ -1,0 +1,142 @@
+"""The checks that need no test: that a metric is there, compares, and keeps its fixed limits."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mpc_eval.evaluation.evaluation import Evaluation
+from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.gating.rules import Rules
+from mpc_eval.metrics.base import Metric, exempt
+from mpc_eval.metrics.formula import MIN_UNITS
+from mpc_eval.result import Check, Estimate, System
+from mpc_eval.support.arrays import Array
+
+ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class FixedChecks:
+    """The new system, and the baseline if there is one, as predictions or as a saved result."""
+
+    new: System
+    old: System | None
+    rules: Rules
+    evaluation: Evaluation
+
+    def obstacle(self, metric: Metric) -> Check | None:
+        """The failure that leaves nothing else to check of this metric."""
+        name = metric.name
+        now, before = self.new.metrics.get(name), self._before(name)
+        if now is None or now.value is None:
+            why = self.new.skipped[name] if now is None else now.reason
+            if before is not None:
+                return Check(name, "present", False, f"lost since the baseline: {why}")
+            return Check(name, "present", False, f"missing: {why}") if name in self.rules.required else None
+        due = self._rows_due(name)
+        if name in self.rules.limited() and now.rows < self._fewest_rows(metric, due):
+            remedy = f"to accept that, pass --coverage {100 * now.rows // due}"
+            return Check(name, "rows", False, f"scored on only {now.rows:,} of {due:,} rows; {remedy}")
+        if self.old is None or not (name in self.rules.watched or self.rules.allowance(name)):
+            return None
+        if before is None:
+            only_named = name in self.rules.required and name not in self.rules.limited()
+            if self.rules.allowance(name) or only_named:
+                return Check(name, "comparable", False, "the baseline has no value to drop from")
+            return None
+        return self._gone_missing(metric, now, before) or self._other_basis(metric)
+
+    def _before(self, name: str) -> Estimate | None:
+        before = self.old.metrics.get(name) if self.old else None
+        return before if before and before.value is not None else None
+
+    def _rows_due(self, name: str) -> int:
+        runs = self.evaluation.systems()[self.new.name]
+        return self.new.rows - max(scan.tallies[exempt(name)] for scan in runs)
+
+    def _fewest_rows(self, metric: Metric, due: int) -> float:
+        share = self.rules.coverage / 100 * due - ROUNDING
+        return min(share, MIN_UNITS) if metric.sparse else share
+
+    def _gone_missing(self, metric: Metric, now: Estimate, before: Estimate) -> Check | None:
+        """Where the baseline has a score and the new system has none, a regression could hide."""
+        name, systems = metric.name, list(self.evaluation.systems().values())
+        if len(systems) == 1:  # a saved baseline tells only how many rows it had
+            had, lost = before.rows, 0 if self.evaluation.by_dialogue else before.rows - now.rows
+        elif self.evaluation.by_dialogue:
+            if metric.sparse:  # which turns have labels or personas is the simulation's own affair
+                return None
+            had, lost = self._missing_turns(metric)
+        else:
+            old, new = (np.all([scan.statistics[name].counted for scan in runs], axis=0) for runs in systems)
+            had, lost = int(old.sum()), int((old & ~new).sum())
+        if had - lost >= self.rules.coverage / 100 * had - ROUNDING:
+            return None
+        remedy = f"to accept that, pass --coverage {100 * (had - lost) // had}"
+        return Check(name, "rows", False, f"missing in {lost:,} of the baseline's {had:,} rows; {remedy}")
+
+    def _missing_turns(self, metric: Metric) -> tuple[int, int]:
+        """The baseline's scored rows, and how many of them the new system lost.
+
+        Turns do not pair. So a dialogue loses scores only if it has none, or more unscored turns than before.
+        """
+        first, last = self.evaluation.scans[0], self.evaluation.scans[-1]
+        had, gaps_before = _scored_and_not(first, metric.name)
+        has, gaps_now = _scored_and_not(last, metric.name)
+        lost = np.where(has > 0, np.minimum(had - has, gaps_now - gaps_before), had).clip(0)
+        return int(had.sum()), int(lost.sum())
+
+    def _other_basis(self, metric: Metric) -> Check | None:
+        assert self.old is not None
+        name, basis = metric.name, metric.basis
+        if basis and not self.evaluation.by_dialogue and self.old.bases.get(name) != self.new.bases[name]:
+            return Check(name, "comparable", False, f"cannot be compared: the {basis.name} differ")
+        return None
+
+    def limits(self, metric: Metric) -> Iterator[Check]:
+        name = metric.name
+        now, before = self.new.metrics.get(name), self._before(name)
+        if now is None or now.value is None:
+            return
+        score = f"{now.value:.4f}"
+        if now.rows < (due := self._rows_due(name)):
+            score += f" (on {now.rows:,} of {due:,} rows)"
+        if limit := self.rules.min.get(name):
+            passed = now.value >= limit.amount - ROUNDING
+            yield Check(
+                name, "min", passed, f"{score} {_is(not passed)} below the minimum of {limit.amount:g}"
+            )
+        if limit := self.rules.max.get(name):
+            passed = now.value <= limit.amount + ROUNDING
+            yield Check(
+                name, "max", passed, f"{score} {_is(not passed)} above the maximum of {limit.amount:g}"
+            )
+        if (limit := self.rules.max_drop.get(name)) and before and before.value is not None:
+            drop = (before.value - now.value) * metric.direction
+            moved = f"{abs(drop):.4f} {way(metric, drop)}" if drop else "no change"
+            message = f"{change(before.value, now.value)}: {moved}, {limit.in_words(before.value)} allowed"
+            yield Check(name, "max-drop", drop <= limit.points(before.value) + ROUNDING, message)
+
+
+def _scored_and_not(scan: Scan, metric: str) -> tuple[Array, Array]:
+    """How many rows of each dialogue have a score, and how many have none."""
+    counted = scan.statistics[metric].counted
+    return np.bincount(scan.dialogues, counted), np.bincount(scan.dialogues, ~counted)
+
+
+def _is(holds: bool) -> str:
+    return "is" if holds else "is not"
+
+
+def way(metric: Metric, drop: float) -> str:
+    """A metric that only describes, such as length, is never called worse."""
+    if metric.neutral:
+        return "lower" if drop * metric.direction > 0 else "higher"
+    return "worse" if drop > 0 else "better"
+
+
+def change(before: float, now: float) -> str:
+    largest = max(abs(before), abs(now))
+    digits = ".3g" if 0 < largest < 1 else ".2f"
+    return f"{before:{digits}} -> {now:{digits}}"

@@ -1,0 +1,87 @@
+"""``human correlate``."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+
+from mpc_eval.evaluation.collect import scan_sources
+from mpc_eval.evaluation.pipeline import complete
+from mpc_eval.evaluation.plan import Plan
+from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.signature import signature
+from mpc_eval.human.key import load_key
+from mpc_eval.human.ratings import rated_in_fields, rated_on_sheets
+from mpc_eval.human.results import FORMAT_VERSION, Correlation, Correlations
+from mpc_eval.options import MeasuringKeywords, Options
+from mpc_eval.stats.correlation import correlation
+from mpc_eval.support.arrays import Codes, Ints
+from mpc_eval.support.errors import InputError
+from mpc_eval.support.files import PathLike
+from mpc_eval.support.names import Names, listed
+
+
+def human_correlate(
+    *sources: Any,
+    ratings: Names = None,
+    sheets: PathLike | Iterable[PathLike] | None = None,
+    key: PathLike | None = None,
+    **options: Unpack[MeasuringKeywords],
+) -> Correlations:
+    """Pearson's and Spearman's correlation of each reply's scores with its mean rating, systems pooled.
+
+    ``ratings`` names fields of the records, each a number or a list of raters' numbers. Or give filled
+    ``sheets`` with their ``key``; win/tie/lose is then set beside the difference of the two replies' scores.
+    Sources and options are as for ``score``.
+    """
+    fields, chosen = listed(ratings), Options(**options)
+    if bool(fields) == bool(sheets) or bool(sheets) != bool(key):
+        raise InputError("name the ratings either with --ratings FIELD, or with --sheet FILE and --key FILE")
+    plan = Plan.of(sources, chosen)
+    if chosen.metrics is None:
+        plan = replace(
+            plan, metrics={name: metric for name, metric in plan.metrics.items() if not metric.pooled}
+        )
+    scanned = scan_sources(plan)
+    if sheets and key:
+        find_ratings = partial(rated_on_sheets, sheets=sheets, key=load_key(key), encoding=chosen.encoding)
+    else:
+        find_ratings = partial(rated_in_fields, fields=fields)
+    rated = find_ratings(scanned.scans)  # before any slow metric is paid for
+    evaluation = complete(scanned)
+    scans, metrics = evaluation.scans, evaluation.metrics
+    if any(scan.positions is not None for scan in scans):  # pairing has moved rows
+        rated = find_ratings(scans)
+    scores = {
+        name: np.concatenate([scan.row_scores(each) for scan in scans]) for name, each in metrics.items()
+    }
+    lacking = [f"{name} needs {metrics[name].needs}" for name in scores if np.isnan(scores[name]).all()]
+    if len(lacking) == len(scores):
+        raise InputError(f"{scans[0].label}: no metric can be computed: {'; '.join(lacking)}")
+    units, found = _contexts(scans, chosen.unit)[rated.replies], []
+    for criterion, given in rated.ratings.items():
+        for name, column in scores.items():
+            if not np.isnan(column).all():
+                own = column[rated.replies] - (0 if rated.baselines is None else column[rated.baselines])
+                pearson, spearman = (correlation(own, given, units, ranked) for ranked in (False, True))
+                found.append(Correlation(criterion, name, pearson, spearman, metrics[name].title))
+    warnings = [*evaluation.notes, *rated.warnings, *(lacking if chosen.metrics is not None else ())]
+    return Correlations(
+        FORMAT_VERSION, warnings, signature(evaluation, scans), rated.baselines is not None, found
+    )
+
+
+def _contexts(scans: Sequence[Scan], unit: str) -> Ints:
+    """A number that replies share when they answer one dialogue, or else have one reference, id or position."""
+
+    def names(scan: Scan) -> Iterator[tuple[str, object]]:
+        columns = (scan.dialogues.tolist(), scan.references.tolist(), scan.ids or range(scan.rows))
+        for dialogue, references, row in zip(*columns, strict=True):
+            if dialogue >= 0 and unit == "dialogue":
+                yield "dialogue", dialogue
+            else:
+                yield ("references", references) if references else ("row", row)
+
+    return Codes[tuple[str, object]]().encode([name for scan in scans for name in names(scan)])

@@ -1,0 +1,174 @@
+"""The judge's scorer: from rows to questions, and from verdicts to statistics."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mpc_eval.data.row import Row
+from mpc_eval.metrics.base import Scored, Statistics
+from mpc_eval.metrics.judge.backends import Judge, choose_judge
+from mpc_eval.metrics.judge.criteria import Criterion, load_criteria
+from mpc_eval.metrics.judge.options import JudgeOptions
+from mpc_eval.metrics.judge.prompts import FIRMEST, Question, Scene, has_what_it_needs, prompt, scene
+from mpc_eval.metrics.judge.verdicts import Verdict, verdicts
+from mpc_eval.support.arrays import Bools
+from mpc_eval.support.errors import InputError
+
+if TYPE_CHECKING:
+    from mpc_eval.options import Options
+
+_ALWAYS_TOLERATED = 2  # in a small file, a single odd answer is a large share
+
+
+@dataclass
+class Task:
+    """One criterion, to rate each reply by or to set it against its rival by."""
+
+    metric: str
+    name: str
+    criterion: Criterion
+    questions: list[list[Question] | None] = field(default_factory=list)
+    """For each row, or None if it lacks what the criterion needs. Two equal replies tie without a question."""
+
+    @property
+    def pairwise(self) -> bool:
+        return self.metric.startswith("win_")
+
+
+def tasks(rows: Sequence[Row], names: Sequence[str], options: JudgeOptions) -> list[Task]:
+    """The named metrics' questions. A win rate's companions need none of their own."""
+    options.check_judge()
+    found = [
+        Task(metric, name, criterion)
+        for name, criterion in load_criteria(options.judge_criteria).items()
+        for metric in (f"judge_{name}", f"win_{name}")
+        if not {metric, f"{metric}_lc", f"{metric}_flips"}.isdisjoint(names)
+    ]
+    for row in rows:
+        shown = scene(row, options.judge_turns)
+        for task in found:
+            usable = has_what_it_needs(row, task.criterion)
+            task.questions.append(_questions(task, row, shown) if usable else None)
+    return found
+
+
+def _questions(task: Task, row: Row, shown: Scene) -> list[Question]:
+    own, rival = _replies(row)
+    if not task.pairwise:
+        return [Question(task.name, shown, (own,))]
+    if own == rival:
+        return []
+    return [Question(task.name, shown, (own, rival)), Question(task.name, shown, (rival, own))]
+
+
+def _replies(row: Row) -> tuple[str, str]:
+    return row.prediction.strip(), (row.rival or "").strip()
+
+
+def score(rows: Sequence[Row], names: Sequence[str], options: "Options") -> Scored:
+    chosen = tasks(rows, names, options)
+    judge = choose_judge(options, options.device)
+    questions = [question for task in chosen for own in task.questions for question in own or ()]
+    with judge.cache:
+        found = verdicts(questions, {task.name: task.criterion for task in chosen}, judge, options)
+    served = sorted({PurePosixPath(verdict.model).name for verdict in found.values() if verdict.model})
+    signature = {"judge": _model_signature(judge, served)}
+    statistics: dict[str, Statistics] = {}
+    tallies: dict[str, Bools] = {}
+    reasons = {}
+    for task in chosen:
+        given = [None if own is None else [found[question] for question in own] for own in task.questions]
+        failures = [_failure(own or ()) for own in given]
+        asked, missing = np.array([bool(own) for own in given]), np.array([bool(each) for each in failures])
+        if missing.any():
+            first = int(missing.argmax())
+            example = f"The first is {rows[first].place}: {failures[first]}"
+            refuse_many_missing(
+                task.metric, int(missing.sum()), int(asked.sum()), options.judge_max_missing, example
+            )
+        tallies |= {f"{task.metric} asked": asked, f"{task.metric} missing": missing}
+        statistics |= _win_statistics(task, rows, given) if task.pairwise else _rating_statistics(task, given)
+        reasons[task.metric] = [_reason(own or ()) for own in given]
+        weighted = any(verdict.weighted for own in given for verdict in own or ())
+        signature[task.metric] = _prompt_hash(task, options) + ("+weighted" if weighted else "")
+    return Scored(statistics, signature, tallies, reasons, list(_notes(judge, served)))
+
+
+def refuse_many_missing(metric: str, missing: int, asked: int, share: float, detail: str) -> None:
+    """A judge does not fail at random, so a mean over the rest may be far off."""
+    tolerated = share * asked
+    if share and missing < asked:
+        tolerated = max(tolerated, _ALWAYS_TOLERATED)
+    if missing > tolerated:
+        raise InputError(
+            f"{metric}: the judge gave no verdict for {missing:,} of {asked:,} rows. {detail}. Use a stronger "
+            "judge, or raise --judge-max-missing to leave them out; the answers so far are in the cache"
+        )
+
+
+def _failure(given: Sequence[Verdict]) -> str | None:
+    return next((verdict.reason for verdict in given if verdict.value is None), None)
+
+
+def _reason(given: Sequence[Verdict]) -> str | None:
+    if len(given) == 2:
+        return f"As reply A: {given[0].reason}\nAs reply B: {given[1].reason}"
+    return given[0].reason if given else None
+
+
+def _rating_statistics(task: Task, given: Sequence[list[Verdict] | None]) -> Mapping[str, Statistics]:
+    return {
+        task.metric: Statistics.of_scores(np.array([own[0].value if own else None for own in given], float))
+    }
+
+
+def _win_statistics(
+    task: Task, rows: Sequence[Row], given: Sequence[list[Verdict] | None]
+) -> Mapping[str, Statistics]:
+    """A verdict that changes with the order is a tie, as in MT-Bench (Zheng et al. 2023)."""
+    for_reply_a = np.full((len(rows), 2), np.nan)
+    for index, own in enumerate(given):
+        if own is not None:
+            for_reply_a[index] = np.array([verdict.value for verdict in own], float) if own else 0.5
+    shown_first, shown_second = for_reply_a[:, 0], 1 - for_reply_a[:, 1]
+    counted = ~np.isnan(for_reply_a).any(axis=1)
+    flipped = shown_first != shown_second
+    preference = np.where(flipped, 0.5, shown_first)
+    contested = np.array([bool(own) for own in given])
+    longer_by = np.array([len(own) - len(rival) for own, rival in map(_replies, rows)])
+    return {
+        task.metric: Statistics.of(counted, 100 * preference),
+        f"{task.metric}_lc": Statistics.of(counted, preference, longer_by, contested),
+        f"{task.metric}_flips": Statistics.of(counted, flipped.astype(float), contested),
+    }
+
+
+def _prompt_hash(task: Task, options: JudgeOptions) -> str:
+    example = Question(task.name, Scene(""), ("", "") if task.pairwise else ("",))
+    prompts = [
+        prompt(example, task.criterion, firmness) for firmness in range(options.judge_brief, FIRMEST + 1)
+    ]
+    return hashlib.sha256(ascii((prompts, task.criterion.needs, options.judge_turns)).encode()).hexdigest()[
+        :8
+    ]
+
+
+def _model_signature(judge: Judge, served: Sequence[str]) -> str:
+    """A name such as gpt-4o moves to new versions, which the server then names in its answers."""
+    others = [name for name in served if name != PurePosixPath(judge.name).name]
+    return "+".join([judge.name, *others]).replace("|", "_")
+
+
+def _notes(judge: Judge, served: Sequence[str]) -> Iterator[str]:
+    if judge.cache.warning:
+        yield judge.cache.warning
+    asked = PurePosixPath(judge.name).name.casefold()
+    if len(served) > 1 or any(asked not in name.casefold() for name in served):
+        yield (
+            f"the judge's answers came from {' and '.join(served)}, where {judge.name} was asked for. Answers "
+            "are cached under the name that was asked for, so give each model a name of its own"
+        )

@@ -1,0 +1,100 @@
+"""The candidates of ``select``.
+
+Replies are dealt into sets of ten, and each reply's distractors are the other nine of its set. Every member of a
+set is thus the right answer exactly once. Whatever a model prefers without reading the context, be it short replies,
+common ones or those that share a topic, it is right once in ten.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+
+from reference_models.benchmark.choices import Design
+from reference_models.benchmark.context import one_line, positions_in_view, shuffled
+from reference_models.corpora.conversation import Target
+
+CANDIDATES = 10
+# Sets being filled at one time. A bound keeps the work linear when many replies are the same.
+_OPEN_SETS = 50
+
+
+class _Set:
+    """Replies of which none repeats another, or a turn that another has in view."""
+
+    def __init__(self, design: Design, members: Iterable[Target] = ()) -> None:
+        self.design = design
+        self.members: list[Target] = []
+        self.replies: set[str] = set()
+        self.in_view: set[str] = set()
+        for member in members:
+            turns = member.conversation.turns
+            self.members.append(member)
+            self.replies.add(_key(member.turn.text))
+            self.in_view.update(_key(turns[position].text) for position in positions_in_view(member, design))
+
+    @property
+    def full(self) -> bool:
+        return len(self.members) == CANDIDATES
+
+    def take(self, other: "_Set") -> bool:
+        """Add the other's members if they fit."""
+        if len(self.members) + len(other.members) > CANDIDATES:
+            return False
+        if other.replies & self.replies or other.replies & self.in_view or self.replies & other.in_view:
+            return False
+        self.members += other.members
+        self.replies |= other.replies
+        self.in_view |= other.in_view
+        return True
+
+
+def _key(text: str) -> str:
+    return one_line(text).casefold()
+
+
+def _pairs(targets: Sequence[Target], design: Design) -> Iterator[_Set]:
+    """Two replies of one conversation, where the earlier is out of the later's view. The rest stay single."""
+    waiting = defaultdict[str, deque[_Set]](deque)
+    for target in targets:
+        single = _Set(design, [target])
+        earlier = waiting[target.conversation.id]
+        if earlier and earlier[0].take(single):
+            yield earlier.popleft()
+        else:
+            earlier.append(single)
+    for singles in waiting.values():
+        yield from singles
+
+
+def candidate_sets(targets: Sequence[Target], design: Design) -> dict[str, list[Target]]:
+    """By a target's id, its ten candidates, itself among them. Empty if the replies are too few or too alike."""
+    pairs = {pair.members[0].id: pair for pair in _pairs(targets, design)}
+    dealt: list[_Set] = []
+    unfilled: list[_Set] = []
+    for key in shuffled(pairs, design.seed, "sets"):
+        pair = pairs[key]
+        if not any(each.take(pair) for each in unfilled):
+            dealt.append(pair)
+            unfilled.append(pair)
+        unfilled = [each for each in unfilled[-_OPEN_SETS:] if not each.full]
+    sets = {member.id: each.members for each in dealt if each.full for member in each.members}
+    left_over = [member for each in dealt if not each.full for member in each.members]
+    by_id = {target.id: target for target in targets}
+    lenders = [by_id[key] for key in shuffled(by_id, design.seed, "lenders")] if left_over else []
+    for number, target in enumerate(left_over):
+        filled = _borrow(target, lenders, number * CANDIDATES, design)
+        if not filled.full:
+            return {}
+        sets[target.id] = filled.members
+    return sets
+
+
+def _borrow(target: Target, lenders: Sequence[Target], start: int, design: Design) -> _Set:
+    """Distractors for one of the last few, so that every seed tests the same replies."""
+    filled = _Set(design, [target])
+    for offset in range(len(lenders)):
+        lender = _Set(design, [lenders[(start + offset) % len(lenders)]])
+        # Nobody is asked for the lender's reply here, so what it has in view is no obstacle.
+        lender.in_view.clear()
+        if filled.take(lender) and filled.full:
+            break
+    return filled

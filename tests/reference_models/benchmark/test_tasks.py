@@ -1,0 +1,263 @@
+"""The examples and prompts: what they hold, and that they give nothing away."""
+
+import random
+from collections import Counter
+from itertools import combinations
+
+import pytest
+from msgspec.structs import replace
+
+from mpc_eval import InputError
+from reference_models.benchmark.answers import parsed_fields
+from reference_models.benchmark.baselines import Floors
+from reference_models.benchmark.choices import TASKS, Design
+from reference_models.benchmark.context import positions_in_view, renamed
+from reference_models.benchmark.prompts import Question, Template
+from reference_models.benchmark.tasks import Item, task_items
+from reference_models.corpora.conversation import Conversation, Corpus, Turn, stable_fraction
+from tests.helpers.bench import DEMO, prompt, questions
+
+
+def lopsided(chats=300):
+    """Full of things to exploit: one person with a long name opens and talks most, and later turns are longer."""
+    rng = random.Random(0)
+    conversations = []
+    for number in range(chats):
+        turns = [Turn(f"topic{number} opens", "Bartholomew")]
+        for position in range(1, 11):
+            speaker = rng.choices(["Bartholomew", "Cleo", "Al", "Zed"], [6, 2, 1, 1])[0]
+            parent = rng.choice([0, position - 1])
+            turns.append(Turn(f"topic{number}" + " word" * position, speaker, parent))
+        conversations.append(Conversation(f"chat{number}", turns, "test"))
+    return Corpus("lopsided", conversations)
+
+
+LOPSIDED = lopsided()
+
+
+def shares_a_topic(options, index):
+    return sum(option.split()[0] == options[index].split()[0] for option in options)
+
+
+BLIND = {
+    "first": lambda options, index: -index,
+    "last": lambda options, index: index,
+    "longest": lambda options, index: len(options[index]),
+    "shortest": lambda options, index: -len(options[index]),
+    "lowest number": lambda options, index: -sorted(options).index(options[index]),
+    "highest number": lambda options, index: options[index],
+    "any fixed liking": lambda options, index: stable_fraction(options[index]),
+    "shortest of a shared topic": lambda options, index: (
+        shares_a_topic(options, index),
+        -len(options[index]),
+    ),
+}
+
+
+@pytest.mark.parametrize("task", ["speaker", "addressee", "select"])
+def test_a_model_that_ignores_the_context_lands_on_chance(task):
+    asked = questions(task, LOPSIDED)
+    chances = [1 / len(question.options) for question in asked]
+    # Speakers keep their numbers through a conversation, whose rows are therefore not independent.
+    error = (sum(p * (1 - p) for p in chances) * (1 if task == "select" else 2)) ** 0.5
+    for name, liking in BLIND.items():
+        picks = [max(range(len(q.options)), key=lambda index, q=q: liking(q.options, index)) for q in asked]
+        right = sum(pick == question.item.gold for pick, question in zip(picks, asked, strict=True))
+        assert abs(right - sum(chances)) < 3 * error, name
+
+
+def test_each_candidate_of_a_set_is_the_true_one_once():
+    items = task_items("select", LOPSIDED, Design())
+    uses = Counter(frozenset(item.options) for item in items)
+    assert sum(count for count in uses.values() if count == 10) > 0.99 * len(items)
+    own = [sum(each.conversation is item.target.conversation for each in item.candidates) for item in items]
+    assert sum(count > 1 for count in own) > len(items) / 2
+
+
+@pytest.mark.parametrize("corpus", [DEMO, lopsided(20)], ids=["many repeats", "no repeats"])
+def test_distractors_differ_and_are_not_in_view(corpus):
+    for item in task_items("select", corpus, Design()):
+        turns = item.target.conversation.turns
+        in_view = {turns[position].text for position in positions_in_view(item.target, Design())}
+        assert len(set(item.options)) == 10
+        assert item.options[item.gold] == item.target.turn.text
+        assert not (set(item.options) - {item.target.turn.text}) & in_view
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_no_prompt_depends_on_a_later_turn_or_on_what_is_asked(task):
+    shown = {"structure": "both", "speakers": "anonymous", "persona": "sent", "shots": 1}
+    for question in questions(task, examples=4, **shown):
+        conversation, position = question.item.target
+        hidden = {
+            "reply": {"text": "Another reply.", "act": "question"},
+            "select": {"text": "Another reply.", "act": "question"},
+            "act": {"text": "Another reply.", "act": "question"},
+            "addressee": {
+                "reply_to": None,
+                "act": "question",
+                "addressee": question.item.options[:1] and question.item.options[0],
+            },
+            "speaker": {
+                "text": "Another reply.",
+                "reply_to": None,
+                "speaker": question.item.options[:1] and question.item.options[0],
+            },
+        }[task]
+        turns = [
+            *conversation.turns[:position],
+            replace(conversation.turns[position], **hidden),
+            Turn("Later.", "Zed", 0),
+        ]
+        changed = [
+            replace(each, turns=turns) if each is conversation else each for each in DEMO.conversations
+        ]
+        again = questions(task, replace(DEMO, conversations=changed), **shown)
+        (same,) = [each for each in again if each.item.target.id == question.item.target.id]
+        assert prompt(same) == prompt(question)
+
+
+def test_seeds_change_the_distractors_and_not_the_examples():
+    runs = [task_items("select", DEMO, Design(examples=20, seed=seed)) for seed in range(3)]
+    for one, other in combinations(runs, 2):
+        assert [item.target.id for item in one] == [item.target.id for item in other]
+        assert sum(set(a.options) != set(b.options) for a, b in zip(one, other, strict=True)) > 15
+    fewer = task_items("select", DEMO, Design(examples=5))
+    assert all(item in runs[0] for item in fewer)
+
+
+CHAT = Conversation(
+    "tap",
+    [
+        Turn("My tap\ndrips.", "Ann Lee", act="question"),
+        Turn("Ann, change the washer.", "Bob", 0, "answer"),
+        Turn("Or the tap.", "Cy", 1, "q-elab"),
+        Turn("[deleted]"),
+        Turn("bob: which one?", "Ann Lee", 1, "question"),
+    ],
+    "test",
+    personas={"Ann Lee": ["NightOwl"], "Bob": ["handy"]},
+    meta={"show": "home_help"},
+)
+SMALL = Corpus("small", [CHAT, replace(CHAT, id="other", split="train")])
+
+
+def test_what_a_prompt_shows():
+    assert prompt(questions("reply", SMALL, structure="both", persona="tag")[-1]).splitlines()[2:] == [
+        "About Ann Lee: Night Owl",
+        "",
+        "#1 Ann Lee (question): My tap drips.",
+        "#2 Bob (answer to #1): Ann, change the washer.",
+        "#3 Cy (follow-up question to #2): Or the tap.",
+        "#4 Someone: [deleted]",
+        "#5 Ann Lee (to #2):",
+    ]
+    assert "About Ann Lee: handy\n" in prompt(questions("reply", SMALL, persona="other")[-1])
+    named = questions("reply", SMALL, persona="name", speakers="anonymous")[-1]
+    assert f"About {named.names['Ann Lee']}: Ann Lee, from home help\n" in prompt(named)
+
+
+def test_anonymous_speakers_are_renamed_in_the_text_too():
+    question = questions("reply", SMALL, speakers="anonymous")[-1]
+    assert not any(name in prompt(question) for name in ("Ann", "Bob", "Cy"))
+    assert question.options == [f"{question.names['Bob']}: which one?"]
+    assert parsed_fields(question, question.options[0]) == {"prediction": "Bob: which one?"}
+    assert renamed("I will, Will. Willow?", {"Will": "X", "[a]+": "Y"}) == "I will, X. Willow?"
+
+
+def test_personas_do_not_mark_who_speaks_next():
+    assert list(map(prompt, questions("speaker", persona="tag"))) == list(map(prompt, questions("speaker")))
+
+
+def test_few_shot_examples_never_hold_a_tested_reply():
+    with pytest.raises(InputError, match="has 0 examples of reply"):
+        questions("reply", SMALL, shots=1)
+
+
+def test_the_floors_follow_their_rules():
+    def guesses(task):
+        items = task_items(task, SMALL, Design())
+        return {
+            name: rows[-1][f"predicted_{task}"] for name, rows in Floors(SMALL, Design()).rows(items).items()
+        }
+
+    assert guesses("speaker").items() >= {"last speaker": "Cy", "last speaker but one": "Bob"}.items()
+    assert guesses("addressee").items() >= {"last other speaker": "Cy", "name in the reply": "Bob"}.items()
+    items = task_items("speaker", LOPSIDED, Design())
+    rows = Floors(LOPSIDED, Design()).rows(items)
+    right = {
+        name: sum(
+            row["predicted_speaker"] == item.target.turn.speaker for row, item in zip(own, items, strict=True)
+        )
+        for name, own in rows.items()
+    }
+    assert abs(right["chance"] - sum(1 / len(item.options) for item in items)) <= 0.5
+    assert right["most frequent"] == max(right.values())
+    items = task_items("select", LOPSIDED, Design(examples=20))
+    for item, row in zip(items, Floors(LOPSIDED, Design()).rows(items)["word overlap"], strict=True):
+        best = row["candidate_scores"].index(max(row["candidate_scores"]))
+        assert item.candidates[best].conversation is item.target.conversation
+
+
+def parsed(task, options, text):
+    return parsed_fields(Question(Item(task, None, tuple(options)), [], options, {}, []), text)
+
+
+ACTS = ["answer", "question", "clarification question"]
+PEOPLE = ["Speaker 12", "Speaker 37"]
+
+
+@pytest.mark.parametrize(
+    ("options", "text", "expected"),
+    [
+        (ACTS, "**Question**.", "question"),
+        (ACTS, "Answer: clarification_question", "clarification question"),
+        (ACTS, "Answer:\nquestion", "question"),
+        (ACTS, "Answer", "answer"),
+        (ACTS, "The answer is: question", "question"),
+        (ACTS, "My answer is an answer.", "answer"),
+        (ACTS, "That is the correct answer, I think.", None),
+        (ACTS, "question\n\nBecause no answer came.", "question"),
+        (ACTS, "A question or an answer?\nFinal answer: question", "question"),
+        (ACTS, "<think>question?</think>answer", "answer"),
+        (ACTS, "<think>Surely a question", None),
+        (ACTS, "a question or an answer", None),
+        (ACTS, "", None),
+        (PEOPLE, "Speaker 90 answers speaker37.", "Speaker 37"),
+        (PEOPLE, "12", "Speaker 12"),
+        (PEOPLE, "Speaker 120", None),
+    ],
+)
+def test_reading_a_choice(options, text, expected):
+    row = parsed("act", options, text)
+    assert (row["predicted_act"], row["readable"]) == (expected, expected is not None)
+
+
+@pytest.mark.parametrize(
+    ("text", "scores"),
+    [
+        ("3, 1, 4, 2", [3, 1, 4, 2]),
+        ("Of the 4, I rank them [2 > 2 > 9 > 1]", [3, 4, 0, 0]),
+        ("Candidate 3.", [0, 0, 4, 0]),
+        ("1. Candidate 3\n2. Candidate 1", [0, 0, 0, 0]),
+        ("3\n1\n", [3, 0, 4, 0]),
+        ("Either 1 or 2", [0, 0, 0, 0]),
+    ],
+)
+def test_reading_a_ranking(text, scores):
+    row = parsed("select", list("abcd"), text)
+    assert (row["candidate_scores"], row["readable"]) == (scores, any(scores))
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("{{ reply }}", "'reply' is undefined. A template has: turns"),
+        ("{{ turns.__class__.mro() }}", "unsafe"),
+        ("\n{% if %}", "line 2"),
+    ],
+)
+def test_a_faulty_template_is_named(tmp_path, source, message):
+    (tmp_path / "mine.jinja").write_text(source)
+    with pytest.raises(InputError, match=f"mine.jinja.*{message}"):
+        Template(tmp_path / "mine.jinja").render({"turns": []})
