@@ -11,7 +11,7 @@ GLOVE = "vectors/glove.6B.50d.top50k.txt.xz"
 
 def data_folder() -> Path:
     if not os.environ.get("MPC_EVAL_DATA"):
-        sys.exit("Set MPC_EVAL_DATA to the folder of real data; docs/datasets.md has its layout.")
+        sys.exit("Set MPC_EVAL_DATA to the folder of real data; docs/reference/datasets.md has its layout.")
     return Path(os.environ["MPC_EVAL_DATA"]).resolve()
 
 

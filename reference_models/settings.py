@@ -1,4 +1,4 @@
-"""The settings that all model families share. docs/models.md explains each."""
+"""The settings that all model families share. docs/guides/models.md explains each."""
 
 from typing import Annotated, Any, Literal, TypeVar
 

@@ -2,7 +2,7 @@
 
 python -m benchmarks.experiments.human_ratings [--learned] [--write FOLDER]
 
-Prints the table of docs/human.md, or with ``--learned`` that of docs/learned.md, which takes about ten minutes on
+Prints the table of docs/guides/human.md, or with ``--learned`` that of docs/reference/learned.md, which takes about ten minutes on
 one core. ``--write`` also saves each data set as records for ``mpc-eval human correlate``.
 """
 

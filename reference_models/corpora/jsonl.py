@@ -1,4 +1,4 @@
-"""A user's own conversations, one JSON object a line. docs/models.md has the format."""
+"""A user's own conversations, one JSON object a line. docs/guides/models.md has the format."""
 
 from pathlib import Path
 from typing import Any

@@ -195,7 +195,7 @@ def test_shell_completion_offers_the_choices(cli):
 
 
 def test_every_metric_is_listed_and_documented(cli):
-    listing, manual = cli("metrics").stdout, (EXAMPLES.parent / "docs/metrics.md").read_text()
+    listing, manual = cli("metrics").stdout, (EXAMPLES.parent / "docs/reference/metrics.md").read_text()
     assert [name for name in catalogue() if f"{name} (" not in listing or f"`{name}`" not in manual] == []
 
 
