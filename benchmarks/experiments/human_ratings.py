@@ -1,9 +1,10 @@
-"""How well the metrics follow people's ratings in the USR, GRADE and DailyDialog-Zhao data.
+"""How well the metrics correlate with human ratings in public sets of rated replies.
 
-python -m benchmarks.experiments.human_ratings [--learned] [--write FOLDER]
+python -m benchmarks.experiments.human_ratings [--learned | --llm-replies] [--write FOLDER]
 
-Prints the table of docs/guides/human.md, or with ``--learned`` that of docs/reference/learned.md, which takes about ten minutes on
-one core. ``--write`` also saves each data set as records for ``mpc-eval human correlate``.
+Prints the first table of docs/results/ratings.md. ``--learned`` prints the correlations of the learned metrics, and
+``--llm-replies`` their correlations on replies by recent LLMs. Each takes about ten minutes on one core.
+``--write`` also saves each data set as records for ``mpc-eval human correlate``.
 """
 
 import argparse
@@ -77,6 +78,30 @@ def rated_sets(data: Path) -> dict[str, list[dict]]:
     }
 
 
+def llm_reply_sets(data: Path) -> dict[str, list[dict]]:
+    """CRD's chats without role-play are excluded: 94% of their replies have the same rating."""
+
+    def read(name: str) -> list[dict]:
+        with lzma.open(data / f"ratings/llm-replies/{name}.jsonl.xz") as stream:
+            return list(map(json.loads, stream))
+
+    characters = read("characterbench")
+    return {
+        "CharacterBench engagement": [row for row in characters if row["aspect"] == "engagement"],
+        "CharacterBench human-likeness": [row for row in characters if row["aspect"] == "human_likeness"],
+        "CRD role-play": [row for row in read("crd") if row["system"] != "gpt-3.5-vanilla"],
+    }
+
+
+def print_llm_replies(data: Path) -> None:
+    print(f"| Ratings | Replies | {' | '.join(LEARNED)} |\n|:--|--:|{'--:|' * len(LEARNED)}")
+    for name, rows in llm_reply_sets(data).items():
+        found = mpc_eval.human_correlate(rows, ratings="rating", metrics=LEARNED, tokenize="none")
+        estimates = (each.spearman for each in found.correlations)
+        cells = (f"{each.value:.2f} [{each.low:.2f}, {each.high:.2f}]" for each in estimates)
+        print(f"| {name} | {len(rows)} | {' | '.join(cells)} |", flush=True)
+
+
 def print_counted(data: Path) -> None:
     options = {"profile": "coco", "tokenize": "none", "vectors": mpc_eval.load_vectors(data / GLOVE)}
     print(f"| Ratings | Replies | {' | '.join(METRICS)} |\n|:--|--:|{'--:|' * len(METRICS)}")
@@ -99,14 +124,15 @@ def print_learned(data: Path) -> None:
     columns = zip(*(spearman(name, rows) for name, rows in rated_sets(data).items()), strict=True)
     print(f"| mean | | {' | '.join(f'{fmean(column):.3f}' for column in columns)} |")
     rows = zhao(data)
-    spearman("zhao, seen while choosing", rows[:_ZHAO_SEEN])
-    spearman("zhao, kept aside", rows[_ZHAO_SEEN:])
+    spearman("zhao, used for model selection", rows[:_ZHAO_SEEN])
+    spearman("zhao, held out", rows[_ZHAO_SEEN:])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--write", type=Path, metavar="FOLDER")
     parser.add_argument("--learned", action="store_true")
+    parser.add_argument("--llm-replies", action="store_true")
     arguments, data = parser.parse_args(), data_folder()
     if arguments.write:
         for name, rows in rated_sets(data).items():
@@ -114,6 +140,8 @@ def main() -> None:
                 stream.writelines(f"{json.dumps(row)}\n".encode() for row in rows)
     if arguments.learned:
         print_learned(data)
+    elif arguments.llm_replies:
+        print_llm_replies(data)
     else:
         print_counted(data)
 
