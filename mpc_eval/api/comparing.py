@@ -1,19 +1,19 @@
 """``compare``."""
 
-from typing import Any, Unpack
+from typing import Any
 
 from mpc_eval.api.public import public
 from mpc_eval.evaluation.collect import scan_sources
 from mpc_eval.evaluation.pipeline import complete
 from mpc_eval.evaluation.plan import Plan
 from mpc_eval.evaluation.significance import check_tests, compared
-from mpc_eval.options import CompareKeywords, split_keywords
+from mpc_eval.options import COMPARE_OPTIONS, split_keywords
 from mpc_eval.result import Result
 from mpc_eval.support.errors import InputError
 
 
-@public
-def compare(*sources: Any, **options: Unpack[CompareKeywords]) -> Result:
+@public(COMPARE_OPTIONS)
+def compare(*sources: Any, **options: Any) -> Result:
     """Test each system against the first, or with ``all_pairs`` against every earlier one.
 
     ``tests`` names any of ``ttest``, ``bootstrap`` and ``permutation``. All are paired and two-sided, and

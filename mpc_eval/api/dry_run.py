@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Unpack
+from typing import Any
 
 from mpc_eval.api.public import public
 from mpc_eval.data.row import Row
@@ -13,7 +13,7 @@ from mpc_eval.metrics.judge.backends import Request, choose_judge
 from mpc_eval.metrics.judge.catalogue import ask_the_judge
 from mpc_eval.metrics.judge.scorer import tasks
 from mpc_eval.metrics.judge.verdicts import first_request
-from mpc_eval.options import Options, ScoreKeywords
+from mpc_eval.options import SCORE_OPTIONS, Options
 from mpc_eval.support.errors import InputError
 
 _BYTES_IN_A_TOKEN = 4
@@ -33,8 +33,8 @@ class DryRun:
     """The most that those may be answered with."""
 
 
-@public
-def judge_dry_run(*sources: Any, common_rows: bool = False, **options: Unpack[ScoreKeywords]) -> DryRun:
+@public(SCORE_OPTIONS)
+def judge_dry_run(*sources: Any, common_rows: bool = False, **options: Any) -> DryRun:
     """Count the judge's requests for what ``score`` or ``compare`` would do. Nothing is sent, and no model runs."""
     plan = Plan.of(sources, Options(**options))
     by_metric: dict[str, list[Request]] = {}

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 from mpc_eval.api.public import check_keyword, public
 from mpc_eval.evaluation.collect import scan_sources
@@ -17,16 +17,14 @@ from mpc_eval.gating.baselines import as_runs, baseline_sources, check_saved
 from mpc_eval.gating.config import PRINTING, read_config
 from mpc_eval.gating.pipeline import judge
 from mpc_eval.gating.rules import EMPTY, GUARDS, KINDS, Rules, read_limits
-from mpc_eval.options import GateKeywords, Options, Testing
+from mpc_eval.options import GATE_OPTIONS, Options, Testing
 from mpc_eval.result import Result
 from mpc_eval.support.errors import InputError
 from mpc_eval.support.files import PathLike
 
 
-@public
-def gate(
-    source: Any, baseline: Any = None, *, config: PathLike | None = None, **options: Unpack[GateKeywords]
-) -> Result:
+@public(GATE_OPTIONS)
+def gate(source: Any, baseline: Any = None, *, config: PathLike | None = None, **options: Any) -> Result:
     """Check one system against fixed limits and against a baseline; see ``result.passed`` and ``.checks``.
 
     ``baseline`` is predictions, a list of several runs of them, or a saved result. Against predictions the gate

@@ -1,10 +1,9 @@
 """``human_sample``, ``human_score`` and ``human_correlate``."""
 
 from mpc_eval.api.public import public
-from mpc_eval.human import aggregation as scoring
-from mpc_eval.human import correlation as correlating
-from mpc_eval.human import sampling
+from mpc_eval.human import aggregation, correlation, sampling
+from mpc_eval.options import MeasuringOptions, ReadingOptions, declared
 
-human_sample = public(sampling.human_sample)
-human_score = public(scoring.human_score)
-human_correlate = public(correlating.human_correlate)
+human_sample = public(declared(ReadingOptions))(sampling.human_sample)
+human_score = public({})(aggregation.human_score)
+human_correlate = public(declared(MeasuringOptions))(correlation.human_correlate)

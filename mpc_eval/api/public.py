@@ -1,9 +1,9 @@
-"""What every public function does: it names a wrong keyword, and hands its warnings to Python's ``warnings``."""
+"""What every public function does: it checks its keywords, and passes its warnings to Python's ``warnings``."""
 
 import inspect
 import warnings
-from collections.abc import Callable
-from dataclasses import MISSING, fields
+from collections.abc import Callable, Mapping
+from dataclasses import Field
 from functools import wraps
 from numbers import Integral, Real
 from types import UnionType
@@ -11,10 +11,9 @@ from typing import Any, ParamSpec, TypeVar, Union, get_args, get_origin
 
 import numpy as np
 
-from mpc_eval.options import Options, Testing
+from mpc_eval.options import default_of
 from mpc_eval.support.collector import collecting_seldom
 from mpc_eval.support.errors import EvaluationWarning, InputError, excerpt, unknown
-from mpc_eval.vectors.loading import Vectors
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -26,21 +25,26 @@ class KeywordError(InputError, TypeError):
     """A keyword that a function does not take, or not with this type."""
 
 
-def public(function: Callable[P, R]) -> Callable[P, R]:
-    signature = _spelt_out(inspect.signature(function))
+def public(options: Mapping[str, Field[Any]]) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Decorate a public function, whose ``**options`` are the given ones."""
 
-    @wraps(function)
-    def checked(*arguments: P.args, **keywords: P.kwargs) -> R:
-        for name, value in keywords.items():
-            check_keyword(function.__name__, signature, name, value)
-        with collecting_seldom():
-            result = function(*arguments, **keywords)
-        for warning in getattr(result, "warnings", ()):
-            warnings.warn(warning, EvaluationWarning, stacklevel=2)
-        return result
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        signature = _with_options(inspect.signature(function), options)
 
-    checked.__signature__ = signature  # type: ignore[attr-defined]
-    return checked
+        @wraps(function)
+        def checked(*arguments: P.args, **keywords: P.kwargs) -> R:
+            for name, value in keywords.items():
+                check_keyword(function.__name__, signature, name, value)
+            with collecting_seldom():
+                result = function(*arguments, **keywords)
+            for warning in getattr(result, "warnings", ()):
+                warnings.warn(warning, EvaluationWarning, stacklevel=2)
+            return result
+
+        checked.__signature__ = signature  # type: ignore[attr-defined]
+        return checked
+
+    return decorate
 
 
 def check_keyword(function: str, signature: inspect.Signature, name: str, value: Any) -> None:
@@ -52,21 +56,16 @@ def check_keyword(function: str, signature: inspect.Signature, name: str, value:
         raise KeywordError(f"{function}: {name} must be {expected}, not {excerpt(value)}")
 
 
-def _spelt_out(signature: inspect.Signature) -> inspect.Signature:
-    """With each keyword of ``**options: Unpack[...]`` as a parameter, which is what a notebook's help shows."""
-    *named, last = signature.parameters.values()
-    if last.kind != last.VAR_KEYWORD:
-        return signature
-    defaults = {
-        each.name: each.default if each.default_factory is MISSING else each.default_factory()
-        for each in (*fields(Options), *fields(Testing))
-    }
-    [keywords] = get_args(last.annotation)
-    named += [
-        inspect.Parameter(name, last.KEYWORD_ONLY, default=defaults.get(name), annotation=annotation)
-        for name, annotation in keywords.__annotations__.items()
+def _with_options(signature: inspect.Signature, options: Mapping[str, Field[Any]]) -> inspect.Signature:
+    """The signature with each option as a parameter, which is what a notebook's help shows."""
+    parameters = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+    parameters += [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=default_of(each), annotation=each.type
+        )
+        for name, each in options.items()
     ]
-    return signature.replace(parameters=named)
+    return signature.replace(parameters=parameters)
 
 
 def _fits(value: Any, annotation: Any) -> bool:
@@ -74,6 +73,4 @@ def _fits(value: Any, annotation: Any) -> bool:
     origin = get_origin(annotation) or annotation
     if origin in (Union, UnionType):
         return any(_fits(value, each) for each in get_args(annotation))
-    if origin is Vectors:
-        return hasattr(value, "lookup")
     return origin is Any or isinstance(value, _STAND_INS.get(origin, origin))

@@ -1,12 +1,12 @@
 """``report``."""
 
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from mpc_eval import choices
 from mpc_eval.api.public import public
 from mpc_eval.evaluation.plan import Plan
-from mpc_eval.options import CompareKeywords, split_keywords
+from mpc_eval.options import COMPARE_OPTIONS, split_keywords
 from mpc_eval.reports.html.page import page
 from mpc_eval.reports.html.study import study
 from mpc_eval.result import Result
@@ -15,14 +15,14 @@ from mpc_eval.support.files import PathLike, atomic_write, refuse_overwrite
 from mpc_eval.support.names import Names, listed
 
 
-@public
+@public(COMPARE_OPTIONS)
 def report(
     *sources: Any,
     output: PathLike = "report.html",
     title: str | None = None,
     figures: PathLike | None = None,
     figure_formats: Names = None,
-    **options: Unpack[CompareKeywords],
+    **options: Any,
 ) -> Result:
     """Write one HTML file that works offline, and return the result that it shows.
 

@@ -1,7 +1,7 @@
 """``score``."""
 
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 from mpc_eval.api.public import public
 from mpc_eval.data.sources import as_sources
@@ -9,19 +9,19 @@ from mpc_eval.evaluation.pipeline import evaluate
 from mpc_eval.evaluation.plan import Plan
 from mpc_eval.evaluation.summary import summarise
 from mpc_eval.metrics.profiles import PROFILES
-from mpc_eval.options import Options, ScoreKeywords
+from mpc_eval.options import SCORE_OPTIONS, Options
 from mpc_eval.reports.per_row import check_destination, per_row_table, write_per_row
 from mpc_eval.result import FORMAT_VERSION, Result
 from mpc_eval.support.errors import InputError
 from mpc_eval.support.files import PathLike
 
 
-@public
+@public(SCORE_OPTIONS)
 def score(
     *sources: Any,
     predictions: Any = None,
     per_row: bool | PathLike | None = None,
-    **options: Unpack[ScoreKeywords],
+    **options: Any,
 ) -> Result:
     """Score one or more systems, each with 95% intervals.
 

@@ -7,20 +7,13 @@ import click
 
 import mpc_eval
 from mpc_eval.cli import options as shared
-from mpc_eval.cli.judge import criteria
+from mpc_eval.options import COMPARE_OPTIONS, SCORE_OPTIONS, Options
 from mpc_eval.support.commands import FILE, together, write_text
 
 
 @click.command()
 @shared.files()
-@together(
-    shared.reading,
-    shared.profile("all"),
-    shared.measuring,
-    shared.slicing,
-    shared.printing,
-    shared.for_papers,
-)
+@together(shared.flags(SCORE_OPTIONS), shared.printing, shared.for_papers)
 @click.option("--per-row", type=FILE, metavar="FILE", help="Write each row's scores (.jsonl or .csv).")
 def score(files: tuple[str, ...], **options: Any) -> None:
     """Score systems on every metric that their fields allow.
@@ -42,8 +35,7 @@ def score(files: tuple[str, ...], **options: Any) -> None:
 
 @click.command()
 @shared.files("BASELINE FILE...")
-@together(shared.testing, shared.reading, shared.profile(), shared.measuring, shared.slicing)
-@together(shared.printing, shared.for_papers)
+@together(shared.flags(COMPARE_OPTIONS), shared.printing, shared.for_papers)
 def compare(files: tuple[str, ...], **options: Any) -> None:
     """Test whether systems really differ from the first.
 
@@ -63,7 +55,7 @@ def compare(files: tuple[str, ...], **options: Any) -> None:
 
 @click.command()
 @click.argument("file", type=FILE, metavar="RESULT.json")
-@together(shared.encoding, shared.printing, shared.for_papers)
+@together(shared.named("encoding"), shared.printing, shared.for_papers)
 def show(file: Path, **options: Any) -> None:
     """Print a saved result again, in any format.
 
@@ -80,12 +72,11 @@ def show(file: Path, **options: Any) -> None:
 
 
 @click.command()
-@together(shared.profile(), shared.plugins, criteria)
+@shared.named("profile", "plugins", "judge_criteria")
 def metrics(**options: Any) -> None:
     """List the metrics, with their definitions and the fields that they need."""
     from mpc_eval.evaluation.metric_selection import Selection
     from mpc_eval.metrics.catalogue import groups
-    from mpc_eval.options import Options
     from mpc_eval.reports.grid import paragraph
 
     known = Selection.of(Options(**shared.typed(options))).known

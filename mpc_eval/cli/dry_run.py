@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from mpc_eval.cli import options as shared
+from mpc_eval.options import SCORE_OPTIONS
 from mpc_eval.support.commands import together, write_text
 
 
@@ -13,7 +14,7 @@ from mpc_eval.support.commands import together, write_text
 @click.option(
     "--prompts", type=click.IntRange(0), default=0, metavar="N", help="Print N prompts of each metric."
 )
-@together(shared.reading, shared.profile(), shared.measuring, shared.slicing, shared.common_rows)
+@together(shared.flags(SCORE_OPTIONS), shared.named("common_rows"))
 def dry_run(files: tuple[str, ...], prompts: int, **options: Any) -> None:
     """Count the requests and tokens that a judge would be sent, and send none.
 

@@ -1,6 +1,5 @@
 """``gate``."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +7,8 @@ import click
 
 import mpc_eval
 from mpc_eval.cli import options as shared
-from mpc_eval.support.commands import FILE, F, assignments, together, write_text
-
-
-def _limits(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    return assignments(context, option, tuple(item for items in given for item in items.split(",")))
-
-
-def _rule(name: str, text: str) -> Callable[[F], F]:
-    return click.option(name, multiple=True, callback=_limits, metavar="METRIC=X", help=text)
+from mpc_eval.options import GATE_OPTIONS
+from mpc_eval.support.commands import FILE, together, write_text
 
 
 @click.command()
@@ -28,20 +20,10 @@ def _rule(name: str, text: str) -> Callable[[F], F]:
     metavar="FILE",
     help="Earlier predictions, or a saved JSON result. Repeat for several runs.",
 )
-@_rule("--min", "Fail below this score.")
-@_rule("--max", "Fail above this score.")
-@_rule("--max-drop", "Fail when worse by more than X, or X%; replaces the test for that metric.")
-@_rule("--within", "Fail unless a drop of more than X, or X%, is ruled out; likewise.")
-@click.option(
-    "--coverage",
-    type=float,
-    metavar="PERCENT",
-    help="The rows that a metric with a rule needs.  [default: 100]",
-)
 @click.option("--config", type=FILE, metavar="TOML", help="Any of these options; by default [tool.mpc-eval].")
 @click.option("--junit", type=FILE, metavar="FILE", help="Also write JUnit XML.")
 @click.option("--summary", type=FILE, metavar="FILE", help="Also add a Markdown summary to this file.")
-@together(shared.alpha, shared.by, shared.reading, shared.profile(), shared.measuring, shared.printing)
+@together(shared.flags(GATE_OPTIONS), shared.printing)
 def gate(file: Path, **options: Any) -> None:
     """Exit 1 if a system regressed or breaks a rule.
 

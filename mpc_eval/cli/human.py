@@ -7,6 +7,7 @@ import click
 import mpc_eval
 from mpc_eval import choices
 from mpc_eval.cli import options as shared
+from mpc_eval.options import MeasuringOptions, ReadingOptions, declared
 from mpc_eval.support.commands import FILE, Group, together
 from mpc_eval.support.errors import printable
 
@@ -25,7 +26,7 @@ def human() -> None:
 @click.option("-o", "--output", type=FILE, default="sheet.csv", show_default=True, metavar="FILE")
 @click.option("--key", type=FILE, metavar="FILE", help="[default: NAME.key.json beside the sheet]")
 @click.option("--show-reference", is_flag=True, help="Let raters see the gold reply.")
-@together(shared.reading, shared.unit, shared.common_rows)
+@together(shared.flags(declared(ReadingOptions)), shared.named("common_rows"))
 def sample(files: tuple[str, ...], **options: Any) -> None:
     """Write a blind, shuffled sheet for raters, and its key.
 
@@ -52,7 +53,7 @@ def sample(files: tuple[str, ...], **options: Any) -> None:
     type=click.Choice(choices.LEVELS),
     help="Of Krippendorff's alpha; by default nominal, or interval for a scale.",
 )
-@together(shared.alpha, shared.encoding, shared.printing, shared.label)
+@together(shared.named("alpha", "encoding"), shared.printing, shared.label)
 def score(sheets: tuple[str, ...], **options: Any) -> None:
     """Test systems on filled sheets, and measure agreement.
 
@@ -76,7 +77,7 @@ def score(sheets: tuple[str, ...], **options: Any) -> None:
     "--sheet", "sheets", multiple=True, metavar="FILE", help="A filled sheet, or a folder; repeatable."
 )
 @click.option("--key", type=FILE, metavar="FILE", help="The key of those sheets.")
-@together(shared.reading, shared.profile(), shared.measuring, shared.printing, shared.label)
+@together(shared.flags(declared(MeasuringOptions)), shared.printing, shared.label)
 def correlate(files: tuple[str, ...], **options: Any) -> None:
     """Measure how well each metric follows people's ratings.
 

@@ -1,4 +1,4 @@
-"""Options that several commands share. Their names are those of the Python functions' keywords.
+"""The arguments and options that several commands share.
 
 Only what the user typed is passed on, so the defaults are those of ``mpc_eval.options``.
 """
@@ -6,7 +6,8 @@ Only what the user typed is passed on, so the defaults are those of ``mpc_eval.o
 import glob
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import Field
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import click
 from click.core import ParameterSource
 
 from mpc_eval import choices
-from mpc_eval.cli.judge import judging
+from mpc_eval.options import COMPARE_OPTIONS, Flag, default_of
 from mpc_eval.support.commands import FILE, F, assignments, together
 
 
@@ -59,130 +60,58 @@ def _unquoted(argument: str) -> list[Path]:
     return [Path(argument)] if numbered else list(map(Path, matches))
 
 
-def profile(*extra: str) -> Callable[[F], F]:
-    return click.option(
-        "--profile",
-        type=click.Choice([*choices.PROFILES, *extra], case_sensitive=False),
-        help="Whose recipe to follow" + ("; all shows each side by side." if extra else "."),
+def flags(options: Mapping[str, Field[Any]]) -> Callable[[F], F]:
+    """The command-line form of options that ``mpc_eval.options`` declares."""
+    return together(*(_test_switches() if name == "tests" else _flag(each) for name, each in options.items()))
+
+
+def named(*names: str) -> Callable[[F], F]:
+    """The command-line form of the options with these keywords."""
+    return flags({name: COMPARE_OPTIONS[name] for name in names})
+
+
+def _flag(option: Field[Any]) -> Callable[[F], F]:
+    flag: Flag = option.metadata[Flag]
+    default, metavar = default_of(option), flag.metavar or ""
+    settings: dict[str, Any] = {"help": flag.help, "metavar": flag.metavar, "multiple": flag.repeatable}
+    if flag.among:
+        settings["type"] = click.Choice(list(flag.among), case_sensitive=False)
+    elif not metavar:
+        settings["is_flag"] = True
+    elif flag.number or metavar == "N":
+        settings |= {"type": float if flag.number else int, "default": default, "show_default": True}
+    elif metavar == "FILE":
+        settings["type"] = FILE
+    elif "=" in metavar:
+        settings |= {"multiple": True, "callback": _limits if metavar == "METRIC=X" else assignments}
+    return click.option(*flag.names or [f"--{option.name.replace('_', '-')}"], option.name, **settings)
+
+
+def _test_switches() -> Callable[[F], F]:
+    return together(
+        click.option("--ttest", is_flag=True, help="Run a paired t-test (the default)."),
+        click.option("--bootstrap", is_flag=True, help="Run a paired bootstrap test."),
+        click.option("--permutation", is_flag=True, help="Run a permutation test."),
     )
 
 
-encoding = click.option("--encoding", metavar="NAME", help="Encoding of the input, if not UTF-8.")
-unit = click.option(
-    "--unit",
-    type=click.Choice(choices.UNITS),
-    help="What is independent; by default the dialogue, where rows name one.",
-)
-common_rows = click.option("--common-rows", is_flag=True, help="Use the rows that all systems share.")
-reading = together(
-    click.option(
-        "-r",
-        "--references",
-        type=FILE,
-        multiple=True,
-        metavar="FILE",
-        help="Gold replies: line-aligned text, or records joined by id. Repeat for several.",
-    ),
-    click.option(
-        "--field",
-        "fields",
-        multiple=True,
-        callback=assignments,
-        metavar="FIELD=NAME",
-        help="Where your file keeps a field, as in prediction=output.text.",
-    ),
-    encoding,
-    click.option(
-        "--input-format", type=click.Choice(choices.INPUT_FORMATS), help="Needed only if the suffix misleads."
-    ),
-    click.option("--raw", is_flag=True, help="Keep reasoning, special tokens and the like in the replies."),
-)
-plugins = click.option(
-    "--plugin",
-    "plugins",
-    type=FILE,
-    multiple=True,
-    metavar="FILE",
-    help="Run this Python file, for its metrics.",
-)
-measuring = together(
-    click.option(
-        "-m",
-        "--metrics",
-        multiple=True,
-        metavar="A,B",
-        help="Metrics or groups, as `mpc-eval metrics` lists them.",
-    ),
-    click.option(
-        "--score",
-        "scores",
-        multiple=True,
-        metavar="FIELD[:lower]",
-        help="A numeric field of the file as a metric; :lower if lower is better.",
-    ),
-    plugins,
-    click.option("--runs", is_flag=True, help="The files of one name are seeds or samples, not shards."),
-    click.option("--vectors", metavar="FILE|NAME", help="Word vectors: a file, glove, or hf:MODEL."),
-    click.option(
-        "--tokenize",
-        type=click.Choice(choices.TOKENIZERS),
-        help="In place of the profile's tokeniser; none takes text as it is.",
-    ),
-    click.option("--stem", is_flag=True, help="Stem words for ROUGE."),
-    click.option("--stopwords", type=FILE, metavar="FILE", help="Stop list for the persona metrics."),
-    click.option(
-        "--all-personas", is_flag=True, help="Match all participants' personas, not the responder's."
-    ),
-    unit,
-    click.option(
-        "--model",
-        "models",
-        multiple=True,
-        callback=assignments,
-        metavar="METRIC=NAME",
-        help="Another hub model or folder for a learned metric.",
-    ),
-    click.option("--device", metavar="NAME", help="Where models run; by default a GPU, if there is one."),
-    judging,
-)
-by = click.option(
-    "--by",
-    multiple=True,
-    metavar="FIELD",
-    help="Slice by a field, or by party_size, context_length, reference_length, reply_distance, act_correct or pair.",
-)
-slicing = together(
-    by,
-    click.option(
-        "--floors", is_flag=True, help="Add a constant reply, a random gold reply and the last turn."
-    ),
-)
-alpha = click.option(
-    "--alpha", type=float, default=choices.ALPHA, show_default=True, help="Significance level."
-)
-testing = together(
-    click.option("--ttest", is_flag=True, help="Paired t-test (the default)."),
-    click.option("--bootstrap", is_flag=True, help="Paired bootstrap."),
-    click.option("--permutation", is_flag=True, help="Permutation test."),
-    click.option(
-        "--resamples", type=int, default=choices.RESAMPLES, show_default=True, help="For those two."
-    ),
-    click.option("--seed", type=int, help="For those two."),
-    alpha,
-    click.option("--all-pairs", is_flag=True, help="Test every pair, not each system against the first."),
-    common_rows,
-)
+def _limits(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """Several limits may stand in one option, separated by commas."""
+    return assignments(context, option, tuple(item for items in given for item in items.split(",")))
+
+
 printing = together(
     click.option(
-        "-f", "--format", type=click.Choice(choices.FORMATS, case_sensitive=False), help="[default: table]"
+        "-f",
+        "--format",
+        type=click.Choice(choices.FORMATS, case_sensitive=False),
+        help="The output format.  [default: table]",
     ),
     click.option(
-        "-o", "--output", type=FILE, metavar="FILE", help="Write there; its suffix sets the format."
+        "-o", "--output", type=FILE, metavar="FILE", help="Write to this file. Its suffix sets the format."
     ),
 )
-label = click.option(
-    "--label", metavar="NAME", help="In Markdown and LaTeX, a name to refer to the table by."
-)
+label = click.option("--label", metavar="NAME", help="In Markdown and LaTeX, the label of the table.")
 for_papers = together(
     click.option("--intervals", is_flag=True, help="In Markdown and LaTeX, add each score's interval."),
     click.option("--p-values", is_flag=True, help="In Markdown and LaTeX, add a table of all tests."),

@@ -7,7 +7,8 @@ import click
 
 import mpc_eval
 from mpc_eval.cli import options as shared
-from mpc_eval.support.commands import FILE, together
+from mpc_eval.options import COMPARE_OPTIONS
+from mpc_eval.support.commands import FILE
 from mpc_eval.support.errors import printable
 
 
@@ -19,7 +20,7 @@ from mpc_eval.support.errors import printable
 @click.option(
     "--figure-format", "figure_formats", multiple=True, metavar="A,B", help="[default: svg,pdf,png]"
 )
-@together(shared.testing, shared.reading, shared.profile(), shared.measuring, shared.slicing)
+@shared.flags(COMPARE_OPTIONS)
 def report(files: tuple[str, ...], output: Path, **options: Any) -> None:
     """Write an HTML page of scores, plots and conversations.
 

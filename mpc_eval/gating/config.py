@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mpc_eval.gating.rules import KINDS
-from mpc_eval.options import GateKeywords
+from mpc_eval.options import GATE_OPTIONS, Flag
 from mpc_eval.support.errors import InputError, unknown
 from mpc_eval.support.files import PathLike, read_toml
 from mpc_eval.support.names import plain_name
@@ -16,8 +16,8 @@ PRINTING = ("junit", "summary", "format", "output")
 
 _PYPROJECT = "pyproject.toml"
 _OUR_TOOL = "mpceval"
-_FILES: tuple[str, ...] = ("baseline", "references", "stopwords", "plugins", "junit", "summary", "output")
-_FILES += ("judge_criteria", "calibrate_sheets", "calibrate_key")
+_FILES = ["baseline", "junit", "summary", "output"]
+_FILES += [name for name, option in GATE_OPTIONS.items() if option.metadata[Flag].metavar == "FILE"]
 _FILES_OR_NAMES = ("vectors", "judge")
 _ONLY_WHEN_NAMED = ("plugins", "judge_url")
 
@@ -43,7 +43,7 @@ def read_config(path: PathLike) -> dict[str, Any]:
             f"{path}: holds no option, so there is nothing to check by it; write rules such as "
             "min = { bleu1 = 10 } at its top, or under [tool.mpc-eval]"
         )
-    keywords = ["baseline", *GateKeywords.__annotations__, *PRINTING]
+    keywords = ["baseline", *GATE_OPTIONS, *PRINTING]
     options: dict[str, Any] = {}
     for key, value in table.items():
         name = _keyword(key, keywords)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from mpc_eval.evaluation.signature import signature
 from mpc_eval.human.key import load_key
 from mpc_eval.human.ratings import rated_in_fields, rated_on_sheets
 from mpc_eval.human.results import FORMAT_VERSION, Correlation, Correlations
-from mpc_eval.options import MeasuringKeywords, Options
+from mpc_eval.options import Options
 from mpc_eval.stats.correlation import correlation
 from mpc_eval.support.arrays import Codes, Ints
 from mpc_eval.support.errors import InputError
@@ -28,7 +28,7 @@ def human_correlate(
     ratings: Names = None,
     sheets: PathLike | Iterable[PathLike] | None = None,
     key: PathLike | None = None,
-    **options: Unpack[MeasuringKeywords],
+    **options: Any,
 ) -> Correlations:
     """Pearson's and Spearman's correlation of each reply's scores with its mean rating, systems pooled.
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from mpc_eval.evaluation.row_lookup import Exchange, clip, exchanges
 from mpc_eval.evaluation.run_stats import Scan
 from mpc_eval.human import key as keys
 from mpc_eval.human.key import Line, SheetKey, Shown, plain_heading
-from mpc_eval.options import Options, ReadingKeywords
+from mpc_eval.options import Options
 from mpc_eval.support.arrays import Ints
 from mpc_eval.support.errors import InputError, excerpt, printable
 from mpc_eval.support.files import PathLike, atomic_write, refuse_overwrite
@@ -65,7 +65,7 @@ def human_sample(
     seed: int = 0,
     show_reference: bool = False,
     common_rows: bool = False,
-    **options: Unpack[ReadingKeywords],
+    **options: Any,
 ) -> Sheet:
     """Write a blind, shuffled sheet about ``n`` rows, and its key (by default ``NAME.key.json`` beside it).
 

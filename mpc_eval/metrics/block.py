@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 import numpy as np
 
 from mpc_eval.data.records import Records
+from mpc_eval.options import WordVectors
 from mpc_eval.support.arrays import Array, Bools, Codes, Ints
 from mpc_eval.support.errors import InputError
 from mpc_eval.text.detokenising import Spellings, detokenise
@@ -16,7 +17,6 @@ from mpc_eval.text.lexicon import Lexicon, Texts
 from mpc_eval.text.overlap import Overlap, overlap
 from mpc_eval.text.ragged import Ragged
 from mpc_eval.text.tokenisers import Tokeniser
-from mpc_eval.vectors.loading import Vectors
 
 # Matching two texts costs the product of their lengths, so replies have the tighter limit.
 MAX_REPLY_TOKENS = 20_000
@@ -33,7 +33,7 @@ class Shared:
     """What all blocks and systems of one run have in common."""
 
     stopwords: frozenset[str]
-    vectors: Vectors | None = None
+    vectors: WordVectors | None = None
     spellings: Spellings = field(default_factory=Spellings)
     lexicon: Lexicon = field(default_factory=Lexicon)
     acts: Codes[str] = field(default_factory=Codes)

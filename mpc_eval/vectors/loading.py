@@ -1,12 +1,10 @@
 """What ``--vectors`` names."""
 
 import os
-from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Protocol
 
-from mpc_eval.support.arrays import Bools, Floats
+from mpc_eval.options import WordVectors
 from mpc_eval.support.downloads import cache_dir, download
 from mpc_eval.support.errors import InputError
 from mpc_eval.support.files import PathLike
@@ -28,18 +26,7 @@ GENSIM_DATA = {
 _RELEASES = "https://github.com/RaRe-Technologies/gensim-data/releases/download"
 
 
-class Vectors(Protocol):
-    """A table of word vectors, from whatever source."""
-
-    dimensions: int
-    fingerprint: str
-    """Follows the content, not the file's name or format."""
-
-    def lookup(self, words: Sequence[str]) -> tuple[Floats, Bools]:
-        """A float32 row for each word, zero where it is unknown, and which words are known."""
-
-
-def load_vectors(spec: PathLike) -> Vectors:
+def load_vectors(spec: PathLike) -> WordVectors:
     """Load a vectors file, a gensim-data name (``glove`` is GloVe 6B, 300-d) or ``hf:MODEL``.
 
     Names are downloaded on first use. A file is converted once to a memory-mapped cache.
@@ -72,7 +59,7 @@ def load_vectors(spec: PathLike) -> Vectors:
 
 
 @lru_cache(maxsize=1)
-def _hub_vectors(model: str) -> Vectors:
+def _hub_vectors(model: str) -> WordVectors:
     from mpc_eval.vectors.hub import HubVectors
 
     return HubVectors(model)

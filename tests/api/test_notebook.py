@@ -2,12 +2,11 @@
 
 import gc
 import inspect
-from dataclasses import fields
 
 import pytest
 
 import mpc_eval
-from mpc_eval import options
+from mpc_eval.cli import main
 from tests.helpers.scorer import made_up
 
 
@@ -55,10 +54,12 @@ def test_a_wrong_keyword_is_named(keywords, message):
         mpc_eval.score(made_up(3), **keywords)
 
 
-def test_the_typed_keywords_are_the_options_with_their_defaults():
-    held = {each.name: each.type for each in (*fields(options.Options), *fields(options.Testing))}
-    assert options.CompareKeywords.__annotations__ == held
-    assert inspect.signature(mpc_eval.compare).parameters["resamples"].default == 10_000
+@pytest.mark.parametrize("name", ["score", "compare", "gate", "report"])
+def test_every_keyword_has_a_flag(name):
+    flags = {parameter.name for parameter in main.commands[name].params}
+    keywords = inspect.signature(getattr(mpc_eval, name)).parameters
+    assert keywords.keys() - flags <= {"source", "sources", "predictions", "tests"}
+    assert keywords["judge_max_tokens"].default == 512
 
 
 @pytest.mark.parametrize("threshold", [0, 700, 2_000_000])

@@ -9,7 +9,7 @@ from mpc_eval.lm.cache import Cache
 from mpc_eval.lm.client import Answer, RequestFailed, Server
 from mpc_eval.lm.endpoints import base_url
 from mpc_eval.lm.loading import resolve
-from mpc_eval.metrics.judge.options import JudgeOptions
+from mpc_eval.options import JudgeOptions
 from mpc_eval.support.errors import InputError
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.formula import Formula, percentage
 from mpc_eval.metrics.judge import length_control
 from mpc_eval.metrics.judge.criteria import BUILT_IN, Criterion, load_criteria
-from mpc_eval.metrics.judge.options import JudgeOptions
 from mpc_eval.metrics.judge.prompts import scene
+from mpc_eval.options import JudgeOptions
 from mpc_eval.support.arrays import Array
 
 if TYPE_CHECKING:

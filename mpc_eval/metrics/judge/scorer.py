@@ -12,9 +12,9 @@ from mpc_eval.data.row import Row
 from mpc_eval.metrics.base import Scored, Statistics
 from mpc_eval.metrics.judge.backends import Judge, choose_judge
 from mpc_eval.metrics.judge.criteria import Criterion, load_criteria
-from mpc_eval.metrics.judge.options import JudgeOptions
 from mpc_eval.metrics.judge.prompts import FIRMEST, Question, Scene, has_what_it_needs, prompt, scene
 from mpc_eval.metrics.judge.verdicts import Verdict, verdicts
+from mpc_eval.options import JudgeOptions
 from mpc_eval.support.arrays import Bools
 from mpc_eval.support.errors import InputError
 

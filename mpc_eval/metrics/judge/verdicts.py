@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from mpc_eval.lm.client import Answer, RequestFailed
 from mpc_eval.metrics.judge.backends import Judge, Request
 from mpc_eval.metrics.judge.criteria import Criterion
-from mpc_eval.metrics.judge.options import JudgeOptions
 from mpc_eval.metrics.judge.parsing import read_choice, read_score, without_thoughts
 from mpc_eval.metrics.judge.prompts import FIRMEST, Question, prompt
+from mpc_eval.options import JudgeOptions
 from mpc_eval.support.errors import excerpt
 
 TRIES = 3

@@ -6,8 +6,8 @@
     fresh   = the share of the reply's word pairs that neither it nor the last ten turns had before
     quality = 100 * fit * fluent * fresh
 
-Gain and cosine are scaled by their rounded means and standard deviations on rated replies; docs/reference/learned.md says
-which. A reply without words scores 0.
+Gain and cosine are scaled by their rounded means and standard deviations on rated replies;
+docs/reference/learned.md says which. A reply without words scores 0.
 """
 
 from collections.abc import Iterator, Sequence
