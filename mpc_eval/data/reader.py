@@ -21,6 +21,7 @@ from mpc_eval.data.mapped import MappedTable
 from mpc_eval.data.records import Records
 from mpc_eval.data.references import GoldFile
 from mpc_eval.data.schema import FIELDS
+from mpc_eval.data.silence import NO_MARKERS, SilenceMarkers
 from mpc_eval.data.sources import Source
 from mpc_eval.data.system_runs import Author, RunItems, by_author, check_authors
 from mpc_eval.data.table import Order
@@ -52,8 +53,9 @@ class RecordReader:
         input_format: str | None,
         raw: bool = False,
         replies_optional: bool = False,
+        silence: SilenceMarkers = NO_MARKERS,
     ) -> None:
-        self.raw, self._replies_optional = raw, replies_optional
+        self.raw, self._replies_optional, self._silence = raw, replies_optional, silence
         self.source, self._gold = source, gold
         self._supplied = {name for file in gold for name in file.whole.columns}
         self.fields = FieldMap(source.label, fields, supplied=self._supplied)
@@ -72,7 +74,9 @@ class RecordReader:
         """Each block with the system and the run that wrote it."""
         seen = _Seen()
         for author, parts in self._joined_blocks(seen, advance):
-            records = Records(parts, self.act_tokens, self._cleaners.setdefault(author, Cleaner(self.raw)))
+            cleaner = self._cleaners.setdefault(author, Cleaner(self.raw))
+            records = Records(parts, self.act_tokens, cleaner, self._silence)
+            seen.a_reply = seen.a_reply or records.timing is not None  # a system may always stay silent
             seen.a_reply = seen.a_reply or any(text is not None for text in records.given_predictions)
             if parts[0].table.is_turns and not self.raw:
                 pass_on_cleaned(parts[0], records.predictions, records.removed)

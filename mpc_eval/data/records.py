@@ -15,8 +15,9 @@ from mpc_eval.data.cleaning.rules import Removal
 from mpc_eval.data.columns.field_map import find_column
 from mpc_eval.data.mapped import MappedTable
 from mpc_eval.data.schema import Owner, holds_references, owner_of
+from mpc_eval.data.silence import NO_MARKERS, SilenceMarkers, Timing, should_reply
 from mpc_eval.data.table import Table
-from mpc_eval.support.arrays import Floats, Ints, offsets_of
+from mpc_eval.support.arrays import Bools, Floats, Ints, offsets_of
 from mpc_eval.support.errors import InputError
 from mpc_eval.support.names import plain_label
 
@@ -37,9 +38,13 @@ class Records:
     """``parts`` is the system's own file, then any files of references, whose fields replace its own."""
 
     def __init__(
-        self, parts: Sequence[MappedTable], act_tokens: ActTokens, cleaner: Cleaner | None = None
+        self,
+        parts: Sequence[MappedTable],
+        act_tokens: ActTokens,
+        cleaner: Cleaner | None = None,
+        silence: SilenceMarkers = NO_MARKERS,
     ) -> None:
-        self.parts, self.act_tokens, self.cleaner = parts, act_tokens, cleaner
+        self.parts, self.act_tokens, self.cleaner, self.silence = parts, act_tokens, cleaner, silence
         self.size = parts[0].table.size
         self.place = parts[0].table.place
         self._people: dict[str, list[str | None] | None] = {}
@@ -61,7 +66,7 @@ class Records:
 
     def take(self, rows: Sequence[int]) -> "Records":
         parts = [replace(part, table=part.table.take(rows)) for part in self.parts]
-        return Records(parts, self.act_tokens, self.cleaner)
+        return Records(parts, self.act_tokens, self.cleaner, self.silence)
 
     def with_predictions(self, replies: list[str]) -> "Records":
         """The same test set, answered by another system."""
@@ -102,6 +107,24 @@ class Records:
         """Cleaned, and without act tokens; an absent one is an empty reply."""
         return self._predictions.texts
 
+    @cached_property
+    def _should_reply(self) -> list[bool | None]:
+        return self.read("should_reply", should_reply, bool)
+
+    @cached_property
+    def timing(self) -> Timing | None:
+        """None unless the block has both ``should_reply`` and a column of replies."""
+        if not (self.part_with("should_reply") and self.part_with("prediction")):
+            return None
+        labels = np.array(self._should_reply, np.float64)  # None becomes NaN
+        blank = np.array([not text.strip() for text in self.predictions], bool)
+        return Timing(labels == 1, labels == 0, blank & ~np.isnan(labels))
+
+    @property
+    def silent(self) -> Bools:
+        """The rows in which an empty reply is a decision to stay silent."""
+        return self.timing.silent if self.timing else np.zeros(self.size, bool)
+
     @property
     def removed(self) -> dict[int, list[Removal]]:
         """By row, what cleaning took out of a reply, or under ``--raw`` would have."""
@@ -133,9 +156,10 @@ class Records:
         # A turn of a generated conversation had no prompt of its own to echo.
         prompted = self.part_with("context") and not self.parts[0].table.is_turns
         named = self.part_with("speaker") or self.part_with("predicted_speaker")
-        texts = [text or "" for text in self.given_predictions]
+        texts = self.silence.blanked([text or "" for text in self.given_predictions])
         column = Column(texts, speakers if named else None, self._prompts if prompted else None)
-        return self._cleaned(column, "predicted_act", self.cleaner.replies if self.cleaner else None)
+        side = self._cleaned(column, "predicted_act", self.cleaner.replies if self.cleaner else None)
+        return side._replace(texts=self.silence.blanked(side.texts))  # a marker may follow reasoning
 
     def _cleaned(self, column: Column, act_field: str, habits: Habits | None) -> _Side:
         self._learn_acts()
@@ -176,6 +200,14 @@ class Records:
         fields = [(part, field) for part in self.parts for field in filter(holds_references, part.columns)]
         fields = [(part, field) for part, field in fields if part is not self.parts[0]] or fields
         columns: list[list[Any]] = [part.read(field, values.texts, str | list[str]) for part, field in fields]
+        if self.part_with("should_reply"):  # where the gold behaviour is silence, there is no gold reply
+            columns = [
+                [
+                    None if label is False else cell
+                    for cell, label in zip(column, self._should_reply, strict=True)
+                ]
+                for column in columns
+            ]
         if len(columns) == 1 and set(map(type, columns[0])) == {str}:
             flat, offsets = columns[0], np.arange(self.size + 1)
         else:

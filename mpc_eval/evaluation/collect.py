@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -20,9 +21,9 @@ from mpc_eval.evaluation.duplicates import item_hashes
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.plan import Plan
 from mpc_eval.evaluation.references import reference_hashes, with_like_references
-from mpc_eval.evaluation.run_stats import Origin, Scan
+from mpc_eval.evaluation.run_stats import TIMED, Origin, Scan
 from mpc_eval.evaluation.trivial_baselines import floors
-from mpc_eval.metrics.base import Statistics
+from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.metrics.block import Block, Shared
 from mpc_eval.metrics.slices import DERIVED, slice_values
 from mpc_eval.support.arrays import Array, Codes
@@ -180,12 +181,19 @@ class _Pass:
 
 def _counts(plan: Plan) -> Mapping[str, Callable[[Block], Statistics | None]]:
     """All that is counted in each block, by name."""
-    counts = {name: metric.statistics for name, metric in plan.metrics.items()}
+    counts: dict[str, Callable[[Block], Statistics | None]] = {
+        name: partial(_statistics, metric) for name, metric in plan.metrics.items()
+    }
     for metric in plan.metrics.values():
         counts |= metric.extras
         if metric.basis:
             counts[metric.basis.name] = metric.basis.statistics
     return counts
+
+
+def _statistics(metric: Metric, block: Block) -> Statistics | None:
+    found, timing = metric.statistics(block), block.records.timing
+    return found.only(~timing.silent) if found and timing and metric.skips_silence else found
 
 
 def _check_requested_fields(readers: Sequence[RecordReader]) -> None:
@@ -217,7 +225,12 @@ class _Collected:
             dialogues = self.scanning.dialogues.encode(records.dialogue_ids)
         slices = [codes.encode(slice_values(block, name)) for name, codes in self.scanning.slices.items()]
         references = reference_hashes(block.reference_texts, block.pairs.offsets)
-        self.columns.append([dialogues, references, item_hashes(block, references), block.empty, *slices])
+        silent = optional = records.silent
+        if records.timing:
+            optional = silent | records.timing.should_not_reply
+            self.tallies[TIMED] += block.size
+        items = item_hashes(block, references)
+        self.columns.append([dialogues, references, items, block.empty & ~silent, silent, optional, *slices])
         self.sizes.append(block.size)
         self.ids += records.ids
         if self.scanning.keeps_texts:
@@ -235,7 +248,8 @@ class _Collected:
             parts = self.statistics.pop(counted)
             if any(parts) and (joined := Statistics.concatenate(parts, self.sizes)):
                 statistics[counted] = joined
-        dialogues, references, items, empty, *codes = map(np.concatenate, zip(*self.columns, strict=True))
+        columns = map(np.concatenate, zip(*self.columns, strict=True))
+        dialogues, references, items, empty, silent, optional, *codes = columns
         ids = self.ids if any(key is not None for key in self.ids) else None
         slices = dict(zip(self.scanning.slices, codes, strict=True))
         texts = self.texts or None
@@ -249,6 +263,8 @@ class _Collected:
             items,
             slices,
             empty,
+            silent,
+            optional,
             self.tallies,
             texts=texts,
         )

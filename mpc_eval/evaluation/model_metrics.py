@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, compress
 
 import numpy as np
 
@@ -25,8 +26,8 @@ def run_scorers(evaluation: Evaluation) -> Evaluation:
         _name_rivals(evaluation)
     scans = list(evaluation.scans)
     replying = [i for i, scan in enumerate(scans) if scan.origin is None or scan.origin.reader.has_replies]
-    rows = [row for index in replying for row in scans[index].texts or ()]
-    starts = offsets_of([scans[index].rows for index in replying]).tolist()
+    spoken = [list(compress(scans[index].texts or (), ~scans[index].silent)) for index in replying]
+    rows, starts = list(chain.from_iterable(spoken)), offsets_of(list(map(len, spoken))).tolist()
     for scorer, metrics in chosen.items() if rows else ():
         scored = scorer(rows, [metric.name for metric in metrics], evaluation.plan.options)
         for index, start in zip(replying, starts, strict=False):
@@ -47,21 +48,27 @@ def _name_rivals(evaluation: Evaluation) -> None:
     for runs in systems:
         for number, scan in enumerate(runs):
             rivals = systems[0][number % len(systems[0])]
-            for row, rival in zip(scan.texts or (), rivals.texts or (), strict=True):
-                row.rival = rival.prediction
+            for row, rival, silent in zip(scan.texts or (), rivals.texts or (), rivals.silent, strict=True):
+                row.rival = None if silent else rival.prediction
 
 
 def _with_share(scan: Scan, scored: Scored, metrics: Sequence[Metric], start: int) -> Scan:
     """The scan, with its part of an answer about all systems."""
-    own = slice(start, start + scan.rows)
+    spoken = ~scan.silent
+    own = slice(start, start + int(spoken.sum()))
     statistics = dict(scan.statistics)
     for metric in metrics:
         if metric.name in scored.statistics:
-            found = scored.statistics[metric.name].take(np.arange(own.start, own.stop))
+            found = scored.statistics[metric.name].take(np.arange(own.start, own.stop)).scattered(spoken)
+            if metric.against_first:  # a silent first system gives no reply to compare with
+                found = found.only(np.array([row.rival is not None for row in scan.texts or ()]))
             if found.counted.any():
                 statistics[metric.name] = metric.finish(found) if metric.finish else found
     tallies = Counter({name: int(counts[own].sum()) for name, counts in scored.tallies.items()})
-    reasons = {name: list(given[own]) for name, given in scored.reasons.items()}
+    reasons = {}
+    for name, given in scored.reasons.items():
+        remaining = iter(given[own])
+        reasons[name] = [next(remaining) if spoke else None for spoke in spoken]
     return replace(
         scan, statistics=statistics, tallies=scan.tallies + tallies, reasons=scan.reasons | reasons
     )

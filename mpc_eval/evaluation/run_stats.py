@@ -13,9 +13,11 @@ from mpc_eval.data.system_runs import Author
 from mpc_eval.data.values import Key
 from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.stats.jackknife import row_scores
-from mpc_eval.support.arrays import Array, Floats, Ints
+from mpc_eval.support.arrays import Array, Bools, Floats, Ints
 
 T = TypeVar("T")
+TIMED = "timed rows"
+"""The tally of rows in blocks that have ``should_reply``."""
 
 
 class Origin(NamedTuple):
@@ -44,7 +46,12 @@ class Scan:
     """A hash of what each row answers, as far as it is known cheaply, to notice a test set that repeats."""
     slices: dict[str, Ints]
     """For each field, a number for each row's value, or -1."""
-    empty: Array
+    empty: Bools
+    """The rows with an empty reply that is not a silence."""
+    silent: Bools
+    """The rows with ``should_reply`` in which the system stayed silent."""
+    optional: Bools
+    """The rows in which a reply metric may have no score: the system stayed silent, or should have."""
     tallies: Counter[str]
     run: str | None = None
     unit: str = "dialogue"
@@ -87,6 +94,8 @@ class Scan:
             items=self.items[rows],
             slices={name: codes[rows] for name, codes in self.slices.items()},
             empty=self.empty[rows],
+            silent=self.silent[rows],
+            optional=self.optional[rows],
             positions=self.file_positions()[rows],
             texts=self.texts and some(self.texts),
             reasons={name: some(reasons) for name, reasons in self.reasons.items()},
@@ -101,6 +110,12 @@ class Scan:
         if (found := self.statistics.get(metric.name)) is None:
             return np.full(self.rows if rows is None else len(rows), np.nan)
         return row_scores(metric.formula, found if rows is None else found.take(rows))
+
+    def excused(self, metric: Metric) -> Bools:
+        """The rows that lack this metric only because of a silence, actual or expected."""
+        if not metric.skips_silence or metric.name not in self.statistics:
+            return np.zeros(self.rows, bool)
+        return self.optional & ~self.statistics[metric.name].counted
 
     def basis(self, name: str) -> Array:
         return self.statistics[name].values[0] if name in self.statistics else np.zeros(self.rows, np.uint32)

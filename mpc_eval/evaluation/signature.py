@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from mpc_eval import __version__
 from mpc_eval.evaluation.cleaning_log import repairs_made
 from mpc_eval.evaluation.evaluation import Evaluation
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import TIMED, Scan
 
 
 def signature(evaluation: Evaluation, scans: Sequence[Scan]) -> str:
@@ -24,6 +24,8 @@ def signature(evaluation: Evaluation, scans: Sequence[Scan]) -> str:
         "persona": "all" if profile.all_personas else "own",
         **evaluation.signature,
     }
+    if any(scan.tallies[TIMED] for scan in scans):
+        parts["timing"] = "labelled"
     if repairs := repairs_made(evaluation, scans):
         parts["clean"] = "+".join(repairs)
     return "|".join(f"{key}:{value}" for key, value in parts.items())

@@ -34,7 +34,7 @@ class FixedChecks:
             if before is not None:
                 return Check(name, "present", False, f"lost since the baseline: {why}")
             return Check(name, "present", False, f"missing: {why}") if name in self.rules.required else None
-        due = self._rows_due(name)
+        due = self._rows_due(metric)
         if name in self.rules.limited() and now.rows < self._fewest_rows(metric, due):
             remedy = f"to accept that, pass --coverage {100 * now.rows // due}"
             return Check(name, "rows", False, f"scored on only {now.rows:,} of {due:,} rows; {remedy}")
@@ -51,9 +51,11 @@ class FixedChecks:
         before = self.old.metrics.get(name) if self.old else None
         return before if before and before.value is not None else None
 
-    def _rows_due(self, name: str) -> int:
+    def _rows_due(self, metric: Metric) -> int:
         runs = self.evaluation.systems()[self.new.name]
-        return self.new.rows - max(scan.tallies[exempt(name)] for scan in runs)
+        return self.new.rows - max(
+            scan.tallies[exempt(metric.name)] + int(scan.excused(metric).sum()) for scan in runs
+        )
 
     def _fewest_rows(self, metric: Metric, due: int) -> float:
         share = self.rules.coverage / 100 * due - ROUNDING
@@ -63,13 +65,15 @@ class FixedChecks:
         """Where the baseline has a score and the new system has none, a regression could hide."""
         name, systems = metric.name, list(self.evaluation.systems().values())
         if len(systems) == 1:  # a saved baseline tells only how many rows it had
-            had, lost = before.rows, 0 if self.evaluation.by_dialogue else before.rows - now.rows
+            excused = max(int(scan.excused(metric).sum()) for scan in systems[0])
+            had, lost = before.rows, 0 if self.evaluation.by_dialogue else before.rows - now.rows - excused
         elif self.evaluation.by_dialogue:
             if metric.sparse:  # which turns have labels or personas is the simulation's own affair
                 return None
             had, lost = self._missing_turns(metric)
         else:
             old, new = (np.all([scan.statistics[name].counted for scan in runs], axis=0) for runs in systems)
+            new |= np.any([scan.excused(metric) for scan in systems[1]], axis=0)
             had, lost = int(old.sum()), int((old & ~new).sum())
         if had - lost >= self.rules.coverage / 100 * had - ROUNDING:
             return None
@@ -100,7 +104,7 @@ class FixedChecks:
         if now is None or now.value is None:
             return
         score = f"{now.value:.4f}"
-        if now.rows < (due := self._rows_due(name)):
+        if now.rows < (due := self._rows_due(metric)):
             score += f" (on {now.rows:,} of {due:,} rows)"
         if limit := self.rules.min.get(name):
             passed = now.value >= limit.amount - ROUNDING

@@ -160,6 +160,8 @@ class Regressions:
         if each.difference.differing[0] == 0:
             return Check(name, "baseline", True, f"{each.change(0)}: no {self.unit} differs", unseen=0.0)
         if message := self._too_few(each, ceil(-log2(level))):
+            if each.metric.sparse and each.drops[0] < 0:  # a few labelled rows must not fail an improvement
+                return Check(name, "baseline", True, f"{each.change(0)}: no {way(each.metric, 1)}")
             return Check(name, "untested", False, message)
         if p <= level:
             return Check(name, "baseline", False, self._significant(each, 0, level))

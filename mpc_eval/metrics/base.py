@@ -65,6 +65,15 @@ class Statistics:
         types = None if self.types is None else self.types.take(rows)
         return replace(self, counted=self.counted[rows], values=self.values[:, rows], types=types)
 
+    def scattered(self, rows: Bools) -> "Statistics":
+        """The inverse of selecting ``rows``: the other rows count for nothing. There must be no n-grams."""
+        counted, values = (
+            np.zeros(len(rows), bool),
+            np.zeros((len(self.values), len(rows)), self.values.dtype),
+        )
+        counted[rows], values[:, rows] = self.counted, self.values
+        return replace(self, counted=counted, values=values)
+
     def only(self, rows: Bools) -> "Statistics":
         """The other rows count for nothing. They must have no n-grams."""
         return replace(self, counted=self.counted & rows, values=self.values * rows)
@@ -153,6 +162,8 @@ class Metric:
     """Whether it is about a whole set of replies, and says little of a single one."""
     reads_reply: bool = True
     """False if a file without replies can have it, as with labels and losses."""
+    counts_silence: bool = False
+    """Whether a row in which the system chose to stay silent counts, although the metric reads replies."""
     sparse: bool = False
     """Whether a test set may well give what it needs in some rows only, as with labels and personas."""
     decimals: int = 2
@@ -173,6 +184,11 @@ class Metric:
     """Warnings about one system's score. Metrics may share them: each is said once."""
     slice_caution: str | None = None
     """Why slices do not compare on it."""
+
+    @property
+    def skips_silence(self) -> bool:
+        """Whether it excludes silent rows, which only the timing metrics judge."""
+        return self.reads_reply and not self.counts_silence
 
     def description(self, scores: Sequence[float] = ()) -> Description:
         """What a result keeps of it. Small ``scores`` on a scale of their own are shown with more decimals."""

@@ -17,6 +17,7 @@ from mpc_eval.metrics import (
     persona,
     ranking,
     rouge,
+    timing,
 )
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.profiles import PROFILES, Profile
@@ -25,7 +26,7 @@ from mpc_eval.support.names import Names, listed, plain_name
 
 FAMILIES = (
     *(likelihood, bleu, rouge, meteor, chrf, nist, distinct, embedding),
-    *(persona, labels, ranking, participation, diagnostics),
+    *(persona, labels, timing, ranking, participation, diagnostics),
 )
 
 

@@ -23,7 +23,7 @@ def _length(tokeniser: Tokeniser, block: Block) -> Statistics:
 
 
 def _empty(block: Block) -> Statistics:
-    return Statistics.of(block.everywhere, np.where(block.empty, np.int8(100), np.int8(0)))
+    return Statistics.of(block.everywhere, (block.empty & ~block.records.silent) * np.int8(100))
 
 
 def _leaked(block: Block) -> Statistics:
@@ -34,16 +34,20 @@ def _leaked(block: Block) -> Statistics:
 
 def _reply_hashes(tokeniser: Tokeniser, block: Block) -> Statistics:
     tokens = block.predictions(tokeniser)
-    return Statistics.of(block.everywhere, fold(tokens.values.astype(np.uint64), tokens.offsets))
+    return Statistics.of(~block.records.silent, fold(tokens.values.astype(np.uint64), tokens.offsets))
 
 
 def _mark_commonest(hashes: Statistics) -> Statistics:
-    _, replies, counts = np.unique(hashes.values[0], return_inverse=True, return_counts=True)
+    """A silent row is a row without a stock reply. Excluding it would raise the share of any ten replies."""
+    spoken = hashes.counted
+    _, replies, counts = np.unique(hashes.values[0, spoken], return_inverse=True, return_counts=True)
     # Replies that tie for the last places share them, so that no result depends on the order of the rows.
     last = np.sort(counts)[-COMMONEST:][0]
     share = min(1.0, (COMMONEST - (counts > last).sum()) / (counts == last).sum())
     shares = np.select([counts > last, counts == last], [1.0, share])
-    return Statistics.of(hashes.counted, 100 * shares[replies])
+    marks = np.zeros(len(spoken))
+    marks[spoken] = 100 * shares[replies]
+    return Statistics.of(np.ones(len(spoken), bool), marks)
 
 
 def _repetition(tokeniser: Tokeniser, block: Block) -> Statistics:
@@ -75,14 +79,15 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         groups=("diagnostics",),
     )
     fault = partial(Metric, direction=-1, needs="prediction", groups=("diagnostics",))
-    yield fault("empty_rate", "Empty", "Share of replies that are empty or absent.", statistics=_empty)
-    yield fault(
+    guard = partial(fault, counts_silence=True)
+    yield guard("empty_rate", "Empty", "Share of replies that are empty or absent.", statistics=_empty)
+    yield guard(
         "leak_rate",
         "Leaks",
         "Share of replies that had reasoning, special tokens or tags, their speaker's name or the prompt in them.",
         statistics=_leaked,
     )
-    yield fault(
+    yield guard(
         "top10_share",
         "Top-10 share",
         "Share of replies that are among the system's ten commonest.",

@@ -1,8 +1,9 @@
-"""Accuracy of acts, addressees and speakers, over the rows with a gold label. A missing prediction is wrong."""
+"""Accuracy of predicted labels, over the rows with a gold label. A missing prediction is wrong."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,21 +22,41 @@ ACT_PAIRS = "act pairs"
 NO_LABEL = "(none)"
 
 
+class Label(NamedTuple):
+    """A gold field whose prediction is in the field ``predicted_<field>``."""
+
+    field: str
+    closed_set: bool = False
+    """Whether all rows share one small set of labels, which allows macro-F1 and a confusion matrix. A result has
+    one confusion matrix, so only one label can be a closed set."""
+    rare: bool = False
+    """See ``Metric.rare``."""
+
+
+LABELS = (
+    Label("act", closed_set=True),
+    Label("addressee"),
+    Label("speaker"),
+    Label("attribution", rare=True),
+)
+_CLOSED_SETS = {label.field for label in LABELS if label.closed_set}
+
+
 @per_block
 def label_codes(block: Block, profile: Profile, field: str) -> Ints | None:
     """[gold and predicted, row], with -1 for no label."""
     sides = [block.records.labels(name) for name in (field, f"predicted_{field}")]
     if sides == [None, None]:
         return None
-    codes: Codes[str] = block.shared.acts if field == "act" else Codes()
+    codes: Codes[str] = block.shared.acts if field in _CLOSED_SETS else Codes()
     labels = [label for side in sides for label in side or [None] * block.size]
     if field == "act" and not profile.unknown_is_an_act:
         labels = [None if label == UNKNOWN_ACT else label for label in labels]
     encoded = codes.encode(labels).reshape(2, block.size)
-    if field == "act" and len(codes) > MAX_ACTS:
+    if field in _CLOSED_SETS and len(codes) > MAX_ACTS:
         raise InputError(
-            f"{block.records.place(int((encoded >= MAX_ACTS).any(axis=0).argmax()))}, field 'act': more than "
-            f"{MAX_ACTS} different acts; if these are not labels, pass --field act= --field predicted_act="
+            f"{block.records.place(int((encoded >= MAX_ACTS).any(axis=0).argmax()))}, field {field!r}: more than "
+            f"{MAX_ACTS} different {field}s; if these are not labels, pass --field {field}= --field predicted_{field}="
         )
     return encoded
 
@@ -54,9 +75,9 @@ def _accuracy(profile: Profile, field: str, block: Block) -> Statistics | None:
     return None if codes is None else _labelled(codes, (codes[0] == codes[1]) * np.int8(100))
 
 
-def _per_label(profile: Profile, block: Block) -> Statistics | None:
+def _per_label(profile: Profile, field: str, block: Block) -> Statistics | None:
     """Columns: whether the row is right; then for each label, its hits and its gold plus predicted uses."""
-    codes = label_codes(block, profile, "act")
+    codes = label_codes(block, profile, field)
     if codes is None:
         return None
     columns = [(codes[0] == codes[1]).view(np.int8)]
@@ -71,9 +92,9 @@ def _macro_f1(totals: Floats) -> Floats:
     return 100 * divide(divide(2 * hits, uses).sum(axis=0), (uses > 0).sum(axis=0), np.nan)
 
 
-def _act_pairs(profile: Profile, block: Block) -> Statistics | None:
-    """The gold and the predicted act of each row, for the confusion matrix."""
-    codes = label_codes(block, profile, "act")
+def _pairs(profile: Profile, field: str, block: Block) -> Statistics | None:
+    """The gold and the predicted label of each row, for the confusion matrix."""
+    codes = label_codes(block, profile, field)
     return None if codes is None else _labelled(codes, *codes.astype(np.int16))
 
 
@@ -98,30 +119,31 @@ def confusion(pairs: Statistics, acts: Codes[str]) -> Confusion:
 
 
 def metrics(profile: Profile) -> Iterator[Metric]:
-    for field in ("act", "addressee", "speaker"):
-        basis = Basis(f"gold {field}s", partial(_gold, profile, field))
+    for label in LABELS:
+        field = label.field
         metric = partial(
             Metric,
             needs=f"{field} and predicted_{field}",
+            basis=Basis(f"gold {field}s", partial(_gold, profile, field)),
             default=True,
-            basis=basis,
+            rare=label.rare,
             reads_reply=False,
             sparse=True,
         )
-        if field == "act":
-            metric = partial(metric, groups=("act",), extras={ACT_PAIRS: partial(_act_pairs, profile)})
+        if label.closed_set:
+            metric = partial(metric, groups=(field,), extras={ACT_PAIRS: partial(_pairs, profile, field)})
         yield metric(
             f"{field}_accuracy",
             f"{field.title()} acc.",
             f"Share of the rows with a gold {field} whose predicted {field} equals it.",
             statistics=partial(_accuracy, profile, field),
         )
-        if field == "act":
+        if label.closed_set:
             yield metric(
-                "act_macro_f1",
-                "Act macro-F1",
-                "Mean F1 over the acts that are gold or predicted.",
-                statistics=partial(_per_label, profile),
+                f"{field}_macro_f1",
+                f"{field.title()} macro-F1",
+                f"Mean F1 over the {field}s that are gold or predicted.",
+                statistics=partial(_per_label, profile, field),
                 formula=Formula(_macro_f1),
                 pooled=True,
             )
