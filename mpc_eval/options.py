@@ -97,6 +97,12 @@ class ReadingOptions:
         None, "The file format, if the suffix does not show it.", among=choices.INPUT_FORMATS
     )
     raw: bool = option(False, "Score the replies as they are, including reasoning and special tokens.")
+    silence: Names = option(
+        None,
+        "A reply that means silence, such as [SILENT], in rows with should_reply. Repeat for several.",
+        "TEXT",
+        repeatable=True,
+    )
     agents: Names = option(
         None,
         "In whole conversations, score only this speaker's turns. Repeat for several.",

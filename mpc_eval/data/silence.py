@@ -28,8 +28,8 @@ def should_reply(value: Any) -> bool | None:
 class SilenceMarkers:
     """The texts of ``--silence``. Letter case, surrounding spaces and a final full stop are ignored."""
 
-    def __init__(self, markers: Iterable[str] = ()) -> None:
-        self.markers = frozenset(map(_normalised, markers))
+    def __init__(self, markers: str | Iterable[str] | None = None) -> None:
+        self.markers = frozenset(map(_normalised, [markers] if isinstance(markers, str) else markers or ()))
 
     def blanked(self, replies: list[str]) -> list[str]:
         """The replies, with an empty text in place of each marker."""

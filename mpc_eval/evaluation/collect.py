@@ -13,6 +13,7 @@ from mpc_eval.data.reader import RecordReader
 from mpc_eval.data.records import Records
 from mpc_eval.data.references import GoldFile
 from mpc_eval.data.row import Row, rows_of
+from mpc_eval.data.silence import SilenceMarkers
 from mpc_eval.data.sources import Source
 from mpc_eval.data.system_runs import Author
 from mpc_eval.data.values import Key
@@ -102,8 +103,9 @@ class _Pass:
         if self.slices.keys() & {"run", fields.get("run")}:
             fields["run"] = ""
         raw, replies_optional = is_raw(self.plan), bool(self.plan.columns)
+        silence = SilenceMarkers(options.silence)
         reader = RecordReader(
-            source, self.gold, fields, options.encoding, options.input_format, raw, replies_optional
+            source, self.gold, fields, options.encoding, options.input_format, raw, replies_optional, silence
         )
         if self.plan.profile.unknown_is_an_act:
             reader.act_tokens.unknown_is_a_token.update(ACT_FIELDS)

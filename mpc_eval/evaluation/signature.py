@@ -1,9 +1,10 @@
 """The signature: all that changes a score, in one line. Scores compare only where it agrees."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from mpc_eval import __version__
+from mpc_eval.data.silence import SilenceMarkers
 from mpc_eval.evaluation.cleaning_log import repairs_made
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.run_stats import TIMED, Scan
@@ -11,7 +12,6 @@ from mpc_eval.evaluation.run_stats import TIMED, Scan
 
 def signature(evaluation: Evaluation, scans: Sequence[Scan]) -> str:
     profile, shared = evaluation.plan.profile, evaluation.shared
-    stopwords = " ".join(sorted(shared.stopwords)).encode()
     parts = {
         "version": __version__,
         "profile": profile.name,
@@ -20,12 +20,14 @@ def signature(evaluation: Evaluation, scans: Sequence[Scan]) -> str:
         ),
         "refs": "+".join(dict.fromkeys(map(_references, scans))),
         "vectors": shared.vectors.fingerprint if shared.vectors else "none",
-        "stop": hashlib.sha256(stopwords).hexdigest()[:6],
+        "stop": _short_hash(shared.stopwords),
         "persona": "all" if profile.all_personas else "own",
         **evaluation.signature,
     }
     if any(scan.tallies[TIMED] for scan in scans):
         parts["timing"] = "labelled"
+    if markers := SilenceMarkers(evaluation.plan.options.silence).markers:
+        parts["silence"] = _short_hash(markers)
     if repairs := repairs_made(evaluation, scans):
         parts["clean"] = "+".join(repairs)
     return "|".join(f"{key}:{value}" for key, value in parts.items())
@@ -33,6 +35,10 @@ def signature(evaluation: Evaluation, scans: Sequence[Scan]) -> str:
 
 def signature_parts(text: str) -> dict[str, str]:
     return {key: value for key, _, value in (part.partition(":") for part in text.split("|"))}
+
+
+def _short_hash(words: Iterable[str]) -> str:
+    return hashlib.sha256(" ".join(sorted(words)).encode()).hexdigest()[:6]
 
 
 def _references(scan: Scan) -> str:

@@ -89,6 +89,26 @@ def test_labels_as_spreadsheets_write_them(tmp_path, labels):
     assert scores(tmp_path / "bot.csv", "timing") == scores(rows, "timing")
 
 
+@pytest.mark.parametrize(
+    ("marker", "reply"),
+    [
+        ("[SILENT]", " [silent]\n"),
+        ("<|silent|>", "<|silent|>"),
+        ("No, pass", "No, pass."),
+        ("PASS", "<think>Not for me.</think>PASS"),
+    ],
+)
+def test_a_marker_means_silence(marker, reply):
+    names = "default,empty_rate,length"
+    assert scores(bot(perfect, silence=reply), names, silence=marker) == scores(bot(perfect), names)
+
+
+def test_a_marker_is_not_a_leak_and_is_part_of_the_signature():
+    result = mpc_eval.gate(bot(perfect, silence="<|silent|>"), bot(always), silence=["<|silent|>", "PASS"])
+    assert result.passed
+    assert "|timing:labelled|silence:" in result.signature
+
+
 def test_another_label_is_an_error():
     with pytest.raises(mpc_eval.InputError, match="expected true or false, found 'maybe'"):
         mpc_eval.score([{"prediction": "hi", "should_reply": "maybe"}])
