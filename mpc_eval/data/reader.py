@@ -59,7 +59,7 @@ class RecordReader:
         self.source, self._gold = source, gold
         self._supplied = {name for file in gold for name in file.whole.columns}
         self.fields = FieldMap(source.label, fields, supplied=self._supplied)
-        self._wanted = Wanted("prediction", fields, encoding, input_format)
+        self._wanted = Wanted("prediction", fields, encoding, input_format, self._supplied)
         self.act_tokens = ActTokens()
         self._cleaners: dict[Author, Cleaner] = {}
         self.notes: list[str] = []
@@ -124,7 +124,7 @@ class RecordReader:
                     yield author, parts
 
     def _mapped_tables(self, seen: _Seen, advance: Callable[[float], None]) -> Iterator[MappedTable]:
-        for table in reshaped(self.source.tables(self._wanted, advance), self._wanted, self._supplied):
+        for table in reshaped(self.source.tables(self._wanted, advance), self._wanted):
             seen.remarks.update(table.remarks)
             if table.padding:
                 waiting = max((gold.needed for gold in self._gold), default=0) - seen.rows.total()

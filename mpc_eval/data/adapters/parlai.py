@@ -1,8 +1,11 @@
 """ParlAI's world logs. A record is an episode, and each of its parleys is a teacher's act and the model's."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from mpc_eval.data.adapters.base import Shape
+from mpc_eval.data.formats.wanted import Wanted
 from mpc_eval.data.table import Table
 from mpc_eval.support.errors import InputError
 
@@ -11,7 +14,14 @@ _PERSONA = "your persona:"
 Act = dict[str, Any]
 
 
-def unfold(table: Table, before: int) -> Table:
+def _unfold(tables: Iterator[Table], _: Wanted) -> Iterator[Table]:
+    episodes = 0
+    for table in tables:
+        yield _rows(table, episodes)
+        episodes += table.size
+
+
+def _rows(table: Table, before: int) -> Table:
     """One row for each parley; or for self-chats, which have no labels, one whole conversation for each episode."""
     episodes = [_parleys(dialog, table.place(row)) for row, dialog in enumerate(table.parsed("dialog"))]
     if not any(_labels(parley[0]) for episode in episodes for parley in episode):
@@ -33,7 +43,7 @@ def unfold(table: Table, before: int) -> Table:
             rows.append({**extras, **own, "dialogue_id": before + owner})
             owners.append(owner)
             histories.append((turns, len(turns)))
-            # The model goes on from the label, and from its own reply only where there is none.
+            # The model continues from the label, and from its own reply only where there is none.
             turns.append({"speaker": "self", "text": labels[0] if labels else model.get("text")})
     unfolded = Table.of_rows(rows, lambda row: table.place(owners[row]))
     unfolded = unfolded.adding({"context": lambda: [turns[:end] for turns, end in histories]})
@@ -41,7 +51,7 @@ def unfold(table: Table, before: int) -> Table:
 
 
 def _parleys(dialog: Any, place: str) -> list[list[Act]]:
-    """Without the acts that only fill up a batch."""
+    """The parleys of one episode, without those that only pad a batch."""
     if not isinstance(dialog, list) or not all(_are_acts(parley) for parley in dialog):
         raise InputError(f"{place}, field 'dialog': expected a list of parleys, each a list of acts")
     return [parley for parley in dialog if parley and not parley[0].get("batch_padding")]
@@ -70,7 +80,7 @@ def _self_chats(table: Table, episodes: list[list[list[Act]]]) -> Table:
         ]
 
     def openings() -> list[Any]:
-        """The acts of the world itself are no participant's."""
+        """The acts of the world itself do not belong to a participant."""
         return [
             [act.get("text") or "" for act in acts or () if isinstance(act, dict)]
             for acts in table.parsed("context")
@@ -78,3 +88,6 @@ def _self_chats(table: Table, episodes: list[list[list[Act]]]) -> Table:
 
     implied = {"turns": "dialog as turns", "context": "context as context"}
     return replace(table.adding({implied["turns"]: spoken, implied["context"]: openings}), implied=implied)
+
+
+SHAPES = (Shape("a ParlAI world log", ("dialog",), ("dialog.0.0.text",), last_resort=True, unfold=_unfold),)

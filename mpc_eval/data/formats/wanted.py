@@ -1,6 +1,6 @@
 """What a format needs to know of the columns that will be read."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from mpc_eval.data.schema import ROWS, names_a_field
@@ -17,6 +17,8 @@ class Wanted:
     """The user's ``--field`` options."""
     encoding: str = "utf-8"
     input_format: str | None = None
+    supplied: Collection[str] = ()
+    """The fields that files of references supply."""
 
     @property
     def rows(self) -> str | None:
