@@ -1,13 +1,13 @@
 """What the one prediction writer needs of whatever predicts: a checkpoint, a pretrained model, a rule."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from reference_models.corpora.conversation import Corpus, Split, Target
+from reference_models.rows import Row as Row
 from reference_models.settings import Decoding
 
 Example = TypeVar("Example")
-Row = dict[str, Any]
 
 
 class Predictor(Protocol[Example]):
