@@ -75,8 +75,9 @@ class Statistics:
         return replace(self, counted=counted, values=values)
 
     def only(self, rows: Bools) -> "Statistics":
-        """The other rows count for nothing. They must have no n-grams."""
-        return replace(self, counted=self.counted & rows, values=self.values * rows)
+        """The other rows count for nothing."""
+        types = None if self.types is None else self.types.take(np.where(rows, np.arange(len(rows)), -1))
+        return replace(self, counted=self.counted & rows, values=self.values * rows, types=types)
 
 
 @dataclass(frozen=True)

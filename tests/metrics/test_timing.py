@@ -127,6 +127,16 @@ def test_the_gate_fails_each_wrong_decision_once():
     assert failed(mpc_eval.gate(shy, saved, max_drop={"missed_rate": 5})) == {"missed_rate"}
 
 
+def test_a_comparison_uses_the_rows_in_which_both_spoke():
+    result = mpc_eval.compare({"a": bot(always), "b": bot(perfect)}, metrics="dist2,rougeL")
+    assert [each.p for each in result.comparisons] == [1, 1]
+
+
+def test_no_trivial_baseline_knows_when_to_speak():
+    result = mpc_eval.score(bot(perfect), floors=True)
+    assert {each.metrics["timing_accuracy"].value for each in result.systems if each.floor} == {50}
+
+
 def test_a_model_is_not_asked_about_silent_rows():
     def count_words(rows, names, options):
         assert all(row.prediction for row in rows)
