@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from mpc_eval.data import values
 from mpc_eval.data.mapped import MappedTable
 from mpc_eval.data.schema import CHATS, FIELDS, holds_references, view_name
 from mpc_eval.data.table import Table
+from mpc_eval.data.turns import parse_turn, role
 from mpc_eval.support.names import plain_name
 
 _MODEL_ROLES = ("assistant", "gpt", "model", "bot")
@@ -17,14 +17,10 @@ _HISTORIES = {plain_name(name) for name in ("context", *FIELDS["context"].aliase
 
 def last_reply(messages: Any) -> str | None:
     """The text of the last message, if a model wrote it."""
-    if (
-        not isinstance(messages, list | tuple)
-        or not messages
-        or values.role(messages[-1]) not in _MODEL_ROLES
-    ):
+    if not isinstance(messages, list | tuple) or not messages or role(messages[-1]) not in _MODEL_ROLES:
         return None
     try:
-        return values.turn(messages[-1], len(messages) - 1).text
+        return parse_turn(messages[-1], len(messages) - 1).text
     except ValueError:
         return None
 

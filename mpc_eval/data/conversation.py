@@ -34,6 +34,12 @@ class Turn(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
         """``addressee`` as a tuple, which is empty if the turn names nobody."""
         return (self.addressee,) if isinstance(self.addressee, str) else self.addressee or ()
 
+    @property
+    def sole_addressee(self) -> str | None:
+        """The addressee, if the turn is directed at exactly one person."""
+        names = self.addressees
+        return names[0] if len(names) == 1 and names[0] != EVERYONE else None
+
 
 class Conversation(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """A chat session, a thread or a scene."""

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from mpc_eval.data import values
 from mpc_eval.data.schema import FIELDS, holds_references, option
 from mpc_eval.data.table import Table
+from mpc_eval.data.turns import role
 from mpc_eval.support.errors import InputError, excerpt
 
 T = TypeVar("T")
@@ -103,7 +104,7 @@ class MappedTable:
                     )
                 return f"join tokens into one text, or to score the first of several samples, pass {first}"
             turns = f"if these are the turns of a conversation, pass {option('turns', column)}"
-            if values.role(found[-1]) and (last := [*_paths_to_text(found[-1], f"{column}.-1", depth=3)]):
+            if role(found[-1]) and (last := [*_paths_to_text(found[-1], f"{column}.-1", depth=3)]):
                 path = next((path for path in last if path.endswith((*_TEXT_KEYS, "value"))), last[-1])
                 return f"if the last message is the reply, pass {option(field, path)}; {turns}"
             return turns

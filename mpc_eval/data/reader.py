@@ -25,7 +25,7 @@ from mpc_eval.data.silence import NO_MARKERS, SilenceMarkers
 from mpc_eval.data.sources import Source
 from mpc_eval.data.system_runs import Author, RunItems, by_author, check_authors
 from mpc_eval.data.table import Order
-from mpc_eval.data.turn_rows import pass_on_cleaned, turn_blocks
+from mpc_eval.data.turn_rows import Agents, pass_on_cleaned, turn_blocks
 from mpc_eval.support.errors import InputError, excerpt, excerpts
 
 
@@ -54,9 +54,10 @@ class RecordReader:
         raw: bool = False,
         replies_optional: bool = False,
         silence: SilenceMarkers = NO_MARKERS,
+        agents: Sequence[str] = (),
     ) -> None:
         self.raw, self._replies_optional, self._silence = raw, replies_optional, silence
-        self.source, self._gold = source, gold
+        self.source, self._gold, self._agents = source, gold, Agents(agents)
         self._supplied = {name for file in gold for name in file.whole.columns}
         self.fields = FieldMap(source.label, fields, supplied=self._supplied)
         self._wanted = Wanted("prediction", fields, encoding, input_format, self._supplied)
@@ -119,7 +120,9 @@ class RecordReader:
                 parts = [own, *(join.part(own, before) for join in seen.joins)]
                 if "turns" in own.columns:
                     self.whole_conversations = True
-                    yield from ((author, turns) for turns in turn_blocks(parts, before, self.fields))
+                    yield from (
+                        (author, turns) for turns in turn_blocks(parts, before, self.fields, self._agents)
+                    )
                 else:
                     yield author, parts
 
@@ -140,6 +143,7 @@ class RecordReader:
         if seen.first is None:
             raise InputError(f"{label}: has no rows")
         self._check_requested()
+        self._agents.check(label)
         seen.runs.check(label)
         self.has_replies = seen.a_reply
         own_remarks = list(remarks.of_tables(seen.remarks))

@@ -13,10 +13,12 @@ from mpc_eval.data.acts import ACT_FIELDS, ActTokens
 from mpc_eval.data.cleaning.pipeline import Cleaner, Column, Habits, suspect_rows
 from mpc_eval.data.cleaning.rules import Removal
 from mpc_eval.data.columns.field_map import find_column
+from mpc_eval.data.conversation import Turn
 from mpc_eval.data.mapped import MappedTable
 from mpc_eval.data.schema import Owner, holds_references, owner_of
 from mpc_eval.data.silence import NO_MARKERS, SilenceMarkers, Timing, should_reply
 from mpc_eval.data.table import Table
+from mpc_eval.data.turns import parse_context
 from mpc_eval.support.arrays import Bools, Floats, Ints, offsets_of
 from mpc_eval.support.errors import InputError
 from mpc_eval.support.names import plain_label
@@ -253,8 +255,8 @@ class Records:
         return [act or tokens.get(row) for row, act in enumerate(given or [None] * self.size)]
 
     @cached_property
-    def contexts(self) -> list[list[values.Turn] | None]:
-        return self.read("context", values.context, list[values.Turn])
+    def contexts(self) -> list[list[Turn] | None]:
+        return self.read("context", parse_context, list[Turn])
 
     @cached_property
     def _listed_personas(self) -> list[tuple[str | None, dict[str, values.Persona]]]:

@@ -6,12 +6,11 @@ from typing import Any
 
 from mpc_eval.data import values
 from mpc_eval.data.columns.field_map import find_column
+from mpc_eval.data.conversation import Turn
 from mpc_eval.data.records import Records
 
 
-def answered_turn(
-    context: Sequence[values.Turn], reply_to: values.Key | None, addressee: str | None
-) -> int | None:
+def answered_turn(context: Sequence[Turn], reply_to: values.Key | None, addressee: str | None) -> int | None:
     """The index of the turn that a reply answers: its ``reply_to``, or else the addressee's last turn."""
     if isinstance(reply_to, int) and 0 <= reply_to < len(context):
         return reply_to
@@ -19,10 +18,9 @@ def answered_turn(
     return next((i for i, turn in turns if values.person(turn.speaker) == addressee), None)
 
 
-def parent(turn: values.Turn, index: int) -> int | None:
+def parent(turn: Turn, index: int) -> int | None:
     """The index of the earlier turn that the turn at ``index`` answers."""
-    link = None if turn.reply_to is None else values.key(turn.reply_to)
-    return link if isinstance(link, int) and 0 <= link < index else None
+    return turn.reply_to if turn.reply_to is not None and 0 <= turn.reply_to < index else None
 
 
 def _references(records: Records) -> list[list[str]]:
@@ -92,7 +90,7 @@ class Row(Mapping[str, Any]):
     references: list[str]
     reference: str | None
     """The first of them."""
-    context: list[values.Turn]
+    context: list[Turn]
     answers: int | None
     """The index of the turn that the reply answers, where the row says so by ``reply_to`` or ``addressee``."""
     speaker: str | None

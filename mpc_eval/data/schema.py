@@ -62,6 +62,7 @@ _TABLE = (
     Field("predicted_addressee", Owner.SYSTEM, scorable=True),
     Field("persona", Owner.TEST_SET, nested=True),
     Field("personas", Owner.TEST_SET, nested=True),
+    Field("participants", Owner.TEST_SET, nested=True),
     Field("act", Owner.TEST_SET),
     Field("predicted_act", Owner.SYSTEM, scorable=True),
     Field("attribution", Owner.TEST_SET),

@@ -1,53 +1,88 @@
-"""Whole generated conversations: a record with ``turns`` becomes one row a turn."""
+"""Whole conversations as rows: a record with ``turns`` becomes one row for each turn that is scored."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
+
+from msgspec import structs
 
 from mpc_eval.data import values
 from mpc_eval.data.columns.field_map import FieldMap
+from mpc_eval.data.conversation import Conversation, Turn
 from mpc_eval.data.mapped import MappedTable
 from mpc_eval.data.schema import FIELDS
 from mpc_eval.data.table import BLOCK_ROWS, Table
-from mpc_eval.support.errors import InputError
+from mpc_eval.data.turns import as_mapping, parse_context, parse_turns
+from mpc_eval.support.errors import InputError, excerpt, excerpts
 
 _SPOKEN = "spoken turns"
 # A block ends once its contexts, if a metric reads them, would hold this many turns in all.
 _BLOCK_TURNS = 2_000_000
 _FEWEST_ROWS = 500
-_RENAMED = {
+_KEY_OF_FIELD = {
     "prediction": "text",
     "speaker": "speaker",
     "reply_to": "reply_to",
     "act": "act",
     "addressee": "addressee",
 }
-_OF_THE_RECORD = ("id", "dialogue_id", "system", "run", "context", "turns", "personas")
+_OF_THE_RECORD = {"id", "dialogue_id", "system", "run", "context", "turns", "personas", "participants"}
+_NOTHING_ELSE: Mapping[str, Any] = {}
 
 
 @dataclass(frozen=True, eq=False)
-class Conversation:
-    """One record. All its rows share it, so that no turn is copied unless a metric reads the contexts."""
+class ConversationRecord:
+    """A conversation with its place in the input. All its rows share it, so that no turn is copied."""
 
-    name: values.Key
+    conversation: Conversation
+    """The turns of the record's ``context``, then those of its ``turns``. ``Turn.target`` marks the rows."""
     dialogue_id: values.Key
     record: int
     """Its row in the block of records."""
-    turns: list[values.Turn]
-    """Those of the context, then the generated ones."""
-    generated: dict[int, Mapping[str, Any]]
-    """By index in ``turns``, each turn that is a row, with whatever else the file says of it."""
+    opening: int
+    """The number of turns that come from ``context``."""
+    scored: dict[int, Mapping[str, Any]]
+    """The position of each turn that is a row, with the other fields that the file gives that turn."""
 
     @cached_property
     def turn_counts(self) -> Counter[str]:
         """By speaker."""
-        return Counter(name for turn in self.turns if (name := values.person(turn.speaker)))
+        return Counter(name for turn in self.conversation.turns if (name := values.person(turn.speaker)))
 
 
-Spoken = tuple[Conversation, int]
-"""A row: its conversation, and its turn's index there."""
+Spoken = tuple[ConversationRecord, int]
+"""A row: its conversation, and the position of its turn."""
+
+
+@dataclass
+class Agents:
+    """The speakers that ``--agent`` selects, and the members that the input has shown so far."""
+
+    names: Sequence[str] = ()
+    members: dict[str | None, str] = field(default_factory=dict)
+
+    def select(self, conversation: Conversation) -> None:
+        """Make the turns of all other speakers context only."""
+        if self.names:
+            self.members |= {values.person(name): name for name in conversation.roster}
+            chosen = set(map(values.person, self.names))
+            conversation.turns = [
+                turn if values.person(turn.speaker) in chosen else structs.replace(turn, target=False)
+                for turn in conversation.turns
+            ]
+
+    def check(self, label: str) -> None:
+        for name in self.names:
+            if not self.members:
+                raise InputError(f"{label}: --agent needs whole conversations whose turns have speakers")
+            if values.person(name) not in self.members:
+                raise InputError(
+                    f"{label}: no speaker is named {excerpt(name)}. "
+                    f"The speakers are {excerpts(sorted(self.members.values()))}"
+                )
 
 
 def spoken_turns(part: MappedTable) -> list[Spoken] | None:
@@ -56,33 +91,35 @@ def spoken_turns(part: MappedTable) -> list[Spoken] | None:
 
 
 def pass_on_cleaned(part: MappedTable, replies: Sequence[str], changed: Iterable[int]) -> None:
-    """Give later turns these replies as their context. It must come before any context of the block is read."""
+    """Give later turns these replies as their context. Call it before any context of the block is read."""
     rows = spoken_turns(part) or []
     for row in changed:
-        conversation, index = rows[row]
-        turn = conversation.turns[index]  # the block keeps this one, as the file has it
-        conversation.turns[index] = values.Turn(replies[row], turn.speaker, turn.reply_to, turn.act)
+        record, position = rows[row]
+        turns = record.conversation.turns  # the block keeps the original turn
+        turns[position] = structs.replace(turns[position], text=replies[row])
 
 
 def repeats_of_the_record(part: MappedTable, column: str) -> list[int]:
-    """The rows whose value in ``column`` is their conversation's, and has stood in its first row."""
+    """The rows whose value in ``column`` belongs to their conversation, except the first row of each."""
     name = column if column in part.table.names else column.partition(".")[0]
     return [
         row
-        for row, (conversation, index) in enumerate(spoken_turns(part) or ())
-        if name not in conversation.generated[index] and index != next(iter(conversation.generated))
+        for row, (record, position) in enumerate(spoken_turns(part) or ())
+        if name not in record.scored[position] and position != next(iter(record.scored))
     ]
 
 
-def turn_blocks(parts: Sequence[MappedTable], seen: int, fields: FieldMap) -> Iterator[list[MappedTable]]:
-    """``parts`` is a block of records, after ``seen`` of the same author, and their rows of the gold files."""
+def turn_blocks(
+    parts: Sequence[MappedTable], seen: int, fields: FieldMap, agents: Agents
+) -> Iterator[list[MappedTable]]:
+    """``parts`` is a block of records, after ``seen`` of the same run, and their rows of the reference files."""
     parts = [replace(part, table=part.table.cached()) for part in parts]
     rows: list[Spoken] = []
     earlier_turns = 0
-    for conversation in _conversations(parts, seen, fields):
-        for index in conversation.generated:
-            rows.append((conversation, index))
-            earlier_turns += index
+    for record in _records(parts, seen, fields, agents):
+        for position in record.scored:
+            rows.append((record, position))
+            earlier_turns += position
             if len(rows) >= BLOCK_ROWS or (earlier_turns > _BLOCK_TURNS and len(rows) >= _FEWEST_ROWS):
                 yield _block(rows, parts)
                 rows, earlier_turns = [], 0
@@ -90,63 +127,72 @@ def turn_blocks(parts: Sequence[MappedTable], seen: int, fields: FieldMap) -> It
         yield _block(rows, parts)
 
 
-def _conversations(parts: Sequence[MappedTable], seen: int, fields: FieldMap) -> Iterator[Conversation]:
+def _records(
+    parts: Sequence[MappedTable], seen: int, fields: FieldMap, agents: Agents
+) -> Iterator[ConversationRecord]:
     def read(field: str, convert: Any) -> list[Any]:
         part = next((part for part in reversed(parts) if field in part.columns), None)
         return part.read(field, convert) if part else [None] * own.table.size
 
     own = parts[0]
-    listed = own.read("turns", partial(_as_mappings, fields=fields))
+    listed = _listed_turns(own, fields)
     ids, dialogue_ids = read("id", values.key), read("dialogue_id", values.key)
-    for record, opening in enumerate(read("context", values.context)):
+    personas, participants = read("personas", values.personas), read("participants", _participants)
+    for record, context in enumerate(read("context", parse_context)):
         names = [name for name in (dialogue_ids[record], ids[record]) if name is not None] or [seen + record]
-        opening = opening or []
+        opening = [structs.replace(turn, target=False) for turn in context or ()]
         given = listed[record] or []
         try:
-            turns = [values.turn(turn, index) for index, turn in enumerate(given)]
+            turns = opening + parse_turns(given, len(opening))
         except ValueError:
             raise own.fault(record, "turns", "a list of texts, or of {speaker, text} turns") from None
-        _link_by_id(given, turns, len(opening))
-        generated = {
-            len(opening) + index: turn for index, turn in enumerate(given) if values.is_spoken(turn, index)
-        }
-        if not generated:
+        if not any(turn.target for turn in turns):
             _check_has_no_reply(own, record)
-            # A failed conversation is one empty reply, so that it counts and its dialogue pairs.
-            generated = {len(opening) + len(turns): {}}
-            turns.append(values.Turn(None))
-        yield Conversation("/".join(map(str, names)), names[0], record, opening + turns, generated)
+            turns.append(Turn(""))  # a failed conversation is one empty reply, so that it counts and pairs
+        conversation = Conversation(
+            "/".join(map(str, names)),
+            turns,
+            personas=personas[record] or {},
+            dialogue_id=str(names[0]),
+            participants=participants[record] or [],
+        )
+        agents.select(conversation)
+        others = {len(opening) + index: turn for index, turn in enumerate(given) if type(turn) is not Turn}
+        scored = {
+            position: others.get(position, _NOTHING_ELSE)
+            for position, turn in enumerate(conversation.turns)
+            if turn.target
+        }
+        yield ConversationRecord(conversation, names[0], record, len(opening), scored)
 
 
-def _as_mappings(turns: Any, fields: FieldMap) -> list[Mapping[str, Any]]:
-    """The user's options may name the keys of a turn."""
-    if not isinstance(turns, list | tuple):
-        raise ValueError("a list of turns")
-    renamed = {field: key for field, key in fields.requested.items() if key and field in _RENAMED}
-    mappings = []
-    for turn in map(values.plain, turns):
-        if isinstance(turn, list | tuple) and len(turn) == 2:
-            turn = {"speaker": turn[0], "text": turn[1]}
-        elif not isinstance(turn, Mapping):
-            turn = {"text": turn}
-        for field, key in renamed.items():
+def _listed_turns(own: MappedTable, fields: FieldMap) -> list[list[Any] | None]:
+    """Each record's turns, as ``Turn`` objects or as mappings. The user's options may name the keys of a turn."""
+    renamed = {field: key for field, key in fields.requested.items() if key and field in _KEY_OF_FIELD}
+
+    def with_our_keys(turn: Mapping[str, Any]) -> Mapping[str, Any]:
+        for name, key in renamed.items():
             if key in turn:
-                turn = {**turn, _RENAMED[field]: turn[key]}
-                fields.found.add(field)
-        mappings.append(turn)
-    return mappings
+                turn = {**turn, _KEY_OF_FIELD[name]: turn[key]}
+                fields.found.add(name)
+        return turn
+
+    def convert(turns: Any) -> list[Any]:
+        if not isinstance(turns, list | tuple):
+            raise ValueError("a list of turns")
+        return [turn if isinstance(turn, Turn) else with_our_keys(as_mapping(turn)) for turn in turns]
+
+    return own.read("turns", convert, None if renamed else list[Turn])
 
 
-def _link_by_id(given: Sequence[Mapping[str, Any]], turns: Sequence[values.Turn], first: int) -> None:
-    """Where turns have ids, ``reply_to`` names one. Otherwise it is an index that counts the context first."""
-    indices = {
-        values.key(turn["id"]): first + index
-        for index, turn in enumerate(given)
-        if isinstance(turn.get("id"), int | str)
-    }
-    for turn in turns:
-        if turn.reply_to is not None:
-            turn.reply_to = indices.get(values.key(turn.reply_to), turn.reply_to)
+def _participants(value: Any) -> list[str]:
+    """A list of names or of objects with a name, or names separated by commas. A number is no roster."""
+    if isinstance(value, str) and not value.strip().isdigit():
+        value = re.split("[,;]", value)
+    if not isinstance(value, list | tuple | Mapping):
+        return []
+    members = (each.get("name", each.get("id")) if isinstance(each, Mapping) else each for each in value)
+    return [name for member in members if member is not None and (name := values.name(member))]
 
 
 def _check_has_no_reply(own: MappedTable, record: int) -> None:
@@ -158,28 +204,34 @@ def _check_has_no_reply(own: MappedTable, record: int) -> None:
 
 def _block(rows: list[Spoken], parts: Sequence[MappedTable]) -> list[MappedTable]:
     """The turns, then the rest of each file, which still holds the personas and the fields to slice by."""
-    records = [conversation.record for conversation, _ in rows]
+    records = [each.record for each, _ in rows]
     own = parts[0].table.take(records)
-    turns = [conversation.turns[index] for conversation, index in rows]
-    given = [conversation.generated[index] for conversation, index in rows]
+    turns = [each.conversation.turns[position] for each, position in rows]
+    given = [each.scored[position] for each, position in rows]
     keys = {key for key in set().union(*given) if isinstance(key, str)}
     makers: dict[str, Callable[[], list[Any]]] = {
         "prediction": lambda: [turn.text for turn in turns],
         "speaker": lambda: [turn.speaker for turn in turns],
         "reply_to": lambda: [turn.reply_to for turn in turns],
-        "context": lambda: [conversation.turns[:index] for conversation, index in rows],
-        "id": lambda: [f"{conversation.name}/{index}" for conversation, index in rows],
-        "dialogue_id": lambda: [conversation.dialogue_id for conversation, _ in rows],
+        "context": lambda: [each.conversation.turns[:position] for each, position in rows],
+        "id": lambda: [f"{each.conversation.id}/{position}" for each, position in rows],
+        "dialogue_id": lambda: [each.dialogue_id for each, _ in rows],
     }
-    columns = {field: field for field in (*makers, *sorted(keys & FIELDS.keys() - {*_OF_THE_RECORD}))}
+    if any(turn.act for turn in turns):
+        makers["act"] = lambda: [turn.act for turn in turns]
+    if any(turn.addressee for turn in turns):
+        makers["addressee"] = lambda: [turn.sole_addressee for turn in turns]
+    if any(turn.time for turn in turns):
+        makers["time"] = lambda: [turn.time for turn in turns]
+    columns = {field: field for field in (*makers, *sorted(keys & FIELDS.keys() - _OF_THE_RECORD))}
 
     def column(name: str) -> list[Any]:
         shared = [None] * len(rows) if name in columns else own.values(name)
         return [turn.get(name, value) for turn, value in zip(given, shared, strict=True)]
 
     def place(row: int) -> str:
-        conversation, index = rows[row]
-        return f"{own.place(row)}, turn {index - next(iter(conversation.generated)) + 1}"
+        each, position = rows[row]
+        return f"{own.place(row)}, turn {position - each.opening + 1}"
 
     table = Table(len(rows), frozenset({*own.names, *keys, *columns}), column, place, is_turns=True)
     rest = [

@@ -26,22 +26,9 @@ _WRITTEN_OUT = re.compile(
 
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,98}")
 _PLAIN_TYPES = frozenset({str, int, list, dict, bool, type(None)})
-_TEXT_KEYS = ("text", "content", "utterance", "value", "message", "prompt")
-_SPEAKER_KEYS = ("speaker", "name", "agent", "author", "role", "from")
-_INSTRUCTING_ROLES = ("system", "developer")
-_TOOL_ROLES = ("tool", "function", "tool_call", "tool_response", "function_call", "observation")
 
 Key = int | str
 Persona = str | list[str] | None
-
-
-class Turn(msgspec.Struct, gc=False):
-    """One turn of a context. A system prompt or a tool's output is a turn without a speaker."""
-
-    text: str | None
-    speaker: Key | None = None
-    reply_to: Key | None = None
-    act: Key | None = None
 
 
 def plain(value: Any) -> Any:
@@ -180,55 +167,6 @@ def log_probabilities(value: Any) -> tuple[float, int]:
     except msgspec.ValidationError:
         pass
     raise ValueError("a list of log-probabilities, none above 0")
-
-
-def context(value: Any) -> list[Turn]:
-    given = value if isinstance(value, list | tuple) else [value]
-    try:
-        return [_context_turn(each, index) for index, each in enumerate(given)]
-    except ValueError:
-        raise ValueError("text, a list of texts, or a list of {speaker, text} turns") from None
-
-
-def _context_turn(given: Any, index: int) -> Turn:
-    if isinstance(given, dict) and "text" in given:
-        return msgspec.convert(given, Turn, strict=False)
-    return turn(given, index)
-
-
-def turn(given: Any, index: int) -> Turn:
-    """Text, a ``[speaker, text]`` pair, or a mapping in the keys of any common tool."""
-    if isinstance(given, str):
-        return Turn(given)
-    given = plain(given)
-    if isinstance(given, list | tuple) and len(given) == 2:
-        given = {"speaker": given[0], "text": given[1]}
-    if not isinstance(given, Mapping) or given.keys().isdisjoint((*_TEXT_KEYS, "tool_calls")):
-        raise ValueError("a turn")
-    fields = {
-        "text": message_text(_first_of(given, _TEXT_KEYS)),
-        "speaker": _first_of(given, _SPEAKER_KEYS) if is_spoken(given, index) else None,
-        "reply_to": plain(given.get("reply_to")),
-        "act": plain(given.get("act")),
-    }
-    return msgspec.convert(fields, Turn, strict=False)
-
-
-def _first_of(given: Mapping[str, Any], keys: Sequence[str]) -> Any:
-    return next((value for key in keys if (value := plain(given.get(key))) is not None), None)
-
-
-def role(given: Any) -> str | None:
-    """A chat message's, in OpenAI's form or ShareGPT's."""
-    found = _first_of(given, ("role", "from")) if isinstance(given, Mapping) else None
-    return found.lower() if isinstance(found, str) else None
-
-
-def is_spoken(given: Any, index: int) -> bool:
-    """Whether a participant said it. Task-oriented corpora call the agent "system", but give it no ``content``."""
-    if role(given) in _INSTRUCTING_ROLES:
-        return index > 0 and "content" not in given
-    return role(given) not in _TOOL_ROLES
 
 
 def message_text(content: Any) -> Any:

@@ -104,8 +104,17 @@ class _Pass:
             fields["run"] = ""
         raw, replies_optional = is_raw(self.plan), bool(self.plan.columns)
         silence = SilenceMarkers(options.silence)
+        agents = [options.agents] if isinstance(options.agents, str) else list(options.agents or ())
         reader = RecordReader(
-            source, self.gold, fields, options.encoding, options.input_format, raw, replies_optional, silence
+            source,
+            self.gold,
+            fields,
+            options.encoding,
+            options.input_format,
+            raw,
+            replies_optional,
+            silence,
+            agents,
         )
         if self.plan.profile.unknown_is_an_act:
             reader.act_tokens.unknown_is_a_token.update(ACT_FIELDS)

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from mpc_eval.data import values
 from mpc_eval.data.cleaning.rules import Removal
+from mpc_eval.data.conversation import Turn
 from mpc_eval.data.reader import RecordReader
 from mpc_eval.data.records import Records
 from mpc_eval.data.row import Row, rows_of
@@ -42,7 +43,7 @@ class Exchange(Struct):
     """One row of the test set, with each system's reply."""
 
     replies: list[Reply]
-    context: list[values.Turn] = []
+    context: list[Turn] = []
     references: list[str] = []
     speaker: str | None = None
     addressee: str | None = None

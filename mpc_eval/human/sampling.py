@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mpc_eval.data import values
+from mpc_eval.data.conversation import Turn
 from mpc_eval.data.row import parent
 from mpc_eval.evaluation.align import pair_systems
 from mpc_eval.evaluation.collect import scan_sources
@@ -191,7 +191,7 @@ def _coded(key: SheetKey, lines: list[Line]) -> dict[str, Line]:
 
 
 def _context(exchange: Exchange) -> str:
-    def spoken(number: int, turn: values.Turn) -> str:
+    def spoken(number: int, turn: Turn) -> str:
         link = "" if (index := parent(turn, number - 1)) is None else f" (to {index + 1})"
         who = f"{'' if turn.speaker is None else turn.speaker}{link}".strip()
         if who:

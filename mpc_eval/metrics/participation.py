@@ -31,7 +31,7 @@ def _participation(block: Block) -> Statistics | None:
         return None
     conversations = [conversation for conversation, _ in rows]
     scores = {each: evenness(each.turn_counts.values()) for each in set(conversations)}
-    weights = np.array([1 / len(each.generated) for each in conversations])
+    weights = np.array([1 / len(each.scored) for each in conversations])
     has_speakers = np.array([bool(each.turn_counts) for each in conversations])
     return Statistics.of(has_speakers, weights * [scores[each] for each in conversations], weights)
 

@@ -1,54 +1,20 @@
-"""Conversations as every reader gives them and every model takes them."""
+"""A corpus of conversations, its splits, and the turns that models learn and predict."""
 
 import hashlib
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
+from mpc_eval.data.conversation import Conversation as Conversation
+from mpc_eval.data.conversation import Split as Split
+from mpc_eval.data.conversation import Turn as Turn
 from mpc_eval.support.names import plain_label
 
-Split = Literal["train", "dev", "test"]
 SPLITS: tuple[Split, ...] = ("train", "dev", "test")
 SPLIT_NAMES = {str(split): split for split in SPLITS} | dict.fromkeys(
     ["val", "valid", "validation"], SPLITS[1]
 )
-
-
-class Turn(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """One post or spoken line."""
-
-    text: str
-    speaker: str | None = None
-    """None is nobody in particular: a deleted account or a stage direction, never one person."""
-    reply_to: int | None = None
-    """Position, from 0, of the earlier turn that this one answers."""
-    act: str | None = None
-    model_labelled: bool = False
-    """The act comes from a parser, not from the corpus."""
-    addressee: str | None = None
-    """Left out, it is the speaker of the turn answered."""
-    target: bool = True
-    """False keeps the turn as context only."""
-
-
-class Conversation(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """A thread or a scene."""
-
-    id: str
-    turns: list[Turn]
-    split: Split | None = None
-    personas: dict[str, list[str]] = {}
-    """Speaker to tags; ``Corpus.explanations`` says what the tags mean."""
-    meta: dict[str, str] = {}
-    """Copied to each prediction, to slice by: show, episode, subreddit."""
-    dialogue_id: str | None = None
-    """Shared by conversations that overlap, so that tests of significance count them as one unit."""
-
-    @property
-    def unit(self) -> str:
-        """Its ``dialogue_id``, or else its own id: what is split, and tested, as one."""
-        return self.dialogue_id or self.id
 
 
 class Explanation(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -79,7 +45,7 @@ class Target(NamedTuple):
     @property
     def addressee(self) -> str | None:
         """As labelled, or else the speaker of the turn answered."""
-        return self.turn.addressee or (self.parent.speaker if self.parent else None)
+        return self.turn.sole_addressee or (self.parent.speaker if self.parent else None)
 
     @property
     def by_opener(self) -> bool:

@@ -7,6 +7,9 @@ import click
 import msgspec
 
 from mpc_eval import InputError
+from mpc_eval.data import values
+from mpc_eval.data.turns import KEYS, as_mapping, parse_turn, parse_turns
+from mpc_eval.support.errors import unknown
 from mpc_eval.support.files import open_input
 from reference_models.corpora.conversation import (
     SPLIT_NAMES,
@@ -20,60 +23,41 @@ from reference_models.corpora.options import EXISTING_FILE, splits_option
 from reference_models.corpora.splits import assign_splits
 from reference_models.corpora.storage import check_conversations, decode_json, placed_lines
 
-Name = str | int | float | None
-
-
-# Unknown keys are refused, because a misspelt `reply_to` or `act` would otherwise train a worse model unseen.
-class _Turn(msgspec.Struct, forbid_unknown_fields=True):
-    text: str | None
-    id: Name = None
-    speaker: Name = None
-    reply_to: Name = None
-    act: str | None = None
-    model_labelled: bool = False
-    addressee: Name = None
-    target: bool = True
-
 
 class _Conversation(msgspec.Struct, forbid_unknown_fields=True):
     id: str | int | float
-    turns: list[_Turn]
+    turns: list[Any]
     split: str | None = None
     personas: dict[str, list[str]] | None = None
     meta: dict[str, Any] | None = None
-    dialogue_id: Name = None
+    dialogue_id: str | int | float | None = None
+    participants: list[str] | None = None
 
 
-def _name(value: Name) -> str | None:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)  # pandas writes 1.0 where a column of whole numbers has gaps
-    return None if value is None else str(value).strip() or None
-
-
-def _turns(place: str, given: list[_Turn]) -> list[Turn]:
-    named = any(turn.id is not None for turn in given)
-    positions: dict[str | None, int] = {}
-    turns = []
-    for position, turn in enumerate(given):
-        key, parent = _name(turn.id if named else position), _name(turn.reply_to)
-        if parent is not None and parent not in positions:
-            expected = "the id of an earlier turn" if named else "an earlier turn's position, counted from 0"
-            raise InputError(f"{place}: turns[{position}].reply_to is {turn.reply_to!r}; give {expected}")
-        if key in positions:
-            raise InputError(f"{place}: turns[{position}].id {key!r} is used twice; give each turn its own")
-        turns.append(
-            Turn(
-                turn.text or "",
-                _name(turn.speaker),
-                positions.get(parent),
-                act_label(turn.act),
-                turn.model_labelled,
-                _name(turn.addressee),
-                turn.target,
+def _turns(place: str, given: list[Any]) -> list[Turn]:
+    """The scorer's turns, but checked strictly: a misspelt key or link would silently train a worse model."""
+    mappings = list(map(as_mapping, given))
+    ids = set()
+    for position, mapping in enumerate(mappings):
+        at = f"{place}: turns[{position}]"
+        for key in mapping.keys() - KEYS:
+            raise InputError(f"{at}: {unknown('key', key, sorted(KEYS))}")
+        try:
+            parse_turn(mapping, position)
+            own = None if mapping.get("id") is None else values.key(mapping["id"])
+        except ValueError:
+            raise InputError(f"{at}: expected a text, or an object with `text` and single values") from None
+        if own is not None and own in ids:
+            raise InputError(f"{at}.id {own!r} is used twice; give each turn its own")
+        ids.add(own)
+    turns = parse_turns(mappings)
+    for position, (mapping, turn) in enumerate(zip(mappings, turns, strict=True)):
+        if turn.reply_to is None and mapping.get("reply_to") not in (None, ""):
+            raise InputError(
+                f"{place}: turns[{position}].reply_to is {mapping['reply_to']!r}; "
+                "give the id of an earlier turn or, if the turns have no ids, its position counted from 0"
             )
-        )
-        if key is not None:
-            positions[key] = position
+        turn.act = act_label(turn.act)
     return turns
 
 
@@ -88,8 +72,9 @@ def _conversation(place: str, line: bytes) -> Conversation:
         if value is not None
     }
     turns, personas = _turns(place, given.turns), given.personas or {}
-    name = given.id if isinstance(given.id, str) else str(_name(given.id))
-    return Conversation(name, turns, SPLIT_NAMES.get(split), personas, meta, _name(given.dialogue_id))
+    name = given.id if isinstance(given.id, str) else str(values.name(given.id))
+    unit = None if given.dialogue_id is None else values.name(given.dialogue_id)
+    return Conversation(name, turns, SPLIT_NAMES.get(split), personas, meta, unit, given.participants or [])
 
 
 @click.command()

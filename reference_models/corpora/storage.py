@@ -14,7 +14,8 @@ from mpc_eval.support.files import atomic_write, open_input, uncompressed
 from reference_models.corpora.conversation import Conversation, Corpus, Explanation
 
 FORMAT = "mpc-models corpus"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 adds times, participants and several addressees for a turn."""
 
 T = TypeVar("T")
 
@@ -61,8 +62,18 @@ def check_conversations(conversations: Iterable[tuple[str, Conversation]]) -> li
     return list(seen.values())
 
 
+def _version(corpus: Corpus) -> int:
+    """The lowest version that can hold the corpus, so that the fingerprint of a version 1 corpus never changes."""
+    for conversation in corpus.conversations:
+        if conversation.participants or any(
+            turn.time is not None or isinstance(turn.addressee, tuple) for turn in conversation.turns
+        ):
+            return 2
+    return 1
+
+
 def _lines(corpus: Corpus) -> Iterator[bytes]:
-    header = _Header(FORMAT, FORMAT_VERSION, corpus.name, len(corpus.conversations), corpus.explanations)
+    header = _Header(FORMAT, _version(corpus), corpus.name, len(corpus.conversations), corpus.explanations)
     values: list[Any] = [header, *corpus.conversations]
     for value in values:
         yield msgspec.json.encode(value, order="deterministic") + b"\n"

@@ -120,9 +120,9 @@ def encode_examples(
 
 def labelled_addressee(conversation: Conversation, turn: Turn) -> str | None:
     """Whom the corpus says that a turn is for: its addressee, or the speaker of the turn that it answers."""
-    if turn.addressee is None and turn.reply_to is not None:
+    if turn.sole_addressee is None and turn.reply_to is not None:
         return conversation.turns[turn.reply_to].speaker
-    return turn.addressee
+    return turn.sole_addressee
 
 
 def _addressees(

@@ -156,3 +156,29 @@ def test_every_command_takes_conversations(cli):
         outcome = cli(*command)
         assert (outcome.exit_code, "Participation" in outcome.stdout) == (0, True), outcome.stderr
     assert cli("gate", files[0], "--baseline", files[0]).exit_code == 0
+
+
+def test_a_link_to_a_missing_turn_is_no_link():
+    turns = [{"id": number, "speaker": "Al", "text": "a"} for number in (5, 6, 7, 8)]
+    turns[2]["reply_to"], turns[3]["reply_to"] = 1, 6
+    links = []
+    scores([{"turns": turns}], [mpc_eval.metric(lambda row: links.append(row.answers) or 0, name="to")])
+    assert links == [None, None, None, 1]
+
+
+def test_a_turn_keeps_its_addressees_and_time():
+    first = {"speaker": 7, "text": "a", "addressee": ["Bo", "Cy"], "time": "1970-01-01T01:00:05+01:00"}
+    seen = []
+    probe = mpc_eval.metric(lambda row: seen.extend(row.context) or 0, name="probe")
+    scores([{"turns": [first, ["Bo", "b"]]}], [probe])
+    assert [(turn.speaker, turn.addressees, turn.time) for turn in seen] == [("7", ("Bo", "Cy"), 5)]
+
+
+def test_agents_are_scored_and_the_others_are_context():
+    record = {"turns": [["Al", "a b c"], ["Bot", "d"], ["Al", "e f"], ["Bot", "g h i"]]}
+    assert scores([record], "length", agents="bot") == {"length": 2}
+    assert contexts([record], agents=["Bot"])[0] == [("Al", "a b c")]
+    with pytest.raises(InputError, match=r"no speaker is named 'Cy'\. The speakers are 'Al', 'Bot'"):
+        scores([record], agents="Cy")
+    with pytest.raises(InputError, match="--agent needs whole conversations"):
+        scores(made_up(3), agents="Al")

@@ -8,6 +8,7 @@ from typing import Any
 from mpc_eval.data import values
 from mpc_eval.data.schema import CHATS, FIELDS, LOOSE_NAMES, option
 from mpc_eval.data.table import Table
+from mpc_eval.data.turns import parse_context
 from mpc_eval.support.errors import InputError, excerpt
 from mpc_eval.support.names import plain_name
 
@@ -104,7 +105,7 @@ class Fitness:
 
 def _are_turns(value: Any) -> bool:
     try:
-        return value is None or (isinstance(value, list) and values.context(value) is not None)
+        return value is None or (isinstance(value, list) and parse_context(value) is not None)
     except ValueError:
         return False
 

@@ -9,7 +9,7 @@ from mpc_eval.data.formats.arrow import arrow_tables
 from mpc_eval.data.formats.layouts import Columns, is_record, key_column
 from mpc_eval.data.formats.wanted import Wanted
 from mpc_eval.data.table import BLOCK_ROWS, INDEX, Table, follow, numbered
-from mpc_eval.data.values import role
+from mpc_eval.data.turns import role
 from mpc_eval.support.errors import InputError, excerpt
 
 

@@ -11,8 +11,9 @@ import numpy as np
 from markupsafe import Markup
 
 from mpc_eval.data.acts import UNKNOWN_ACT
+from mpc_eval.data.conversation import Turn
 from mpc_eval.data.row import parent
-from mpc_eval.data.values import Key, Turn
+from mpc_eval.data.values import Key
 from mpc_eval.evaluation.row_lookup import Exchange, Reply, clip, exchanges, utterances
 from mpc_eval.evaluation.run_stats import Scan
 from mpc_eval.reports.html.conversations import Conversations

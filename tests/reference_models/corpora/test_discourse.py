@@ -192,8 +192,8 @@ def test_own_conversations_link_by_position_or_by_id(prepare, tmp_path):
     ("turn", "message"),
     [
         ({"text": "x", "reply_to": 1}, "turns[1].reply_to is 1"),
-        ({"text": "x", "replyto": 0}, "unknown field `replyto`"),
-        ({"speaker": "x"}, "missing required field `text`"),
+        ({"text": "x", "replyto": 0}, "unknown key 'replyto'"),
+        ({"speaker": "x"}, "an object with `text`"),
     ],
 )
 def test_a_fault_in_own_conversations_is_placed(refusal, tmp_path, turn, message):
@@ -259,7 +259,7 @@ def test_a_cut_newer_or_unprepared_corpus_is_refused(tmp_path):
     for changed, message in [
         (lines[:-1], "23 of its 24"),
         (lines[1:], "mpc-models prepare"),
-        ([lines[0].replace('"format_version":1', '"format_version":2')], "upgrade"),
+        ([lines[0].replace('"format_version":1', '"format_version":3')], "upgrade"),
     ]:
         path.write_text("".join(changed))
         with pytest.raises(InputError, match=message):
