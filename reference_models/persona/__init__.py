@@ -1,1 +1,1 @@
-"""PersonaTKG and its baselines, put together from shared layers."""
+"""PersonaTKG and its baselines, built from shared layers."""

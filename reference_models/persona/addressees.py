@@ -1,4 +1,4 @@
-"""Addressees that the corpus labels: a loss that teaches them, and a check that the prior has learnt them."""
+"""Labelled addressees: a supervised loss, and a test of whether the prior predicts them above chance."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,7 +13,7 @@ _ONE_SIDED_1_PERCENT = 2.326  # of the standard normal distribution
 
 
 class Check(NamedTuple):
-    """The prior on the labelled replies that have a choice of addressee. Shares are in percent."""
+    """The prior's accuracy, in percent, on labelled replies with at least two candidate addressees."""
 
     accuracy: float
     chance: float
@@ -27,17 +27,17 @@ def supervised_loss(prior: Tensor, labels: Tensor) -> Tensor:
 
 
 def hits(prior: Tensor, labels: Tensor) -> list[float]:
-    """Whether each label is the prior's favourite. Tied favourites share a hit, so a flat prior is at chance."""
-    favourites = prior == prior.amax(1, keepdim=True)
-    right = favourites.gather(1, labels[:, None])[:, 0].tolist()
-    return [hit / tied for hit, tied in zip(right, favourites.sum(1).tolist(), strict=True)]
+    """Whether each label is the prior's top choice. Ties share the credit, so a flat prior is at chance."""
+    top = prior == prior.amax(1, keepdim=True)
+    right = top.gather(1, labels[:, None])[:, 0].tolist()
+    return [hit / tied for hit, tied in zip(right, top.sum(1).tolist(), strict=True)]
 
 
 def check(found: Sequence[float], choices: Sequence[int], dialogues: Sequence[str]) -> Check:
-    """Test the hits against a uniform draw among each reply's choices, with dialogues as the units."""
+    """Test the hits against a uniform choice among each reply's candidates, clustered by dialogue."""
     chance = 1 / np.array(choices)
     _, units = np.unique(dialogues, return_inverse=True)
     leads = np.bincount(units, np.array(found) - chance)
-    # The spread is taken around zero and not around the mean, so that a few lucky dialogues never pass.
+    # The variance is taken around zero, not around the mean, so a few lucky dialogues cannot pass the test.
     beats_chance = leads.sum() > _ONE_SIDED_1_PERCENT * np.sqrt(np.square(leads).sum())
     return Check(100 * float(np.mean(found)), 100 * float(chance.mean()), bool(beats_chance))

@@ -1,7 +1,7 @@
 """Examples as word ids, and batches of them as tensors.
 
 Shapes use B for examples, M for turns, K for speakers, J for a persona's items, T for words and H for
-hidden units. Speaker 0 is the responder (the paper's P_1); the others follow, the latest to speak first.
+hidden units. Speaker 0 is the responder (the paper's P_1); the others follow, the most recent first.
 """
 
 from collections.abc import Hashable, Sequence
@@ -17,7 +17,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 class Example(NamedTuple):
-    """One reply with its context, as ids of words and numbers of speakers."""
+    """One reply with its context, as word ids and speaker indices."""
 
     turns: tuple[Words, ...]
     speakers: tuple[int, ...]  # of each turn; NOBODY for a stage direction
@@ -50,12 +50,12 @@ class Padded(NamedTuple):
         return self.mask.sum(1)
 
     def pick(self, table: Tensor) -> Tensor:
-        """The rows of ``table`` that the ids name, and zeros at the padding."""
+        """The rows of ``table`` at these ids, with zeros for padding."""
         return torch.nn.functional.embedding(self.ids.clamp(min=0), table) * self.mask[..., None]
 
 
 class Context(NamedTuple):
-    """All that a model may see at test time. Each distinct text and persona is stored, and encoded, once."""
+    """The input of a model at test time. Each distinct text and persona is stored and encoded once."""
 
     utterances: Padded  # (distinct utterances, T) words
     turns: Padded  # (B, M) rows of utterances
@@ -67,7 +67,7 @@ class Context(NamedTuple):
 
 
 class Gold(NamedTuple):
-    """What only training and scoring may see."""
+    """The targets, which only training and scoring may read."""
 
     reply: Padded  # (B, T) words
     addressee: Tensor  # (B,) as labelled, or else the last other speaker
@@ -75,6 +75,8 @@ class Gold(NamedTuple):
 
 
 class Batch(NamedTuple):
+    """Collated examples, with each example's speaker names and sampling seed."""
+
     context: Context
     gold: Gold
     names: list[tuple[str | None, ...]]
@@ -89,7 +91,7 @@ def collate(examples: Sequence[Example]) -> Batch:
         utterances=Padded.of(utterances),
         turns=turns,
         speakers=Padded.of([example.speakers for example in examples]).ids,
-        # A spare item keeps the persona encoder in the graph of a batch in which nobody has a persona.
+        # A dummy item keeps the persona encoder in the autograd graph when no speaker has a persona.
         items=Padded.of(items or [(0,)]),
         personas=persona_items,
         cast=cast,

@@ -1,4 +1,4 @@
-"""Section 4.4: the attention decoder, and what an encoder hands to it."""
+"""Section 4.4: the attention decoder and its output layer."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,9 +13,11 @@ _SLICE = 2048  # rows of the output layer
 
 @dataclass(frozen=True)
 class Encoding:
+    """The output of an encoder, which the decoder reads."""
+
     memory: Tensor  # (B, N, H) nodes to attend over
     mask: Tensor  # (B, N)
-    start: Tensor  # (B, H) the decoder's first state
+    start: Tensor  # (B, H) the decoder's initial state
     addressee: Tensor | None = None  # (B, K) probabilities; all zero where nobody else has spoken
     knowledge: Tensor | None = None  # (B, H) for a decoder that reads it at every step
     loss: Tensor | float = 0.0  # summed over the batch, and added to the NLL in training
@@ -25,6 +27,8 @@ Memory = tuple[Tensor, ...]  # each with one row per reply being decoded
 
 
 class Decoder(nn.Module):
+    """A GRU cell with bilinear attention over the encoder's nodes."""
+
     def __init__(self, inputs: int, hidden: int) -> None:
         super().__init__()
         self.key = nn.Linear(hidden, hidden, bias=False)
@@ -60,7 +64,7 @@ class Decoder(nn.Module):
 
 
 class Output(nn.Linear):
-    """The projection to the vocabulary. It never holds the logits of a whole batch."""
+    """The projection to the vocabulary. It computes the logits in blocks, to save memory."""
 
     def loss(self, states: Tensor, words: Tensor) -> Tensor:
         """The summed NLL of equation 6."""
@@ -68,7 +72,7 @@ class Output(nn.Linear):
         return total
 
     def judge(self, states: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
-        """Each word's NLL, and whether it was the likeliest."""
+        """Each word's NLL, and whether it was the top-1 prediction."""
         nll, correct = [], []
         rows = _block_rows(self.weight)
         for block, gold in zip(states.split(rows), words.split(rows), strict=True):
@@ -79,12 +83,12 @@ class Output(nn.Linear):
 
 
 def _block_rows(weight: Tensor) -> int:
-    """Few enough for a small model's logits to stay in cache, but no fewer than pay for reading the weights."""
+    """Rows per block: on a CPU, few enough to stay in cache, but enough to amortise reading the weights."""
     return 4096 if weight.is_cuda else max(256, weight.shape[1])
 
 
 class _SummedNLL(torch.autograd.Function):
-    """Linear layer and cross-entropy in one: a block's gradient is taken while its logits are at hand."""
+    """A fused linear layer and cross-entropy, which computes each block's gradient in the forward pass."""
 
     @staticmethod
     def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, words: Tensor) -> Tensor:
@@ -93,7 +97,7 @@ class _SummedNLL(torch.autograd.Function):
         total, d_weight, d_bias = weight.new_zeros(()), torch.zeros_like(weight), torch.zeros_like(bias)
         states, weight, bias = states.to(dtype), weight.to(dtype), bias.to(dtype)
         rows = min(len(states), _block_rows(weight))
-        # Reused by every block: fresh memory of this size costs more than the arithmetic in it.
+        # Reused by every block: allocating this much memory costs more than the arithmetic.
         logits, d_block, d_states = weight.new_empty(rows, len(weight)), torch.empty_like(weight), []
         for block, gold in zip(states.split(rows), words.split(rows), strict=True):
             at_gold = (torch.arange(len(gold), device=gold.device), gold)

@@ -1,4 +1,4 @@
-"""The encoder of DialogueGCN (Ghosal et al., EMNLP 2019): a typed, weighted graph of utterances alone."""
+"""The encoder of DialogueGCN (Ghosal et al., EMNLP 2019): a typed, weighted graph of the utterances."""
 
 import torch
 from torch import Tensor, nn
@@ -41,6 +41,8 @@ class RelationalLayer(nn.Module):
 
 
 class DialogueGCN(Seq2Seq):
+    """A relational and a plain graph convolution over the utterances, with attention as edge weights."""
+
     def __init__(self, sizes: Sizes) -> None:
         super().__init__(sizes)
         self.edge = nn.Linear(sizes.hidden, sizes.hidden, bias=False)
@@ -62,4 +64,4 @@ class DialogueGCN(Seq2Seq):
 
 
 class PerDialogueGCN(WithPersona, DialogueGCN):
-    pass
+    """DialogueGCN with the responder's persona."""

@@ -8,7 +8,7 @@ from reference_models.persona.batches import Context, Padded
 
 
 class Packing:
-    """The real positions of padded rows, a time step after another with the longest row first."""
+    """The non-padding positions of a batch in ``PackedSequence`` order: by time step, longest row first."""
 
     def __init__(self, lengths: Tensor) -> None:
         ordered, self.order = lengths.sort(descending=True, stable=True)
@@ -35,16 +35,16 @@ class BiGRU(nn.Module):
         return self.fused(inputs, packing) if inputs.is_cuda else self.stepwise(inputs, packing)
 
     def fused(self, inputs: Tensor, packing: Packing) -> tuple[Tensor, Tensor]:
-        """Outside autocast, where cuDNN's GRU computes in fp16 even if bf16 was asked for."""
+        """cuDNN's GRU in fp32. Under autocast it would compute in fp16, even when bf16 was requested."""
         with torch.autocast(inputs.device.type, enabled=False):
             states, _ = self.gru(PackedSequence(inputs.float(), torch.tensor(packing.sizes)))
         ahead, back = states.data.chunk(2, -1)
         return ahead, back
 
     def stepwise(self, inputs: Tensor, packing: Packing) -> tuple[Tensor, Tensor]:
-        """The same function, with both directions in each product.
+        """The same function as a loop over time, with both directions in one matrix product.
 
-        On a CPU, torch's packed GRU fills a gradient the size of the whole input at every time step.
+        This is faster on a CPU, where torch's packed GRU fills a gradient of the whole input at every time step.
         """
         w_input, w_state, b_input, b_state = map(torch.stack, zip(*self.gru.all_weights, strict=True))
         both = torch.stack([inputs, inputs.index_select(0, packing.mirror)])
@@ -96,7 +96,7 @@ class UtteranceEncoder(nn.Module):
 class PersonaEncoder(nn.Module):
     """H_p (B, K, H): the mean over a speaker's items (a tag, with its explanation), or zero without any.
 
-    The last states of one long concatenation would remember only its first and last tag.
+    The last states of one long concatenation would represent only its first and last tag.
     """
 
     def __init__(self, inputs: int, hidden: int) -> None:

@@ -1,4 +1,4 @@
-"""From a corpus to examples, and to the corpus's side of a prediction. Every system shares both."""
+"""Settings, example encoding and the gold fields of a prediction, shared by all persona systems."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
@@ -31,21 +31,21 @@ class PersonaSettings(Settings, frozen=True):
     persona: PersonaKind = "sent"
     vocabulary: Annotated[int, Meta(ge=3)] = 50_000
     vectors: str = ""
-    """Initial embeddings, named as for ``mpc-eval --vectors``. They then decide ``embedding``."""
+    """Initial embeddings, named as for ``mpc-eval --vectors``. Their dimension overrides ``embedding``."""
     embedding: Annotated[int, Meta(ge=1, le=8192)] = 300
     hidden: Annotated[int, Meta(ge=2, le=8192, multiple_of=2)] = 800
     dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.3
     encoder_rate: Annotated[float, Meta(ge=1e-4, le=1)] = 1.0
-    """The share of the learning rate that the encoders and attention get."""
+    """The learning rate of the encoders and attention, as a fraction of the main rate."""
     context_turns: Count = CONTEXT_TURNS
     turn_words: Count = 50
-    """Kept of each context turn, from its end."""
+    """Context turns are truncated to this many words, keeping the end."""
     reply_words: Count = 50
-    """Kept of each reply of the training split. Other replies are scored whole."""
+    """Training replies are truncated to this many words. Dev and test replies are scored in full."""
     item_words: Count = 200
-    """Kept of each tag with its explanation."""
+    """Each tag with its explanation is truncated to this many words."""
     addressee_weight: NonNegative = 0.0
-    """The weight of a loss on the addressees that the corpus labels. The paper has none."""
+    """The weight of a supervised loss on labelled addressees, which the paper does not use."""
 
 
 def persona_items(
@@ -67,7 +67,7 @@ def reply_vocabulary(settings: PersonaSettings, corpus: Corpus) -> Vocabulary:
 
 
 def persona_words(settings: PersonaSettings, corpus: Corpus, vocabulary: Vocabulary) -> list[str]:
-    """The words of the training split's personas that no reply uses often. Tags are rare words by nature."""
+    """The words of the training personas that are outside the reply vocabulary, as many tags are."""
     personas = {(name, tuple(tags)) for c in corpus.split("train") for name, tags in c.personas.items()}
     items = {
         i for persona in personas for i in persona_items(settings.persona, *persona, corpus.explanations)
@@ -77,7 +77,7 @@ def persona_words(settings: PersonaSettings, corpus: Corpus, vocabulary: Vocabul
 
 
 def encode_reply(settings: PersonaSettings, words: Words, target: Target) -> Words:
-    """A reply that is cut has no end, so that the model does not learn to stop there."""
+    """A truncated reply has no end token, so that the model does not learn to stop there."""
     whole = (*words, END)
     return whole[: settings.reply_words] if target.conversation.split == "train" else whole
 
@@ -89,7 +89,7 @@ def encode_examples(
     corpus: Corpus,
     targets: Sequence[Target],
 ) -> list[Example]:
-    with_extras = Vocabulary([*vocabulary.words, *extra_words])
+    with_extras = vocabulary.extended(extra_words)
     words = cache(vocabulary.encode)
 
     @cache
@@ -119,7 +119,7 @@ def encode_examples(
 
 
 def labelled_addressee(conversation: Conversation, turn: Turn) -> str | None:
-    """Whom the corpus says that a turn is for: its addressee, or the speaker of the turn that it answers."""
+    """A turn's labelled addressee, or else the speaker of the turn that it replies to."""
     if turn.sole_addressee is None and turn.reply_to is not None:
         return conversation.turns[turn.reply_to].speaker
     return turn.sole_addressee
@@ -141,7 +141,7 @@ def _addressees(
 
 
 def prediction_fields(settings: PersonaSettings, corpus: Corpus, target: Target) -> Row:
-    """Personas are tags with their sentences whatever the system read, so that its scores compare."""
+    """Personas are always written as tags with sentences, so that persona metrics compare across systems."""
     present = {turn.speaker for turn in [*target.context(settings.context_turns), target.turn]}
     personas = {
         name: persona_items("sent", name, tags, corpus.explanations)

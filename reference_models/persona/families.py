@@ -1,7 +1,9 @@
 """The networks as model families, for the shared training loop and prediction writer."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from itertools import chain
 from typing import Any, ClassVar, Self
 
@@ -35,7 +37,7 @@ _REVIEW_BATCH = 128
 
 
 class PersonaModel(Model[Example, Batch]):
-    """A network with its vocabulary: all that the persona systems share."""
+    """A persona network with its vocabulary, loss and decoding."""
 
     settings_type = PersonaSettings
     network_type: ClassVar[type[seq2seq.Seq2Seq]]
@@ -57,7 +59,7 @@ class PersonaModel(Model[Example, Batch]):
         if settings.addressee_weight and not _labelled(corpus.targets("train")):
             raise mpc_eval.InputError(
                 f"the train split of corpus {corpus.name!r} has no reply with an addressee or reply_to; "
-                "label them, or --set model.addressee_weight=0"
+                "add these labels, or pass --set model.addressee_weight=0"
             )
         vectors = mpc_eval.load_vectors(settings.vectors) if settings.vectors else None
         vocabulary = reply_vocabulary(settings, corpus)
@@ -66,52 +68,55 @@ class PersonaModel(Model[Example, Batch]):
         replies = (encode_reply(settings, vocabulary.encode(t.turn.text), t) for t in corpus.targets("train"))
         counts = np.bincount(np.fromiter(chain.from_iterable(replies), int), minlength=len(vocabulary)) + 1
         with torch.no_grad():
-            # Starting as the unigram model spares the hundreds of updates that learning it would take.
+            # Initialising the output bias to the unigram distribution saves hundreds of updates.
             for layer in model.modules():
                 if isinstance(layer, Output):
                     layer.bias.copy_(torch.from_numpy(np.log(counts / counts.sum())))
             if vectors:
                 matrix, known = map(torch.tensor, vectors.lookup([*vocabulary.words, *extra_words]))
                 if not known.any():
-                    raise mpc_eval.InputError(f"{settings.vectors}: has no word of the corpus; choose others")
+                    raise mpc_eval.InputError(
+                        f"{settings.vectors}: has no word of the corpus; set model.vectors to other vectors"
+                    )
                 table = model.network.embedding.weight
                 table.mul_(matrix[known].square().mean().sqrt())[known] = matrix[known]
         return model
 
     @classmethod
     def restore(cls, settings: PersonaSettings, assets: Mapping[str, Any]) -> Self:
-        model = cls(settings, Vocabulary(assets["words"]), assets["persona_words"], assets["embedding"])
-        # A checkpoint that holds no verdict was saved without the check, and predicts as it did then.
+        model = cls(settings, Vocabulary.restore(assets), assets["persona_words"], assets["embedding"])
+        # Checkpoints that were saved without the check on dev labels always predict an addressee.
         model.names_addressees = assets.get("names_addressees", True)
         return model
 
     def assets(self) -> dict[str, Any]:
-        return {
-            "words": self.vocabulary.words,
+        return self.vocabulary.assets() | {
             "persona_words": self.extra_words,
             "embedding": self.network.embedding.embedding_dim,
             "names_addressees": self.names_addressees,
         }
 
     def examples(self, corpus: Corpus, targets: Sequence[Target]) -> list[Example]:
+        if self.network.reads_personas and not _has_personas(corpus):
+            _warn_without_personas(self.network_type.__name__, corpus.name)
         return encode_examples(self.settings, self.vocabulary, self.extra_words, corpus, targets)
 
     def collate(self, examples: Sequence[Example]) -> Batch:
         return collate(examples)
 
     def weights(self, examples: Sequence[Example]) -> dict[str, float]:
-        # One divisor for both parts keeps the proportion of equation 7.
+        # The NLL and the selection loss share a divisor, which keeps their ratio as in equation 7.
         words = sum(len(example.reply) for example in examples)
         labels = sum(example.label != NOBODY for example in examples)
         return {"nll": words, "selection": words, "addressee": labels}
 
-    def _small_products(self) -> AbstractContextManager[Any]:
-        """A CPU compiles a bf16 kernel for each new shape, which costs a small network more than it gains."""
+    def _fp32_if_small(self) -> AbstractContextManager[Any]:
+        """Keep small networks in fp32 on a CPU, where compiling a bf16 kernel per shape is a net loss."""
         return torch.autocast("cpu", enabled=False) if self.settings.hidden < _BF16_HIDDEN else nullcontext()
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        """Equation 7. Only training sees the gold reply before it is predicted."""
-        with self._small_products():
+        """The loss of equation 7. The encoder sees the gold reply in training only."""
+        with self._fp32_if_small():
             encoding = self.network.encode(batch.context, batch.gold if self.training else None)
             states, words, _ = self.network.teacher_force(encoding, batch.gold.reply)
         nll = self.network.output.loss(self.network.dropout(states), words)
@@ -123,7 +128,7 @@ class PersonaModel(Model[Example, Batch]):
 
     @torch.no_grad()
     def review(self, corpus: Corpus, targets: Sequence[Target]) -> dict[str, float]:
-        """Let these weights name addressees only if they beat chance on the dev labels."""
+        """Enable addressee prediction only if these weights beat chance on the dev labels."""
         self.eval()
         self.names_addressees = False
         labelled = _labelled(targets)
@@ -151,7 +156,7 @@ class PersonaModel(Model[Example, Batch]):
         return [{"nll": loss, "n_tokens": tokens, "n_correct": hits} for loss, tokens, hits in columns]
 
     def decode(self, batch: Batch, decoding: Decoding) -> list[Row]:
-        with self._small_products():
+        with self._fp32_if_small():
             encoding = self.network.encode(batch.context, None)
             replies = self._search(encoding, batch.keys, decoding)
         rows: list[Row] = [{"prediction": self.vocabulary.decode(reply)} for reply in replies]
@@ -179,12 +184,24 @@ class PersonaModel(Model[Example, Batch]):
         return prediction_fields(self.settings, corpus, target)
 
 
+def _has_personas(corpus: Corpus) -> bool:
+    return any(tags for conversation in corpus.conversations for tags in conversation.personas.values())
+
+
+@cache  # once per process, not for every seed, split and decoding
+def _warn_without_personas(network: str, corpus: str) -> None:
+    logging.getLogger(__name__).warning(
+        f"Warning: corpus {corpus!r} has no personas, so {network} gets an empty persona for every speaker, "
+        "and model.persona has no effect. To use personas, add a `personas` field to the conversations."
+    )
+
+
 def _labelled(targets: Sequence[Target]) -> list[Target]:
     return [target for target in targets if labelled_addressee(target.conversation, target.turn) is not None]
 
 
 def family_of(network: type[seq2seq.Seq2Seq]) -> type[PersonaModel]:
-    """The family that trains and runs a network. Give it to ``register_family``."""
+    """The family that trains and runs a network. Pass the result to ``register_family``."""
     return type(network.__name__, (PersonaModel,), {"network_type": network})
 
 

@@ -1,4 +1,4 @@
-"""Systems that learn by counting, or not at all: the floors that a network must clear."""
+"""Trivial baselines: a constant reply, and n-gram language models that ignore the context."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -26,11 +26,11 @@ from reference_models.settings import Decoding
 class ConstantSettings(PersonaSettings, frozen=True):
     reply: str = "i don't know."
     last_speaker: bool = False
-    """Address the reply to the last other speaker: the floor for ``predicted_addressee``."""
+    """Address the reply to the last other speaker: the baseline for ``predicted_addressee``."""
 
 
 class Constant(Model[Row, list[Row]]):
-    """The same reply to everything."""
+    """Gives the same reply in every context."""
 
     settings_type = ConstantSettings
 
@@ -105,13 +105,13 @@ class Ngram(Model[Words, list[Words]]):
 
     @classmethod
     def restore(cls, settings: NgramSettings, assets: Mapping[str, Any]) -> Self:
-        return cls(settings, Vocabulary(assets["words"]), assets["bigrams"])
+        return cls(settings, Vocabulary.restore(assets), assets["bigrams"])
 
     def assets(self) -> dict[str, Any]:
-        return {"words": self.vocabulary.words, "bigrams": self.bigrams}
+        return self.vocabulary.assets() | {"bigrams": self.bigrams}
 
     def after(self, previous: int) -> NDArray[np.float64]:
-        """The probability of each word."""
+        """The probability of each word after the word ``previous``."""
         seen = slice(*self.counts.indptr[previous : previous + 2])
         counts = self.counts.data[seen]
         probabilities: NDArray[np.float64] = self.lower.copy()
@@ -140,7 +140,9 @@ class Ngram(Model[Words, list[Words]]):
 
     def decode(self, batch: list[Words], decoding: Decoding) -> list[Row]:
         if decoding.strategy != "greedy":
-            raise InputError("an n-gram model decodes greedily only; give its system `decodings = []`")
+            raise InputError(
+                "an n-gram model supports only greedy decoding; set `decodings = []` for its system"
+            )
         reply = [END]
         while len(reply) <= decoding.max_tokens:
             probabilities = self.after(reply[-1])

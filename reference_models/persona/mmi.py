@@ -1,7 +1,6 @@
 """Decoding by maximum mutual information (Li, Galley, Brockett, Gao and Dolan, NAACL 2016).
 
-Of several sampled replies, the one is kept that has the highest
-log p(reply | context) - weight * log p(reply), which passes over replies that fit anywhere.
+Sampled replies are reranked by log p(reply | context) - weight * log p(reply), which penalises generic replies.
 """
 
 import torch
@@ -16,21 +15,21 @@ from reference_models.settings import Decoding
 
 
 def without_context(encoding: Encoding) -> Encoding:
-    """All zeros, under which the decoder is a language model of replies: the p(reply) of any checkpoint."""
+    """An encoding of zeros, with which the decoder of any checkpoint estimates the unconditional p(reply)."""
     knowledge = None if encoding.knowledge is None else torch.zeros_like(encoding.knowledge)
     memory, start = torch.zeros_like(encoding.memory), torch.zeros_like(encoding.start)
     return Encoding(memory, encoding.mask, start, knowledge=knowledge)
 
 
 def rerank(network: Seq2Seq, encoding: Encoding, draws: Tensor, decoding: Decoding) -> list[list[int]]:
-    """The best of the candidates that uniform ``draws`` (B, candidates, max words) give."""
-    anywhere = without_context(encoding)
+    """The best candidate for each example. ``draws`` (B, candidates, max words) are uniform random numbers."""
+    unconditional = without_context(encoding)
     candidates, scores = [], []
     for own_draws in draws.unbind(1):
         replies = search.sample(network, encoding, own_draws, decoding.top_k, decoding.temperature)
         ended = Padded(Padded.of([[*reply, END] for reply in replies]).ids.to(draws.device))
-        nll_here, _ = network.judge(encoding, ended)
-        nll_anywhere, _ = network.judge(anywhere, ended)
+        conditional_nll, _ = network.judge(encoding, ended)
+        unconditional_nll, _ = network.judge(unconditional, ended)
         candidates.append(replies)
-        scores.append(decoding.mmi_weight * nll_anywhere - nll_here)
+        scores.append(decoding.mmi_weight * unconditional_nll - conditional_nll)
     return [candidates[best][row] for row, best in enumerate(torch.stack(scores).argmax(0).tolist())]

@@ -12,6 +12,10 @@ from reference_models.persona.seq2seq import Seq2Seq, Sizes
 
 
 class PersonaTKG(Seq2Seq):
+    """A GCN over utterance and persona nodes, followed by addressee selection (sections 4.1 to 4.3)."""
+
+    reads_personas = True
+
     def __init__(self, sizes: Sizes) -> None:
         super().__init__(sizes)
         self.personas = PersonaEncoder(sizes.embedding, sizes.hidden)
@@ -34,7 +38,7 @@ class PersonaTKG(Seq2Seq):
     def address(
         self, h_p: Tensor, candidates: Tensor, gold: Gold | None
     ) -> tuple[Tensor, Tensor | None, Tensor | float]:
-        """The decoder's first state, the prior over addressees, and the KL loss."""
+        """The decoder's initial state, the prior over addressees, and the KL loss."""
         h_p1 = h_p[:, 0]
         prior = log_attention(h_p1, h_p, candidates)  # equation 2
         if gold is None:
@@ -45,7 +49,7 @@ class PersonaTKG(Seq2Seq):
 
 
 class WithoutGCN(PersonaTKG):
-    """The nodes reach addressee selection and the decoder as their encoders left them."""
+    """Ablation: addressee selection and the decoder read the encoders' outputs directly."""
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__(sizes)
@@ -56,7 +60,7 @@ class WithoutGCN(PersonaTKG):
 
 
 class WithoutAddressee(PersonaTKG):
-    """The responder's persona node alone starts the decoder."""
+    """Ablation: the decoder's initial state comes from the responder's persona node only."""
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__(sizes)

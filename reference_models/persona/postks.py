@@ -38,6 +38,10 @@ class FusionDecoder(Decoder):
 
 
 class PostKS(Seq2Seq):
+    """Selects one persona item, by the posterior in training and by the prior at test time."""
+
+    reads_personas = True
+
     def __init__(self, sizes: Sizes) -> None:
         super().__init__(sizes)
         self.decoder = FusionDecoder(sizes.embedding, sizes.hidden)
@@ -51,7 +55,7 @@ class PostKS(Seq2Seq):
         items = own.pick(self.knowledge(context.items, self.embedding))  # (B, J, H)
         prior = log_attention(encoding.start, items, own.mask)
         if gold is None:
-            # The likeliest item and not a draw, so that a score does not depend on a seed.
+            # The most probable item rather than a sample, so that PPL does not depend on a seed.
             chosen = nn.functional.one_hot(prior.argmax(-1), prior.shape[1])
             return replace(encoding, knowledge=mixture(chosen, items))
         y = self.knowledge(gold.reply, self.embedding)

@@ -1,7 +1,7 @@
-"""A lower learning rate for the encoders than for the language model that they steer.
+"""A lower learning rate for the encoders than for the decoder's language model.
 
-A short run needs a high rate to learn its words. At that rate the encoders, whose output is noise at first,
-switch themselves off: nearly all of the GCN's ReLUs die, and the decoder never again hears the context.
+A short run needs a high learning rate to learn the language model. The encoders' output is noise at first, and
+at that rate they collapse: nearly all of the GCN's ReLUs die, and the decoder then ignores the context.
 """
 
 from torch import Tensor, nn
@@ -12,7 +12,7 @@ from reference_models.persona.seq2seq import Seq2Seq
 
 
 class _Scaled(nn.Module):
-    """Adam's steps ignore the size of a gradient, so a weight stored as w / share moves at that share."""
+    """Adam is invariant to gradient scale, so a weight stored as w / share learns at share times the rate."""
 
     def __init__(self, share: float) -> None:
         super().__init__()

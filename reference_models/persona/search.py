@@ -17,7 +17,7 @@ def greedy(network: Seq2Seq, encoding: Encoding, max_words: int) -> list[list[in
 def sample(
     network: Seq2Seq, encoding: Encoding, draws: Tensor, top_k: int, temperature: float
 ) -> list[list[int]]:
-    """Sample among the ``top_k`` likeliest words, by each reply's own uniform ``draws`` (B, max words)."""
+    """Top-k sampling, driven by each reply's own uniform random numbers ``draws`` (B, max words)."""
 
     def choose(log_p: Tensor, rows: Tensor, step: int) -> Tensor:
         best, words = log_p.topk(min(top_k, log_p.shape[1]))
@@ -29,7 +29,7 @@ def sample(
 
 
 def beam(network: Seq2Seq, encoding: Encoding, max_words: int, width: int) -> list[list[int]]:
-    """Keep the ``width`` likeliest replies, ended or not, and return the one likeliest per word."""
+    """Beam search over finished and unfinished replies. The best mean log probability per word wins."""
     size, device = len(encoding.start), encoding.start.device
     memory = tuple(part.repeat_interleave(width, 0) for part in network.decoder.remember(encoding))
     state = encoding.start.float().repeat_interleave(width, 0)

@@ -1,6 +1,7 @@
-"""Seq2Seq, the network that every other system extends, and the Per- addition."""
+"""Seq2Seq, the base class of all persona networks, and the mixin that makes the Per- variants."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,8 @@ from reference_models.persona.vocabulary import END
 
 @dataclass(frozen=True)
 class Sizes:
+    """The dimensions of a network."""
+
     vocabulary: int
     embedding: int
     hidden: int
@@ -23,6 +26,9 @@ class Sizes:
 class Seq2Seq(nn.Module):
     """The hierarchical encoder and the attention decoder. Other systems override ``encode``."""
 
+    reads_personas: ClassVar[bool] = False
+    """If true, running on a corpus without personas prints a warning."""
+
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
         self.embedding = nn.Embedding(sizes.vocabulary + sizes.persona_words, sizes.embedding)
@@ -32,7 +38,7 @@ class Seq2Seq(nn.Module):
         self.output = Output(sizes.hidden, sizes.vocabulary)
 
     def encode(self, context: Context, gold: Gold | None) -> Encoding:
-        """``gold`` is given in training alone, so validation and test cannot depend on it."""
+        """``gold`` is given only in training, so validation and test cannot depend on it."""
         h_u = self.utterances(context, self.embedding)
         return Encoding(h_u, context.turns.mask, start=latest(h_u, context))
 
@@ -44,7 +50,7 @@ class Seq2Seq(nn.Module):
         return zeros.index_add(0, rows, nll), zeros.long().index_add(0, rows, correct.long())
 
     def teacher_force(self, encoding: Encoding, reply: Padded) -> tuple[Tensor, Tensor, Tensor]:
-        """For every real word of the replies: the state that predicts it, the word, and its example."""
+        """For each non-padding word of the replies: the state that predicts it, its id and its batch row."""
         packing = Packing(reply.lengths)
         places = (packing.rows, packing.steps)
         previous = nn.functional.pad(reply.ids, (1, 0), value=END)[places]
@@ -57,7 +63,9 @@ def latest(nodes: Tensor, context: Context) -> Tensor:
 
 
 class WithPersona(Seq2Seq):
-    """Per-: the responder's persona joins the memory and the first state of the system listed after it."""
+    """The Per- mixin: adds the responder's persona to the decoder's memory and initial state."""
+
+    reads_personas = True
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__(sizes)
@@ -76,4 +84,4 @@ class WithPersona(Seq2Seq):
 
 
 class PerSeq2Seq(WithPersona, Seq2Seq):
-    pass
+    """Seq2Seq with the responder's persona."""

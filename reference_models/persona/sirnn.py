@@ -25,6 +25,8 @@ class InteractiveGRU(nn.Module):
 
 
 class SIRNN(Seq2Seq):
+    """Updates each speaker's state as sender, addressee or observer, and learns to select the addressee."""
+
     def __init__(self, sizes: Sizes) -> None:
         super().__init__(sizes)
         hidden = sizes.hidden
@@ -69,4 +71,4 @@ class SIRNN(Seq2Seq):
 
 
 class PerSIRNN(WithPersona, SIRNN):
-    pass
+    """SIRNN with the responder's persona."""

@@ -201,3 +201,15 @@ def test_the_ngram_model_counts_the_networks_tokens():
     ]
     shared = [[(r["n_tokens"], r["personas"], r["context"]) for r in own] for own in rows]
     assert shared[0] == shared[1]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_network_that_reads_personas_warns_once_if_the_corpus_has_none(family, caplog):
+    model, scene = tiny(family), [("Ann", "tea"), ("Bob", "no cake")]
+    reads_personas = nll(model, scene) != nll(model, scene, PERSONAS | {"Bob": ["Grump"]})
+    assert not caplog.messages
+    turns = [Turn(text, speaker) for speaker, text in scene]
+    corpus = Corpus(f"for {family}", [Conversation("1", turns, "test", {"Ann": []})])
+    for _ in range(2):
+        model.examples(corpus, corpus.targets("test"))
+    assert ["has no personas" in message for message in caplog.messages] == [True] * reads_personas
