@@ -6,6 +6,8 @@ Names load on first use, so that ``mpc-eval --help`` does not wait for numpy.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from mpc_eval.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from mpc_eval.api.comparing import compare as compare
     from mpc_eval.api.dry_run import judge_dry_run as judge_dry_run
@@ -14,22 +16,20 @@ if TYPE_CHECKING:
     from mpc_eval.api.human import human_sample as human_sample
     from mpc_eval.api.human import human_score as human_score
     from mpc_eval.api.reporting import report as report
+    from mpc_eval.api.results import Result as Result
+    from mpc_eval.api.results import load_result as load_result
     from mpc_eval.api.scoring import score as score
     from mpc_eval.data.row import Row as Row
-    from mpc_eval.evaluation.saved_results import load_result as load_result
     from mpc_eval.metrics.custom import metric as metric
     from mpc_eval.reports.formats import render as render
-    from mpc_eval.result import Result as Result
     from mpc_eval.support.errors import EvaluationWarning as EvaluationWarning
     from mpc_eval.support.errors import InputError as InputError
     from mpc_eval.vectors.loading import load_vectors as load_vectors
 
-__version__ = "0.3.1"
-
 _MODULES = {
     "EvaluationWarning": "support.errors",
     "InputError": "support.errors",
-    "Result": "result",
+    "Result": "api.results",
     "Row": "data.row",
     "compare": "api.comparing",
     "gate": "api.gating",
@@ -37,7 +37,7 @@ _MODULES = {
     "human_sample": "api.human",
     "human_score": "api.human",
     "judge_dry_run": "api.dry_run",
-    "load_result": "evaluation.saved_results",
+    "load_result": "api.results",
     "load_vectors": "vectors.loading",
     "metric": "metrics.custom",
     "render": "reports.formats",

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from mpc_eval.notebooks import RowTable, Shown
+from mpc_eval.row_table import RowTable
 from mpc_eval.support.errors import unknown
 
 FORMAT_VERSION = 1
@@ -145,8 +145,8 @@ class Check(Struct, omit_defaults=True):
     """For a pass, the largest drop that the test set does not rule out."""
 
 
-class Result(Shown, Struct, omit_defaults=True, dict=True):
-    """What ``score``, ``compare``, ``gate`` and ``report`` return. In a notebook it shows as a table."""
+class Result(Struct, omit_defaults=True, dict=True):
+    """The scores, tests and checks of one command."""
 
     format_version: int
     signature: str

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.experiments.judge_model import rated_replies
 from benchmarks.real_outputs import data_folder
-from mpc_eval.evaluation.calibration import CALIBRATED
+from mpc_eval.evaluation.calibrated_metrics import CALIBRATED
 from mpc_eval.metrics.base import Statistics
 from mpc_eval.metrics.formula import PLAIN_MEAN, Formula
 from mpc_eval.stats import ppi

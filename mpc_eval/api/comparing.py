@@ -3,12 +3,12 @@
 from typing import Any
 
 from mpc_eval.api.public import public
+from mpc_eval.api.results import Result
 from mpc_eval.evaluation.collect import scan_sources
 from mpc_eval.evaluation.pipeline import complete
 from mpc_eval.evaluation.plan import Plan
 from mpc_eval.evaluation.significance import check_tests, compared
 from mpc_eval.options import COMPARE_OPTIONS, split_keywords
-from mpc_eval.result import Result
 from mpc_eval.support.errors import InputError
 
 
@@ -27,4 +27,4 @@ def compare(*sources: Any, **options: Any) -> Result:
             f"{scanned.scans[0].label} holds one system, and a comparison needs two; name another file"
         )
     check_tests(scanned, testing)
-    return compared(complete(scanned, paired=True, common_rows=testing.common_rows), testing)
+    return Result.of(compared(complete(scanned, paired=True, common_rows=testing.common_rows), testing))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from mpc_eval.api.public import check_keyword, public
+from mpc_eval.api.results import Result
 from mpc_eval.evaluation.collect import scan_sources
 from mpc_eval.evaluation.metric_selection import Selection
 from mpc_eval.evaluation.pipeline import complete
@@ -18,7 +19,6 @@ from mpc_eval.gating.config import PRINTING, read_config
 from mpc_eval.gating.pipeline import judge
 from mpc_eval.gating.rules import EMPTY, GUARDS, KINDS, Rules, read_limits
 from mpc_eval.options import GATE_OPTIONS, Options, Testing
-from mpc_eval.result import Result
 from mpc_eval.support.errors import InputError
 from mpc_eval.support.files import PathLike
 
@@ -61,7 +61,7 @@ def gate(source: Any, baseline: Any = None, *, config: PathLike | None = None, *
         result.systems.insert(0, check_saved(saved, result))
     judge(evaluation, result, rules)
     result.hint = None
-    return result
+    return Result.of(result)
 
 
 def _from_config(config: PathLike) -> dict[str, Any]:

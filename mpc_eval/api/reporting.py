@@ -5,11 +5,11 @@ from typing import Any
 
 from mpc_eval import choices
 from mpc_eval.api.public import public
+from mpc_eval.api.results import Result
 from mpc_eval.evaluation.plan import Plan
 from mpc_eval.options import COMPARE_OPTIONS, split_keywords
 from mpc_eval.reports.html.page import page
 from mpc_eval.reports.html.study import study
-from mpc_eval.result import Result
 from mpc_eval.support.errors import InputError, check_choice
 from mpc_eval.support.files import PathLike, atomic_write, refuse_overwrite
 from mpc_eval.support.names import Names, listed
@@ -52,4 +52,4 @@ def report(
     for path, content in files.items():
         with atomic_write(path) as stream:
             stream.write(content)
-    return found.result
+    return Result.of(found.result)

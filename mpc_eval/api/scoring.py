@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from mpc_eval.api.public import public
+from mpc_eval.api.results import Result
 from mpc_eval.data.sources import as_sources
 from mpc_eval.evaluation.pipeline import evaluate
 from mpc_eval.evaluation.plan import Plan
@@ -11,7 +12,7 @@ from mpc_eval.evaluation.summary import summarise
 from mpc_eval.metrics.profiles import PROFILES
 from mpc_eval.options import SCORE_OPTIONS, Options
 from mpc_eval.reports.per_row import check_destination, per_row_table, write_per_row
-from mpc_eval.result import FORMAT_VERSION, Result
+from mpc_eval.result import FORMAT_VERSION
 from mpc_eval.support.errors import InputError
 from mpc_eval.support.files import PathLike
 
@@ -41,7 +42,7 @@ def score(
     if destination is not None:
         check_destination(plan, destination)
     evaluation = evaluate(plan)
-    result = summarise(evaluation)
+    result = Result.of(summarise(evaluation))
     if destination is not None:
         write_per_row(evaluation, destination)
     elif per_row:

@@ -7,7 +7,6 @@ import traceback
 
 import click
 
-from mpc_eval import __version__
 from mpc_eval.cli.commands import compare, metrics, score, show
 from mpc_eval.cli.dry_run import dry_run
 from mpc_eval.cli.gate import gate
@@ -16,6 +15,7 @@ from mpc_eval.cli.report import report
 from mpc_eval.support import launcher
 from mpc_eval.support.collector import collecting_seldom
 from mpc_eval.support.commands import Group
+from mpc_eval.version import __version__
 
 
 @click.group(

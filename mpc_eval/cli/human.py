@@ -63,7 +63,7 @@ def score(sheets: tuple[str, ...], **options: Any) -> None:
       mpc-eval human score ann.csv bo.csv cy.csv --key sheet.key.json
     """
     from mpc_eval.cli.output import Output
-    from mpc_eval.human.sheets import sheet_paths
+    from mpc_eval.evaluation.ratings.sheets import sheet_paths
 
     options = shared.typed(options)
     output = Output.taken_from(options, [*sheet_paths(sheets), options["key"]])
@@ -88,7 +88,7 @@ def correlate(files: tuple[str, ...], **options: Any) -> None:
       mpc-eval human correlate old.jsonl new.jsonl --sheet filled/ --key sheet.key.json
     """
     from mpc_eval.cli.output import Output
-    from mpc_eval.human.sheets import sheet_paths
+    from mpc_eval.evaluation.ratings.sheets import sheet_paths
 
     sources = shared.systems(files)
     rated = [*sheet_paths(options["sheets"]), *filter(None, [options["key"]])]

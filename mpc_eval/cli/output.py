@@ -12,7 +12,7 @@ import click
 
 from mpc_eval.data.sources import as_sources
 from mpc_eval.evaluation.plan import input_files
-from mpc_eval.human.results import HumanResult
+from mpc_eval.human_result import HumanResult
 from mpc_eval.options import Options
 from mpc_eval.reports.cells import skipped_lines
 from mpc_eval.reports.formats import described, render

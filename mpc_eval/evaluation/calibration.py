@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from math import inf, isinf
+from math import isinf
 
 import numpy as np
 
+from mpc_eval.evaluation.calibrated_metrics import calibrated_metrics
 from mpc_eval.evaluation.evaluation import Evaluation
+from mpc_eval.evaluation.ratings.weights import RatedRows, from_field, from_sheets
 from mpc_eval.evaluation.run_stats import Scan
-from mpc_eval.human.weights import RatedRows, from_field, from_sheets
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.catalogue import metric_name
 from mpc_eval.metrics.custom import column_metric
@@ -17,60 +18,6 @@ from mpc_eval.stats import ppi
 from mpc_eval.support.errors import InputError, excerpt
 
 _FEW_RATINGS = 20
-
-CALIBRATED = Formula(
-    ppi.estimate,
-    -inf,
-    inf,
-    evidence=ppi.RATED_COLUMN,
-    evidence_sets_freedom=True,
-    explain=lambda _: "no row is rated",
-)
-
-
-def calibrated_metrics(metric: Metric) -> list[Metric]:
-    """Those that calibrating ``metric`` adds to the plan."""
-    if metric.pooled:
-        raise InputError(
-            f"{metric.name} describes a set of replies; calibrate a metric that scores each reply"
-        )
-    calibrated = Metric(
-        f"{metric.name}_calibrated",
-        f"{metric.title} calibrated",
-        f"People's mean rating of all rows, estimated from their ratings of some and from {metric.name}.",
-        f"{metric.needs}, and people's ratings of some rows",
-        formula=CALIBRATED,
-        pooled=True,
-        reads_reply=False,
-        sparse=metric.sparse,
-        named_only=True,
-    )
-    companions = {
-        "bias": ("Its mean less the people's.", replace(CALIBRATED, score=ppi.bias)),
-        "agreement": (
-            "Pearson's r with people's ratings.",
-            replace(
-                CALIBRATED, score=ppi.agreement, lowest=-1, highest=1, explain=lambda _: "nothing varies"
-            ),
-        ),
-        "worth": (
-            "How many ratings alone would be as precise.",
-            replace(CALIBRATED, score=ppi.worth, lowest=0),
-        ),
-    }
-    return [calibrated] + [
-        replace(
-            calibrated,
-            name=f"{metric.name}_{ending}",
-            title=f"{metric.title} {ending}",
-            definition=definition,
-            formula=own_formula,
-            neutral=True,
-            tested=False,
-            gated=False,
-        )
-        for ending, (definition, own_formula) in companions.items()
-    ]
 
 
 def calibrate(evaluation: Evaluation) -> Evaluation:

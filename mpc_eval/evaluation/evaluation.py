@@ -2,22 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
+from mpc_eval.evaluation.plan import Plan
 from mpc_eval.evaluation.run_stats import Scan
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.block import Shared
 from mpc_eval.support.arrays import Codes
-
-if TYPE_CHECKING:
-    from mpc_eval.evaluation.plan import Plan
 
 
 @dataclass(frozen=True)
 class Evaluation:
     """The scans of all systems, with what they share. Each step returns a new one."""
 
-    plan: "Plan"
+    plan: Plan
     scans: list[Scan]
     """In the order given, with a system's runs together, and the floors last."""
     metrics: Mapping[str, Metric]

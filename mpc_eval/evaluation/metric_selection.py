@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from mpc_eval.evaluation.calibration import calibrated_metrics
+from mpc_eval.evaluation.calibrated_metrics import calibrated_metrics
 from mpc_eval.metrics import custom
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.catalogue import catalogue, metric_name, select_metrics

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from mpc_eval.data.formats.lines import line_blocks
-from mpc_eval.human.results import Correlations, HumanResult, Judgements, MeanDifference
+from mpc_eval.human_result import Correlations, HumanResult, Judgements, MeanDifference
 from mpc_eval.result import FORMAT_VERSION, Result
 from mpc_eval.support.errors import InputError
 from mpc_eval.support.files import PathLike, open_input

@@ -3,11 +3,11 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 
-from mpc_eval import __version__
 from mpc_eval.data.silence import SilenceMarkers
 from mpc_eval.evaluation.cleaning_log import repairs_made
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.run_stats import TIMED, Scan
+from mpc_eval.version import __version__
 
 
 def signature(evaluation: Evaluation, scans: Sequence[Scan]) -> str:

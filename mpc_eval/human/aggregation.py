@@ -6,9 +6,9 @@ from math import isfinite
 import numpy as np
 
 from mpc_eval import choices
-from mpc_eval.human.key import SheetKey, load_key
-from mpc_eval.human.results import FORMAT_VERSION, Agreement, Judgements, MeanDifference, Preference
-from mpc_eval.human.sheets import Ratings, read_sheets
+from mpc_eval.evaluation.ratings.key import SheetKey, load_key
+from mpc_eval.evaluation.ratings.sheets import Ratings, read_sheets
+from mpc_eval.human_result import FORMAT_VERSION, Agreement, Judgements, MeanDifference, Preference
 from mpc_eval.metrics.base import Statistics
 from mpc_eval.metrics.formula import Formula
 from mpc_eval.options import Testing

@@ -10,11 +10,11 @@ import numpy as np
 from mpc_eval.evaluation.collect import scan_sources
 from mpc_eval.evaluation.pipeline import complete
 from mpc_eval.evaluation.plan import Plan
+from mpc_eval.evaluation.ratings.key import load_key
+from mpc_eval.evaluation.ratings.matching import rated_in_fields, rated_on_sheets
 from mpc_eval.evaluation.run_stats import Scan
 from mpc_eval.evaluation.signature import signature
-from mpc_eval.human.key import load_key
-from mpc_eval.human.ratings import rated_in_fields, rated_on_sheets
-from mpc_eval.human.results import FORMAT_VERSION, Correlation, Correlations
+from mpc_eval.human_result import FORMAT_VERSION, Correlation, Correlations
 from mpc_eval.options import Options
 from mpc_eval.stats.correlation import correlation
 from mpc_eval.support.arrays import Codes, Ints

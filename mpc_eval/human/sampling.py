@@ -14,10 +14,10 @@ from mpc_eval.data.row import parent
 from mpc_eval.evaluation.align import pair_systems
 from mpc_eval.evaluation.collect import scan_sources
 from mpc_eval.evaluation.plan import Plan
+from mpc_eval.evaluation.ratings import key as keys
+from mpc_eval.evaluation.ratings.key import Line, SheetKey, Shown, plain_heading
 from mpc_eval.evaluation.row_lookup import Exchange, clip, exchanges
 from mpc_eval.evaluation.run_stats import Scan
-from mpc_eval.human import key as keys
-from mpc_eval.human.key import Line, SheetKey, Shown, plain_heading
 from mpc_eval.options import Options
 from mpc_eval.support.arrays import Ints
 from mpc_eval.support.errors import InputError, excerpt, printable

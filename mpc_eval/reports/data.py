@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import msgspec
 
-from mpc_eval.human.results import HumanResult
+from mpc_eval.human_result import HumanResult
 from mpc_eval.result import Estimate, Result
 from mpc_eval.support.errors import printable
 

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from mpc_eval import choices
-from mpc_eval.human.results import HumanResult
+from mpc_eval.human_result import HumanResult
 from mpc_eval.metrics.catalogue import catalogue
 from mpc_eval.reports import data, human
 from mpc_eval.reports.latex import latex

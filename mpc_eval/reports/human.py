@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from mpc_eval.human.results import Correlations, HumanResult, Judgements, MeanDifference, Preference
+from mpc_eval.human_result import Correlations, HumanResult, Judgements, MeanDifference, Preference
 from mpc_eval.reports import cells
 from mpc_eval.reports.grid import grid, paragraph
 from mpc_eval.reports.latex import latex_tables

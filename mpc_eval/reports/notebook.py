@@ -2,7 +2,7 @@
 
 from html import escape
 
-from mpc_eval.human.results import HumanResult
+from mpc_eval.human_result import HumanResult
 from mpc_eval.reports.formats import described
 from mpc_eval.reports.human import human_tables
 from mpc_eval.reports.paper import Cell, PaperStyle, PaperTable, paper_tables

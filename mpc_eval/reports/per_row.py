@@ -13,7 +13,7 @@ from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.plan import Plan
 from mpc_eval.evaluation.run_stats import Scan
 from mpc_eval.evaluation.slicing import slice_names
-from mpc_eval.notebooks import RowTable
+from mpc_eval.row_table import RowTable
 from mpc_eval.support.errors import InputError
 from mpc_eval.support.files import PathLike, atomic_write, refuse_overwrite, uncompressed
 from mpc_eval.support.names import unique_names

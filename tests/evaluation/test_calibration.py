@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import mpc_eval
 from benchmarks.experiments.judge_calibration import trial
 from benchmarks.experiments.judge_model import rated_replies
-from mpc_eval.human.inclusion import dialogue_first_chances, dialogue_first_log_odds
+from mpc_eval.evaluation.ratings.inclusion import dialogue_first_chances, dialogue_first_log_odds
 from mpc_eval.stats.partition import Partition
 from tests.helpers.judge import by_length, fresh_cache, records, write  # noqa: F401
 from tests.helpers.mock_server import MockServer

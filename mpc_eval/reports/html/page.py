@@ -14,7 +14,6 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 
-from mpc_eval import __version__
 from mpc_eval.reports import cells
 from mpc_eval.reports.html.conversations import Conversations
 from mpc_eval.reports.html.findings import MAX_FINDINGS, Finding, charted, findings
@@ -27,6 +26,7 @@ from mpc_eval.reports.paper import score_tables
 from mpc_eval.reports.plots import MAX_DRAWN, difference_panels, labels, share_text, short, system_labels
 from mpc_eval.result import WHOLE, Result
 from mpc_eval.support.names import counted
+from mpc_eval.version import __version__
 
 _MAX_NOTES = 100
 _ROOM_BYTES = 8_000_000  # for the conversations, the differences and the table of scores

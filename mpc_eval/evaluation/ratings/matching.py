@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mpc_eval.data.numbers import own_numbers
+from mpc_eval.evaluation.ratings.key import SheetKey, digest, stored_id
+from mpc_eval.evaluation.ratings.sheets import read_sheets
 from mpc_eval.evaluation.row_lookup import reread
 from mpc_eval.evaluation.run_stats import Scan
-from mpc_eval.human.key import SheetKey, digest, stored_id
-from mpc_eval.human.sheets import read_sheets
 from mpc_eval.support.arrays import Floats, Ints, offsets_of
 from mpc_eval.support.errors import InputError, excerpt, excerpts, printable
 from mpc_eval.support.files import PathLike

@@ -17,7 +17,7 @@ from mpc_eval.data.formats.workbook import headers_of, read_workbook, sheet_tabl
 from mpc_eval.data.mapped import MappedTable
 from mpc_eval.data.sources import shards
 from mpc_eval.data.table import Table
-from mpc_eval.human.key import SheetKey, plain_heading
+from mpc_eval.evaluation.ratings.key import SheetKey, plain_heading
 from mpc_eval.support.arrays import Floats, divide
 from mpc_eval.support.errors import InputError, excerpt, excerpts
 from mpc_eval.support.files import PathLike, open_input

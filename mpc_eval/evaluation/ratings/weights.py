@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mpc_eval.evaluation.evaluation import Evaluation
+from mpc_eval.evaluation.ratings.inclusion import dialogue_first_chances, dialogue_first_log_odds
+from mpc_eval.evaluation.ratings.key import SheetKey, load_key, plain_heading
+from mpc_eval.evaluation.ratings.matching import rated_in_fields, rated_on_sheets
 from mpc_eval.evaluation.run_stats import Scan
-from mpc_eval.human.inclusion import dialogue_first_chances, dialogue_first_log_odds
-from mpc_eval.human.key import SheetKey, load_key, plain_heading
-from mpc_eval.human.ratings import rated_in_fields, rated_on_sheets
 from mpc_eval.support.arrays import Floats, Ints, offsets_of
 from mpc_eval.support.errors import InputError, unknown
 

@@ -1,7 +1,6 @@
-"""How results behave in a notebook: they show as tables, and turn into data frames."""
+"""A table of per-row scores, which a notebook shows as HTML."""
 
 from html import escape
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from mpc_eval.support.errors import InputError
@@ -33,22 +32,3 @@ class RowTable(list[dict[str, Any]]):
         header = line(self[0] if self else (), "th")
         body = "".join(line(row.values(), "td") for row in self[:_SHOWN_ROWS])
         return f"<table>{header}{body}</table><p>{len(self):,} rows</p>"
-
-
-class Shown:
-    """A result's ways of showing itself. ``reports`` stands above the results, so it is imported on use."""
-
-    __slots__ = ()
-
-    def to_pandas(self) -> "pandas.DataFrame":
-        """The table that ``--format csv`` writes."""
-        return RowTable(import_module("mpc_eval.reports.formats").flat_rows(self)).to_pandas()
-
-    def __str__(self) -> str:
-        return str(import_module("mpc_eval.reports.formats").render(self))
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
-
-    def _repr_html_(self) -> str:
-        return str(import_module("mpc_eval.reports.notebook").notebook_html(self))

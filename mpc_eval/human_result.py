@@ -5,7 +5,6 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from mpc_eval.notebooks import Shown
 from mpc_eval.result import Estimate
 
 FORMAT_VERSION = 1
@@ -50,7 +49,7 @@ class Correlation(Struct):
     """The metric's."""
 
 
-class HumanResult(Shown, Struct):
+class HumanResult(Struct):
     """What the results of a human evaluation share."""
 
     format_version: int

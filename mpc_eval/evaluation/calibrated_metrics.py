@@ -1,0 +1,63 @@
+"""The metrics that ``--calibrate`` adds."""
+
+from dataclasses import replace
+from math import inf
+
+from mpc_eval.metrics.base import Metric
+from mpc_eval.metrics.formula import Formula
+from mpc_eval.stats import ppi
+from mpc_eval.support.errors import InputError
+
+CALIBRATED = Formula(
+    ppi.estimate,
+    -inf,
+    inf,
+    evidence=ppi.RATED_COLUMN,
+    evidence_sets_freedom=True,
+    explain=lambda _: "no row is rated",
+)
+
+
+def calibrated_metrics(metric: Metric) -> list[Metric]:
+    """Those that calibrating ``metric`` adds to the plan."""
+    if metric.pooled:
+        raise InputError(
+            f"{metric.name} describes a set of replies; calibrate a metric that scores each reply"
+        )
+    calibrated = Metric(
+        f"{metric.name}_calibrated",
+        f"{metric.title} calibrated",
+        f"People's mean rating of all rows, estimated from their ratings of some and from {metric.name}.",
+        f"{metric.needs}, and people's ratings of some rows",
+        formula=CALIBRATED,
+        pooled=True,
+        reads_reply=False,
+        sparse=metric.sparse,
+        named_only=True,
+    )
+    companions = {
+        "bias": ("Its mean less the people's.", replace(CALIBRATED, score=ppi.bias)),
+        "agreement": (
+            "Pearson's r with people's ratings.",
+            replace(
+                CALIBRATED, score=ppi.agreement, lowest=-1, highest=1, explain=lambda _: "nothing varies"
+            ),
+        ),
+        "worth": (
+            "How many ratings alone would be as precise.",
+            replace(CALIBRATED, score=ppi.worth, lowest=0),
+        ),
+    }
+    return [calibrated] + [
+        replace(
+            calibrated,
+            name=f"{metric.name}_{ending}",
+            title=f"{metric.title} {ending}",
+            definition=definition,
+            formula=own_formula,
+            neutral=True,
+            tested=False,
+            gated=False,
+        )
+        for ending, (definition, own_formula) in companions.items()
+    ]
