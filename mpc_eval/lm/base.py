@@ -6,10 +6,17 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import msgspec
 
+from mpc_eval.data.cleaning.reasoning import split_reasoning
 from mpc_eval.support.errors import InputError
 
 Messages = Sequence[Mapping[str, str]]
+Tokens = list[int]
 Precision = Literal["fp32", "bf16"]
+
+NO_ANSWER_AFTER_REASONING = (
+    "the model stopped before it gave an answer, probably because its reasoning used all the tokens. "
+    "Raise the token limit, or turn off reasoning"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,8 +50,8 @@ class Prompt:
     """Names the prompt in error messages, and is its ``custom_id`` in a batch file."""
     arguments: tuple[Any, ...] = ()
     """What a Python function is called with, instead of the messages."""
-    prefill: str = ""
-    """A local model starts its answer with these words. Other back ends ignore them."""
+    prefill: str | None = None
+    """A local model starts its answer with these words, in a new paragraph if it has no chat template."""
     reference: str | None = None
     """A local model also scores this answer, without reading the prompt twice: see ``Completion.likelihood``."""
 
@@ -58,8 +65,8 @@ class GenerationConfig:
     seed: int | None = None
     top_logprobs: int = 0
     """How many of the most probable tokens to return for each generated token."""
-    single_line: bool = True
-    """Whether a local model without a chat template stops at the end of its first line."""
+    single_line: bool = False
+    """Whether a local model stops at the end of the first line of its answer."""
     allow_empty: bool = False
     """Whether an empty response of a server means silence. Otherwise it may be an outage, and is retried."""
 
@@ -106,6 +113,13 @@ class Completion(msgspec.Struct, omit_defaults=True):
     """Generation settings that the server refused, such as ``temperature``. Its own defaults applied."""
     likelihood: Likelihood | None = None
     """The likelihood of the prompt's ``reference``, from a local model."""
+
+    def checked(self) -> "Completion":
+        """This completion, with an ``error`` if the model stopped before it began its answer."""
+        split = split_reasoning(self.text)
+        if self.error is None and (not split.finished or (self.truncated and not split.answer.strip())):
+            self.error = NO_ANSWER_AFTER_REASONING
+        return self
 
 
 OnCompletion = Callable[[int, Completion], None]

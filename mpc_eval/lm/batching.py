@@ -1,5 +1,6 @@
 """How models are put to work: once for each input, in batches of like length, and shared among processes."""
 
+import math
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -18,7 +19,6 @@ Value = TypeVar("Value")
 # Raise this when a change alters what a model is asked, so that answers cached before are not used.
 _RECIPES_VERSION = 2
 _TOKENS_ON_CPU, _TOKENS_ON_GPU = 1024, 16_384
-_MOST_PADDING = 0.04
 
 
 class RowScore(NamedTuple):
@@ -123,15 +123,27 @@ class Model:
         return Cache(kind, _RECIPES_VERSION, self.files.revision, *question)
 
 
-def by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
-    """Batches of indices, longest first, of at most ``budget`` tokens with their padding."""
+def token_budget(device: "torch.device") -> int:
+    """The number of tokens in a batch that uses the device well."""
+    return _TOKENS_ON_CPU if device.type == "cpu" else _TOKENS_ON_GPU
+
+
+def by_length(
+    lengths: Sequence[int], max_tokens: int, max_size: float = math.inf, max_padding: float = 0.04
+) -> Iterator[list[int]]:
+    """Batches of indices, longest first.
+
+    A batch has at most ``max_size`` items and ``max_tokens`` tokens, including its padding. The padding is at most
+    the share ``max_padding`` of ``max_tokens``.
+    """
     batch: list[int] = []
     padding = 0
     for index in sorted(range(len(lengths)), key=lambda i: -lengths[i]):
         if batch:
             width = lengths[batch[0]]
             padding += width - lengths[index]
-            if width * (len(batch) + 1) > budget or padding > _MOST_PADDING * budget:
+            full = len(batch) >= max_size or width * (len(batch) + 1) > max_tokens
+            if full or padding > max_padding * max_tokens:
                 yield batch
                 batch, padding = [], 0
         batch.append(index)

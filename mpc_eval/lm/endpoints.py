@@ -30,9 +30,14 @@ def base_url(url: str) -> str:
     # The address is not quoted in these messages, since it may hold a password.
     if not usable or not url.strip().isprintable():
         raise InputError(f"the server's address must start with http:// or https:// and a host: {advice}")
+    if "api-version=" in parts.query:
+        raise InputError(
+            "for Azure, give the address https://RESOURCE.openai.azure.com/openai/v1, which needs no api-version, "
+            "and use the name of the deployment as the model"
+        )
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise InputError(
-            f"the server's address may hold no password and no query: {advice}, and keep the key in an "
+            f"the server's address must not contain a password or a query: {advice}, and keep the key in an "
             "environment variable"
         )
     path = parts.path.rstrip("/").removesuffix("/completions").removesuffix("/chat")
@@ -52,8 +57,8 @@ def endpoint(url: str, key_variable: str | None = None) -> Endpoint:
     variable = key_variable or _OPENAI_VARIABLE
     if variable.upper() == _OPENAI_VARIABLE and not is_openai:
         raise InputError(
-            f"{_OPENAI_VARIABLE} goes only to https://{_OPENAI_HOST}. Put the key for {url} in a variable of "
-            "another name, and name that"
+            f"{_OPENAI_VARIABLE} is only sent to https://{_OPENAI_HOST}. Put the key for {url} in a variable with "
+            "a different name, and give that name"
         )
     key = os.environ.get(variable, "").strip()
     if not key:

@@ -63,7 +63,7 @@ class TokenEncoder(Model):
 
     @cached_property
     def layer(self) -> int:
-        config = loading.read_config(self.files)
+        config = self.files.config()
         depth = config.get("num_hidden_layers") or config.get("n_layers")
         if not isinstance(depth, int) or config.get("is_encoder_decoder"):
             raise InputError(f"bertscore needs an encoder such as BERT, and {self.files.name} is none")
