@@ -48,6 +48,12 @@ def declared(*groups: Any) -> dict[str, Field[Any]]:
     return {each.name: each for group in groups for each in fields(group)}
 
 
+def flag_names(declaration: Field[Any]) -> tuple[str, ...]:
+    """The option's spellings on the command line. The last is the long one."""
+    flag: Flag = declaration.metadata[Flag]
+    return flag.names or (f"--{declaration.name.replace('_', '-')}",)
+
+
 def default_of(declaration: Field[Any]) -> Any:
     return cast(Callable[[], Any], declaration.default_factory)()
 

@@ -145,6 +145,20 @@ class Check(Struct, omit_defaults=True):
     """For a pass, the largest drop that the test set does not rule out."""
 
 
+class InputFile(Struct):
+    name: str
+    sha256: str | None
+    """None for standard input or a pipe."""
+
+
+class Provenance(Struct):
+    """How a result was made."""
+
+    command: str
+    """The equivalent command line. Data that was passed in memory appears as ``<name>``."""
+    inputs: list[InputFile]
+
+
 class Result(Struct, omit_defaults=True, dict=True):
     """The scores, tests and checks of one command."""
 
@@ -159,6 +173,7 @@ class Result(Struct, omit_defaults=True, dict=True):
     """Empty in what releases before 0.3 saved."""
     hint: str | None = None
     """What else the user might ask for; it closes the default table."""
+    provenance: Provenance | None = None
 
     @property
     def per_row(self) -> RowTable:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from mpc_eval.api.provenance import recorded
 from mpc_eval.api.public import public
 from mpc_eval.api.results import Result
 from mpc_eval.evaluation.collect import scan_sources
@@ -14,17 +15,34 @@ from mpc_eval.support.errors import InputError
 
 @public(COMPARE_OPTIONS)
 def compare(*sources: Any, **options: Any) -> Result:
-    """Test each system against the first, or with ``all_pairs`` against every earlier one.
+    """Test whether each system differs significantly from the first.
 
-    ``tests`` names any of ``ttest``, ``bootstrap`` and ``permutation``. All are paired and two-sided, and
-    corrected by Holm's method. Rows that do not pair raise ``InputError``, unless ``common_rows`` is set.
-    With ``runs``, ``{name: [paths]}`` gives each system's seeds. Sources are as for ``score``.
+    All tests are paired and two-sided, and their p-values are corrected by Holm's method.
+
+    Args:
+        *sources: Two or more systems, in any form that ``score`` takes. With ``runs=True``, ``{name: [paths]}``
+            gives the runs of each system.
+        **options: The options of ``mpc-eval compare``, as keywords. ``tests`` names any of ``ttest``,
+            ``bootstrap`` and ``permutation``.
+
+    Returns:
+        The scores, with the tests in ``result.comparisons``.
+
+    Raises:
+        InputError: The input is wrong, or the rows cannot be paired and ``common_rows`` is not set.
+
+    Example:
+        >>> result = mpc_eval.compare("examples/baseline.jsonl", "examples/planner.jsonl", metrics="bleu1")
+        >>> result.comparisons[0].verdict
+        'better'
     """
     chosen, testing = split_keywords(options)
-    scanned = scan_sources(Plan.of(sources, chosen))
+    plan = Plan.of(sources, chosen)
+    scanned = scan_sources(plan)
     if len(scanned.systems()) < 2:
         raise InputError(
             f"{scanned.scans[0].label} holds one system, and a comparison needs two; name another file"
         )
     check_tests(scanned, testing)
-    return Result.of(compared(complete(scanned, paired=True, common_rows=testing.common_rows), testing))
+    result = compared(complete(scanned, paired=True, common_rows=testing.common_rows), testing)
+    return recorded(Result.of(result), "compare", plan.sources, options, references=plan.gold_sources)

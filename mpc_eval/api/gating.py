@@ -1,12 +1,15 @@
 """``gate``."""
 
 import inspect
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from mpc_eval.api.provenance import recorded
 from mpc_eval.api.public import check_keyword, public
 from mpc_eval.api.results import Result
+from mpc_eval.data.sources import Source, as_sources
 from mpc_eval.evaluation.collect import scan_sources
 from mpc_eval.evaluation.metric_selection import Selection
 from mpc_eval.evaluation.pipeline import complete
@@ -25,12 +28,25 @@ from mpc_eval.support.files import PathLike
 
 @public(GATE_OPTIONS)
 def gate(source: Any, baseline: Any = None, *, config: PathLike | None = None, **options: Any) -> Result:
-    """Check one system against fixed limits and against a baseline; see ``result.passed`` and ``.checks``.
+    """Check one system against a baseline and against fixed limits.
 
-    ``baseline`` is predictions, a list of several runs of them, or a saved result. Against predictions the gate
-    fails when a metric is significantly worse, or replies turn empty, leak or collapse; all tests together fail
-    an equally good system with a chance of at most ``alpha``. ``min``, ``max``, ``max_drop`` and ``within`` map
-    metrics to limits, which for the last two may be ``"5%"``. ``config`` is a TOML file of any of these keywords.
+    Against a baseline of predictions, the gate fails if a metric is significantly worse, or if the replies become
+    empty, leak reasoning or collapse to a few texts. An equally good system fails with a probability of at most
+    ``alpha``.
+
+    Args:
+        source: The new system, in any form that ``score`` takes.
+        baseline: Earlier predictions, a list of several runs of them, or a saved result.
+        config: A TOML file with any of these keywords.
+        **options: The options of ``mpc-eval gate``, as keywords. ``min``, ``max``, ``max_drop`` and ``within``
+            map metrics to limits. The last two also take percentages, such as ``"5%"``.
+
+    Returns:
+        A result that is false if a check failed. ``result.checks`` lists the checks.
+
+    Example:
+        >>> mpc_eval.gate("examples/planner.jsonl", "examples/baseline.jsonl", min={"bleu1": 10}).passed
+        True
     """
     from_file = _from_config(config) if config else {}
     stored_baseline = from_file.pop("baseline", None)
@@ -61,7 +77,17 @@ def gate(source: Any, baseline: Any = None, *, config: PathLike | None = None, *
         result.systems.insert(0, check_saved(saved, result))
     judge(evaluation, result, rules)
     result.hint = None
-    return Result.of(result)
+    *baselines, new = plan.sources
+    named = {
+        "baseline": baselines or _files(earlier),
+        "config": _files([config]),
+        "references": plan.gold_sources,
+    }
+    return recorded(Result.of(result), "gate", [new], options, **named)
+
+
+def _files(given: list[Any]) -> list[Source]:
+    return as_sources(each for each in given if isinstance(each, str | os.PathLike))
 
 
 def _from_config(config: PathLike) -> dict[str, Any]:

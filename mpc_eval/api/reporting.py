@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from mpc_eval import choices
+from mpc_eval.api.provenance import recorded
 from mpc_eval.api.public import public
 from mpc_eval.api.results import Result
 from mpc_eval.evaluation.plan import Plan
@@ -24,11 +25,23 @@ def report(
     figure_formats: Names = None,
     **options: Any,
 ) -> Result:
-    """Write one HTML file that works offline, and return the result that it shows.
+    """Write a report as one HTML file that works offline.
 
-    ``figures`` names a folder for the plot of differences and the confusion matrices, in ``figure_formats``
-    (by default SVG, PDF and PNG). ``seed`` also draws the sample of conversations. The other arguments are
-    those of ``compare``; one system is enough.
+    Args:
+        *sources: One or more systems, in any form that ``score`` takes.
+        output: The file to write.
+        title: The heading of the page.
+        figures: A folder for the plot of differences and the confusion matrices.
+        figure_formats: Any of ``svg``, ``pdf`` and ``png``. By default all three are written.
+        **options: The options of ``compare``. ``seed`` also selects the sample of conversations.
+
+    Returns:
+        The result that the page shows.
+
+    Example:
+        >>> result = mpc_eval.report("examples/baseline.jsonl", "examples/planner.jsonl", output="report.html")
+        >>> [system.name for system in result.systems]
+        ['baseline', 'planner']
     """
     chosen, testing = split_keywords(options)
     formats = [name.lower() for name in listed(figure_formats)]
@@ -52,4 +65,4 @@ def report(
     for path, content in files.items():
         with atomic_write(path) as stream:
             stream.write(content)
-    return Result.of(found.result)
+    return recorded(Result.of(found.result), "report", plan.sources, options, references=plan.gold_sources)

@@ -45,6 +45,15 @@ class Result(_Printable, result.Result):
     a check failed, so ``assert mpc_eval.gate(...)`` works in a test.
     """
 
+    def __eq__(self, other: object) -> bool:
+        """Results are equal if they report the same, whichever files and commands made them."""
+        if not isinstance(other, result.Result):
+            return NotImplemented
+        return structs.asdict(self) | {"provenance": None} == structs.asdict(other) | {"provenance": None}
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
 
 class Judgements(_Printable, human_result.Judgements):
     """What ``human_score`` returns."""
@@ -65,9 +74,9 @@ def load_result(path: PathLike, encoding: str = "utf-8") -> Result:
         The result, which can be rendered again or used as the baseline of a gate.
 
     Example:
-        ```python
-        result = mpc_eval.load_result("result.json")
-        print(mpc_eval.render(result, "markdown"))
-        ```
+        >>> saved = mpc_eval.render(mpc_eval.score("examples/planner.jsonl"), "json")
+        >>> _ = pathlib.Path("result.json").write_text(saved)
+        >>> mpc_eval.load_result("result.json").systems[0].rows
+        30
     """
     return Result.of(saved_results.load_result(path, encoding))

@@ -3,9 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
+from mpc_eval.api.provenance import recorded
 from mpc_eval.api.public import public
 from mpc_eval.api.results import Result
-from mpc_eval.data.sources import as_sources
+from mpc_eval.data.sources import Source
 from mpc_eval.evaluation.pipeline import evaluate
 from mpc_eval.evaluation.plan import Plan
 from mpc_eval.evaluation.summary import summarise
@@ -24,20 +25,37 @@ def score(
     per_row: bool | PathLike | None = None,
     **options: Any,
 ) -> Result:
-    """Score one or more systems, each with 95% intervals.
+    """Score one or more systems, with a 95% confidence interval for each score.
 
-    A source is a path, a list of records, a list of replies (with ``references=``), a pandas, Arrow or Hugging
-    Face table, or a mapping from names to those. ``profile="all"`` scores under every profile, side by side.
-    ``per_row=True`` keeps each row's scores in ``result.per_row``, and a path writes them to that file.
-    Bad input raises ``InputError``.
+    Args:
+        *sources: The systems. Each is a path, a list of records, a list of replies (with ``references=``), a
+            pandas, Arrow or Hugging Face table, or a mapping from system names to those.
+        predictions: One more source, for calls such as ``score(predictions=..., references=...)``.
+        per_row: True keeps the scores of each row in ``result.per_row``. A path writes them to that file.
+        **options: The options of ``mpc-eval score``, as keywords.
+
+    Returns:
+        The scores of each system.
+
+    Raises:
+        InputError: The input or an option is wrong. The message says how to fix it.
+
+    Example:
+        >>> result = mpc_eval.score(predictions=["At eight."], references=["At nine."], metrics="rouge1")
+        >>> result.scores()
+        {'rouge1': 50.0}
     """
     given = list(sources) if predictions is None else [*sources, predictions]
     chosen = Options(**options)
-    if chosen.profile == "all":
-        if per_row:
-            raise InputError("per-row scores need a single profile")
-        return _under_all_profiles(given, chosen)
-    plan = Plan.of(given, chosen)
+    all_profiles = chosen.profile == "all"
+    if all_profiles and per_row:
+        raise InputError("per-row scores need a single profile")
+    plan = Plan.of(given, replace(chosen, profile="standard") if all_profiles else chosen)
+    result = _under_all_profiles(plan.sources, chosen) if all_profiles else _scores(plan, per_row)
+    return recorded(result, "score", plan.sources, options, references=plan.gold_sources)
+
+
+def _scores(plan: Plan, per_row: bool | PathLike | None) -> Result:
     destination = None if isinstance(per_row, bool) else per_row
     if destination is not None:
         check_destination(plan, destination)
@@ -50,8 +68,7 @@ def score(
     return result
 
 
-def _under_all_profiles(given: list[Any], options: Options) -> Result:
-    sources = as_sources(given)
+def _under_all_profiles(sources: list[Source], options: Options) -> Result:
     results = [summarise(evaluate(Plan.of(sources, replace(options, profile=name)))) for name in PROFILES]
     for profile, result in zip(PROFILES, results, strict=True):
         for system in result.systems:

@@ -15,7 +15,7 @@ import click
 from click.core import ParameterSource
 
 from mpc_eval import choices
-from mpc_eval.options import COMPARE_OPTIONS, Flag, default_of
+from mpc_eval.options import COMPARE_OPTIONS, Flag, default_of, flag_names
 from mpc_eval.support.commands import FILE, F, assignments, together
 
 
@@ -84,7 +84,7 @@ def _flag(option: Field[Any]) -> Callable[[F], F]:
         settings["type"] = FILE
     elif "=" in metavar:
         settings |= {"multiple": True, "callback": _limits if metavar == "METRIC=X" else assignments}
-    return click.option(*flag.names or [f"--{option.name.replace('_', '-')}"], option.name, **settings)
+    return click.option(*flag_names(option), option.name, **settings)
 
 
 def _test_switches() -> Callable[[F], F]:

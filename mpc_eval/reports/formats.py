@@ -25,10 +25,22 @@ def render(
     p_values: bool = False,
     label: str | None = None,
 ) -> str:
-    """A result as ``table``, ``json``, ``csv``, ``markdown`` or ``latex``; a gate's also as ``junit``.
+    """Format a result as text.
 
-    For Markdown and LaTeX, ``intervals`` adds each score's interval, ``p_values`` a table of all tests, and
-    ``label`` a name to refer to the table by.
+    Args:
+        result: What any public function returned, or a loaded result.
+        format: ``table``, ``json``, ``csv``, ``markdown`` or ``latex``. A gate's result also has ``junit``.
+        intervals: In Markdown and LaTeX, add the confidence interval of each score.
+        p_values: In Markdown and LaTeX, add a table of all tests.
+        label: In Markdown and LaTeX, the label of the table.
+
+    Returns:
+        The text that the command would print.
+
+    Example:
+        >>> result = mpc_eval.score("examples/planner.jsonl", metrics="bleu1")
+        >>> mpc_eval.render(result, "markdown").splitlines()[0]
+        '| System | BLEU-1 |'
     """
     check_choice(
         "format", format, [*choices.FORMATS, "junit"] if isinstance(result, Result) else choices.FORMATS

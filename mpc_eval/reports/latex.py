@@ -53,12 +53,13 @@ def latex(result: Result, style: PaperStyle) -> str:
 
 
 def latex_tables(tables: Iterable[PaperTable], signature: str, style: PaperStyle) -> str:
-    floats = "\n".join(_float(table, signature, style.label_of(index)) for index, table in enumerate(tables))
+    floats = "\n".join(_float(table, style.label_of(index)) for index, table in enumerate(tables))
     definition = f"{_OTHER_CHARACTER}\n" if r"\mpcchar{" in floats else ""
-    return f"% Needs \\usepackage{{booktabs}}\n{definition}{floats}"
+    comment = f"% Signature: {printable(signature)}\n" if signature else ""
+    return f"% Needs \\usepackage{{booktabs}}\n{comment}{definition}{floats}"
 
 
-def _float(table: PaperTable, signature: str, label: str | None) -> str:
+def _float(table: PaperTable, label: str | None) -> str:
     """Figures that would overflow the page go to further tabulars within the same float."""
     rows = [list(map(escape, table.header)), *(list(map(_cell, row)) for row in table.rows)]
     lines = [r"\begin{table*}[t]", r"\centering\footnotesize"]
@@ -67,8 +68,7 @@ def _float(table: PaperTable, signature: str, label: str | None) -> str:
         alignment = "l" * table.names + "r" * len(table.header[columns])
         lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *body]
         lines += [r"\bottomrule", r"\end{tabular}\par\smallskip"]
-    signed = rf" Signature: \texttt{{{escape(signature)}}}" if signature else ""
-    lines.append(rf"\caption{{{escape(table.caption)}{signed}}}")
+    lines.append(rf"\caption{{{escape(table.caption)}}}")
     if label:
         lines.append(rf"\label{{{label}}}")
     return "\n".join([*lines, r"\end{table*}", ""])

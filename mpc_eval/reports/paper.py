@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from mpc_eval.reports import cells
-from mpc_eval.result import WHOLE, Estimate, Result
+from mpc_eval.result import UNDECIDED, WHOLE, Estimate, Result
 from mpc_eval.support.errors import InputError, excerpt
 
 BETTER, WORSE, DIFFERS = "*", "†", "‡"
@@ -148,7 +148,7 @@ def _test_table(result: Result) -> PaperTable:
         "System": [each.system for each in tested],
         "Metric": [result.about(each.metric).title for each in tested],
         "Test": [each.test for each in tested],
-        "Verdict": [each.verdict for each in tested],
+        "Verdict": [each.verdict.replace(UNDECIDED, "not significant") for each in tested],
     }
     for column in ("Slice", "Baseline", "Test"):
         if len(set(words[column])) == 1:
@@ -161,7 +161,7 @@ def _test_table(result: Result) -> PaperTable:
     baseline = "its baseline" if "Baseline" in words else tested[0].baseline
     caption = (
         f"Each system minus {baseline}, with the 95% interval, by the {cells.tests_in_words(result)}, two-sided. "
-        f"A verdict needs p < {result.alpha:g} after Holm's correction."
+        f"Significant means p < {result.alpha:g} after Holm's correction."
     )
     return PaperTable.of_text([*words, "Difference", "p", "Holm p"], rows, caption, len(words))
 

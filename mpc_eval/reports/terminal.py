@@ -98,11 +98,15 @@ def _acts(name: str, confusion: Confusion, width: int) -> Iterator[str]:
         + ([str(count or ".") for count in confusion.counts[index]] if small else [f"{scores.rows:,}"])
         for index, (label, scores) in enumerate(confusion.per_label.items())
     ]
-    layout = "rows are gold, numbered columns predicted" if small else "the matrix is in --format json"
+    layout = (
+        "rows are gold acts, numbered columns are predicted acts"
+        if small
+        else "the matrix is in --format json"
+    )
     yield from [*paragraph(f"Acts of {name} ({layout})", width), ""]
     yield from grid(["act", "P", "R", "F1", *(header if small else ["rows"])], rows, width)[:-1]
     floor = confusion.majority
-    text = f"Always {floor.label} would score: accuracy {floor.accuracy:.2f}, macro-F1 {floor.macro_f1:.2f}"
+    text = f"Majority baseline ({floor.label}): accuracy {floor.accuracy:.2f}, macro-F1 {floor.macro_f1:.2f}"
     yield from [*paragraph(text, width), ""]
 
 
@@ -112,8 +116,8 @@ def _verdict(comparison: Comparison) -> str:
     if comparison.p is None:
         return "untested" if comparison.difference is not None else comparison.verdict
     if not (size := comparison.detectable):
-        return "undecided"
-    return f"undecided ({size:.2f})" if size >= 0.01 else f"undecided ({size:.1g})"
+        return "not significant"
+    return f"not significant ({size:{'.2f' if size >= 0.01 else '.1g'}})"
 
 
 def _comparisons(result: Result, width: int) -> Iterator[str]:
@@ -125,9 +129,9 @@ def _comparisons(result: Result, width: int) -> Iterator[str]:
         yield from paragraph(f"{system} minus {baseline}{where}: {cells.TEST_TITLES.get(test, test)}", width)
         yield from ["", *_test_table(result, table, width), ""]
     runs = " and allow for the variance between runs" if cells.runs_sentence(result) else ""
-    text = f"Tests pair {result.systems[0].unit}s{runs}, and a verdict needs Holm p < {result.alpha:g}."
+    text = f"Tests are paired by {result.systems[0].unit}{runs}. Significant means Holm p < {result.alpha:g}."
     if any(comparison.detectable for comparison in result.comparisons):
-        text += " In brackets: the smallest difference that this test set would detect four times in five."
+        text += " In brackets: the smallest difference that is detectable with 80% power."
     yield from paragraph(text, width)
 
 

@@ -27,9 +27,19 @@ _RELEASES = "https://github.com/RaRe-Technologies/gensim-data/releases/download"
 
 
 def load_vectors(spec: PathLike) -> WordVectors:
-    """Load a vectors file, a gensim-data name (``glove`` is GloVe 6B, 300-d) or ``hf:MODEL``.
+    """Load word vectors for the embedding metrics.
 
-    Names are downloaded on first use. A file is converted once to a memory-mapped cache.
+    Args:
+        spec: A file of vectors, a gensim-data name (``glove`` is GloVe 6B with 300 dimensions) or ``hf:MODEL``.
+            A name is downloaded on first use. A file is converted once to a memory-mapped cache.
+
+    Returns:
+        An object with ``dimensions`` and ``lookup(words)``, which the option ``vectors=`` accepts.
+
+    Example:
+        >>> _ = pathlib.Path("vectors.txt").write_text("tea 1.0 0.0\\ncake 0.5 0.5\\n")
+        >>> mpc_eval.load_vectors("vectors.txt").dimensions
+        2
     """
     name = os.fspath(spec)
     if name.startswith("hf:"):
