@@ -30,7 +30,9 @@ class MappedTable:
     def read(self, field: str, convert: Callable[[Any], T | None], ready: Any = None) -> list[T | None]:
         """Values of the type ``ready`` need no converting, which spares a call per row in clean files."""
         column = self.columns[field]
-        nested = self.table.cells and self._holds_lists(field)
+        # Some tools, such as OpenCompass, print the list of references into one JSON string.
+        printed = self.table.cells or (field == "references" and isinstance(self.table.first(column), str))
+        nested = printed and self._holds_lists(field)
         if ready and not nested and (clean := self.table.typed(column, ready)) is not None:
             return clean
         given = self.table.values(column)

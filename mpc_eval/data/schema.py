@@ -35,6 +35,10 @@ CHATS = ("messages", "conversations")
 """Columns of chat messages, whose last may be the reply."""
 ROWS = "rows"
 """``--field rows=NAME`` names no column, but the JSON key or the sheet that holds the rows."""
+ORDER = "order"
+"""``--field order=NAME`` names the column of a system's file by which a file of references is sorted."""
+SESSION_NAMES = ("dial_id", "scene_id", "episode_id", "chat_id", "session_id")
+"""Names of ``dialogue_id`` that sometimes identify something else, such as one run of a program."""
 
 _PREDICTION = (
     *("predictions", "predict", "predicted", "pred", "preds", "hypothesis", "hyp", "candidate"),
@@ -50,10 +54,19 @@ _TABLE = (
     Field("reference", Owner.TEST_SET, _REFERENCE, nested=True),
     Field("references", Owner.TEST_SET, nested=True),
     Field("id", Owner.EITHER, ("example_id", "sample_id", "custom_id")),
-    Field("dialogue_id", Owner.TEST_SET, ("dialog_id", "conversation_id", "conv_id", "thread_id")),
+    Field(
+        "dialogue_id",
+        Owner.TEST_SET,
+        ("dialog_id", "conversation_id", "conv_id", "thread_id", *SESSION_NAMES),
+    ),
     Field("system", Owner.SYSTEM, ("model", "system_name", "model_name")),
     Field("run", Owner.SYSTEM),
-    Field("context", Owner.TEST_SET, ("history", "dialogue_history", "prompt", *CHATS), nested=True),
+    Field(
+        "context",
+        Owner.TEST_SET,
+        ("history", "dialogue_history", "prompt", *CHATS, "instruction"),
+        nested=True,
+    ),
     Field("turns", Owner.SYSTEM, ("conversation",), nested=True),
     Field("reply_to", Owner.TEST_SET),
     Field("speaker", Owner.TEST_SET),

@@ -4,7 +4,7 @@ from functools import partial
 
 from mpc_eval.data import chats
 from mpc_eval.data.adapters.base import Shape, View
-from mpc_eval.data.columns.reply_columns import rival_reply, two_replies
+from mpc_eval.data.columns.inference import rival_reply, two_replies
 from mpc_eval.data.formats.wanted import Wanted
 from mpc_eval.data.schema import CHATS, names_side
 from mpc_eval.data.table import Table

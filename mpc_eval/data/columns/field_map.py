@@ -6,8 +6,7 @@ from functools import partial
 from typing import Any
 
 from mpc_eval.data import values
-from mpc_eval.data.columns.inference import Fitness, is_numeric
-from mpc_eval.data.columns.reply_columns import rival_reply, two_replies
+from mpc_eval.data.columns.inference import Fitness, is_numeric, rival_reply, two_replies
 from mpc_eval.data.mapped import MappedTable
 from mpc_eval.data.schema import (
     CHATS,
@@ -15,6 +14,7 @@ from mpc_eval.data.schema import (
     FIELDS,
     LOOSE_NAMES,
     NUMBERED_REFERENCE,
+    ORDER,
     ROWS,
     holds_references,
     may_name_a_reply,
@@ -24,6 +24,8 @@ from mpc_eval.data.schema import (
 from mpc_eval.data.table import Table
 from mpc_eval.support.errors import InputError, excerpt, unknown
 from mpc_eval.support.names import plain_name
+
+_FIRST_ALIAS_WINS = ("context", "dialogue_id")
 
 
 def find_column(table: Table, wanted: str) -> str | None:
@@ -36,9 +38,9 @@ def find_column(table: Table, wanted: str) -> str | None:
 def requested_fields(options: Mapping[str, str]) -> dict[str, str]:
     """The ``--field`` options that name columns."""
     for name in options:
-        if name not in FIELDS and name != ROWS:
-            raise unknown("field", name, [*FIELDS, ROWS])
-    return {field: column for field, column in options.items() if field != ROWS}
+        if name not in (*FIELDS, ROWS, ORDER):
+            raise unknown("field", name, [*FIELDS, ROWS, ORDER])
+    return {field: column for field, column in options.items() if field in FIELDS}
 
 
 class FieldMap:
@@ -82,10 +84,19 @@ class FieldMap:
                 table = table.adding({" or ".join(used): partial(_merged, table, used)})
             if used:
                 self.columns[field] = " or ".join(used)
+        table = self._with_alpaca_input(table)
         for field in self.requested.keys() & self._fixed.keys() - self.found:
             if find_column(table, self.requested[field]) and table.first(self._fixed[field]) is not None:
                 self.found.add(field)
         return MappedTable(table, dict(self.columns))
+
+    def _with_alpaca_input(self, table: Table) -> Table:
+        """In Alpaca's format, the context is the column ``instruction`` followed by the column ``input``."""
+        names = [self.columns.get("context", ""), find_column(table, "input") or ""]
+        if "context" in self._fixed or list(map(plain_name, names)) != ["instruction", "input"]:
+            return table
+        self.columns["context"] = view_name(names[0], "context")
+        return table.deriving(self.columns["context"], partial(_texts_of, names))
 
     def _learn(self, new: frozenset[str], table: Table) -> None:
         self.names |= new
@@ -144,7 +155,7 @@ class FieldMap:
                 return _without_lists(field, used or names[:1])
             self._rivalled.add(field)
         best = names[0]
-        if len(names) > 1 and field != "context" and not _outranks(field, best, names[1]):
+        if len(names) > 1 and field not in _FIRST_ALIAS_WINS and not _outranks(field, best, names[1]):
             raise self._ambiguous(field, names)
         if used and used != [best]:
             raise self._ambiguous(field, list(dict.fromkeys([*used, best])))
@@ -167,11 +178,9 @@ class FieldMap:
         others = self.names - {*self._fixed.values()}
         firsts = {name: table.first(name) for name in sorted(filter(may_name_a_reply, others))}
         named = [name for name, first in firsts.items() if isinstance(first, str) and not is_numeric(first)]
-        any_name, weak = plain_name(names[0]) == "answer", names[0]
+        weak = names[0]
         other = (
-            named[0]
-            if named
-            else rival_reply(table, others - {weak}, any_name, lambda rows: rows.parsed(weak))
+            named[0] if named else rival_reply(table, others - {weak}, True, lambda rows: rows.parsed(weak))
         )
         if other:
             raise two_replies(self.label, weak, other)
@@ -221,6 +230,11 @@ def _outranks(field: str, best: str, rival: str) -> bool:
 def _without_lists(field: str, names: list[str]) -> list[str]:
     """The column ``references`` competes with the aliases of ``reference``, but is read as a field of its own."""
     return [name for name in names if field != "reference" or plain_name(name) != "references"]
+
+
+def _texts_of(names: list[str], table: Table) -> list[Any]:
+    rows = zip(*map(table.values, names), strict=True)
+    return [[text for text in row if isinstance(text, str) and text] for row in rows]
 
 
 def _merged(table: Table, names: list[str]) -> list[Any]:

@@ -1,12 +1,24 @@
-"""Columns that have the name of a field and another use: class numbers, system prompts, a count of turns."""
+"""Judging a column by its values, where its name is not enough.
+
+A column may have the name of a field and another use: class numbers, system prompts, a count of turns. A column
+with an unknown name may hold the system's replies, while ``answer`` or ``output`` holds the references.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from mpc_eval.data import values
-from mpc_eval.data.schema import CHATS, FIELDS, LOOSE_NAMES, option
+from mpc_eval.data.schema import (
+    CHATS,
+    FIELDS,
+    LOOSE_NAMES,
+    NUMBERED_REFERENCE,
+    SESSION_NAMES,
+    names_a_field,
+    option,
+)
 from mpc_eval.data.table import Table
 from mpc_eval.data.turns import parse_context
 from mpc_eval.support.errors import InputError, excerpt
@@ -16,6 +28,23 @@ _CLASS_COLUMNS = ("label", "labels", "target", "targets", "gold")
 _ITEM_FIELDS = ("id", "reference", "references", "context")
 _INSTRUCTION = re.compile(r"You |.*\n.|.{120}")
 _SENTENCE = re.compile(r"(\S* ){6}|\S* .*[.!?]$|.*[。！？]")
+
+_SAMPLE = 16
+_WRITTEN = re.compile(
+    r"(result|output|out|response|completion|generation|gen|generate|decoded?|inference)(text)?s?"
+    r"|(chat)?gpt.*|(llama|qwen|claude|gemini|gemma|mistral|deepseek).*"
+)
+_ASKED = re.compile(
+    r"question|query|prompt|instruction|input|problem|context|history|source|src|user|human|^q$"
+    r"|^(dialog|transcript|previous)|^last(turn|message|utterance)"
+)
+_ABOUT = re.compile(
+    r"passage|document|article|evidence|knowledge|title|topic|subject|category|domain|task|scenario|situation"
+    r"|description|persona|name|speaker|author|reason|rationale|explanation|think|thought|note|comment|feedback"
+    r"|error|date|time|path|file|url"
+)
+_BARE = ("text", "utterance", "message", "content", "sentence", "post")
+_PROSE = re.compile(r"[^\W\d]\W? +[^\W\d]|[\u3040-\u9fff]{4}")
 
 
 class Fitness:
@@ -60,6 +89,10 @@ class Fitness:
             return not has_replies and isinstance(table.first(name), list)
         if field == "system" and plain_name(name) in ("system", "model"):
             return self._names_systems(name, table, others)
+        if field == "dialogue_id" and plain_name(name) in map(plain_name, SESSION_NAMES):
+            # A logging session may cover the whole file, or be new in each run of the same conversations.
+            is_constant = table.size > 1 and len(set(map(str, table.values(name)))) == 1
+            return not is_constant and not {"turns", "id"} <= others.keys()
         if field == "run":
             return self._names_runs(name, table, others)
         return True
@@ -150,3 +183,51 @@ def is_numeric(value: Any) -> bool:
     if isinstance(value, str):
         return bool(re.fullmatch(r"\s*-?\d+(\.0*)?\s*", value))
     return isinstance(value, int | float) or (isinstance(value, list) and all(map(is_numeric, value)))
+
+
+def rival_reply(
+    table: Table, names: Iterable[str], any_name: bool, weak_replies: Callable[[Table], Iterable[Any]]
+) -> str | None:
+    """The first of these columns that reads like replies, and is named so or, under ``any_name``, unexplained.
+
+    ``weak_replies`` gives what some rows hold under the weak name.
+    """
+    sample = table.take(range(min(table.size, _SAMPLE)))
+    has_question = any(_ASKED.search(plain_name(name)) for name in table.names)
+    for name in sorted(names, key=lambda name: (not _WRITTEN.fullmatch(plain_name(name)), name)):
+        spelling = plain_name(name)
+        if any(pattern.search(spelling) for pattern in (_ASKED, _ABOUT, NUMBERED_REFERENCE)):
+            continue
+        is_question = spelling in _BARE and not has_question
+        suspect = _WRITTEN.fullmatch(spelling) or (any_name and not is_question)
+        if suspect and not names_a_field(name):
+            values = list(map(_sole, sample.parsed(name)))
+            if _read_like_replies(values) or any(map(_same_answer, values, weak_replies(sample))):
+                return name
+    return None
+
+
+def two_replies(label: str, weak: str, rival: str) -> InputError:
+    return InputError(
+        f"{label}: {excerpt(weak)} and {excerpt(rival)} could each be the prediction; pass "
+        f"{option('prediction', rival)} {option('reference', weak)}, or if there is no gold reply, "
+        f"{option('prediction', weak)}"
+    )
+
+
+def _same_answer(one: Any, other: Any) -> bool:
+    """Short answers look like labels, but a system gets some of them right."""
+    if not isinstance(one, str) or not isinstance(other, str):
+        return False
+    one, other = (text.strip(" .\n").casefold() for text in (one, other))
+    return bool(one and one == other)
+
+
+def _read_like_replies(values: Iterable[Any]) -> bool:
+    """Unlike labels to slice by, they have several words and seldom repeat."""
+    texts = [text for text in values if isinstance(text, str)]
+    return 2 * len(set(texts)) > len(texts) and any(map(_PROSE.search, texts))
+
+
+def _sole(value: Any) -> Any:
+    return value[0] if isinstance(value, list) and len(value) == 1 else value

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mpc_eval.data.formats.text import blank_tables
 from mpc_eval.data.schema import names_a_text
-from mpc_eval.data.table import BLOCK_CHARACTERS, Table, numbered
+from mpc_eval.data.table import BLOCK_CHARACTERS, INDEX, Table, numbered
 from mpc_eval.support.errors import InputError, excerpt
 
 MAX_TITLE_ROWS = 50
@@ -131,11 +131,14 @@ def _table(titles: Cells, rows: list[Cells], numbers: list[int], name: str, noun
     def column(title: str) -> list[str | None]:
         if titles.count(title) > 1:
             raise InputError(f"{name}: the header has {excerpt(title)} more than once; rename one")
-        index = titles.index(title)
+        index = titles.index(title) if title in titles else 0
         return [row[index] or None for row in rows]
 
     if rows:
-        table = Table(len(rows), frozenset(titles) - {""}, column, numbered(name, noun, numbers), cells=True)
+        names = {*titles, titles[0] or INDEX} - {
+            ""
+        }  # pandas saves its index as a first column without a name
+        table = Table(len(rows), frozenset(names), column, numbered(name, noun, numbers), cells=True)
         yield table.remarking({"left out {count} repeats of the header": repeats})
 
 
