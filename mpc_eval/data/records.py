@@ -11,7 +11,7 @@ import numpy as np
 from mpc_eval.data import values
 from mpc_eval.data.acts import ACT_FIELDS, ActTokens
 from mpc_eval.data.cleaning.pipeline import Cleaner, Column, Habits, suspect_rows
-from mpc_eval.data.cleaning.rules import Removal
+from mpc_eval.data.cleaning.removals import Removal
 from mpc_eval.data.columns.field_map import find_column
 from mpc_eval.data.conversation import Turn
 from mpc_eval.data.mapped import MappedTable

@@ -1,9 +1,11 @@
-"""Keeping account of what was done to the texts before they were scored, for the user and for the signature."""
+"""Counting what cleaning did to the texts before they were scored, for the user and for the signature."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from mpc_eval.data.cleaning.rules import KINDS
+from mpc_eval.data.cleaning.pipeline import suspect_rows
+from mpc_eval.data.cleaning.removals import KINDS, TURNS
+from mpc_eval.data.cleaning.rules import TURN_LABEL
 from mpc_eval.data.records import Records
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.plan import Plan
@@ -12,6 +14,9 @@ from mpc_eval.evaluation.run_stats import Scan
 LEAKED = "leaked"
 """The tally of replies that cleaning changed, or under ``--raw`` would have."""
 _SIDES = {"replies": LEAKED, "references": "leaked references"}
+_LITERAL = {"replies": "literal", "references": "literal-references"}
+_STEPS = {**_SIDES, **{step: step for step in (*_LITERAL.values(), "turns")}}
+"""The tally behind each step that a signature may list."""
 
 
 def is_raw(plan: Plan) -> bool:
@@ -21,19 +26,32 @@ def is_raw(plan: Plan) -> bool:
 def removal_tallies(records: Records) -> dict[str, int]:
     tallies: Counter[str] = Counter()
     for side, removed in (("replies", records.removed), ("references", records.removed_from_references)):
-        if removed:
-            tallies[_SIDES[side]] = len(removed)
-            kinds = Counter(kind for row in removed.values() for kind in {removal.kind for removal in row})
-            tallies.update({f"{kind} in {side}": count for kind, count in kinds.items()})
+        if not removed:
+            continue
+        tallies[_SIDES[side]] = len(removed)
+        kinds = Counter([kind for row in removed.values() for kind in {removal.kind for removal in row}])
+        tallies.update({f"{kind} in {side}": count for kind, count in kinds.items()})
+        cleaned = records.predictions if side == "replies" else records.references
+        tallies[_LITERAL[side]] = len(suspect_rows(cleaned))
+        if kinds[TURNS]:
+            tallies["turns"] = sum(
+                bool(TURN_LABEL.match(each.text)) for row in removed.values() for each in row
+            )
     return tallies
 
 
+def leaks_by_kind(runs: Sequence[Scan]) -> dict[str, int]:
+    """The number of replies with each kind of leak that occurs, averaged over the runs."""
+    totals = {kind: sum(scan.tallies[f"{kind} in replies"] for scan in runs) for kind in KINDS}
+    return {kind: round(total / len(runs)) for kind, total in totals.items() if total}
+
+
 def repairs_made(evaluation: Evaluation, scans: Sequence[Scan]) -> list[str]:
-    """Nothing for files that are scored as they stand, so that their signatures stay what they always were."""
+    """The steps for the signature. A file that is scored as written has none."""
     real = [scan for scan in scans if not scan.floor]
     repairs = []
     if not is_raw(evaluation.plan):
-        repairs += [side for side, tally in _SIDES.items() if any(scan.tallies[tally] for scan in real)]
+        repairs += [step for step, tally in _STEPS.items() if any(scan.tallies[tally] for scan in real)]
     if evaluation.shared.spellings.differ:
         repairs.append("spacing")
     if any(scan.origin and scan.origin.reader.act_tokens.kept_as_text for scan in real):
@@ -51,11 +69,11 @@ def repair_notes(evaluation: Evaluation) -> Iterator[str]:
             continue
         if is_raw(evaluation.plan):
             cause = "--raw" if options.raw else f"the {options.profile} profile"
-            yield f"{scan.title}: {cause} scores as words what is not part of {' and '.join(found)}"
+            yield f"{scan.title}: {cause} scores the leaks as words in {' and '.join(found)}"
         else:
             yield f"{scan.title}: cleaned {' and '.join(found)}; --raw scores them as they are"
     if evaluation.shared.spellings.differ:
-        yield "only some of the texts are tokenised (as in do n't), so that is undone in all; --raw leaves it"
+        yield "only some texts are tokenised (as in do n't), so all were detokenised; --raw scores them as they are"
 
 
 def _found(scan: Scan, side: str, total: int) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from mpc_eval.data import values
-from mpc_eval.data.cleaning.rules import Removal
+from mpc_eval.data.cleaning.removals import Removal
 from mpc_eval.data.conversation import Turn
 from mpc_eval.data.reader import RecordReader
 from mpc_eval.data.records import Records

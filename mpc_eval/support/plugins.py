@@ -10,7 +10,10 @@ from mpc_eval.support.files import PathLike
 
 
 def run_plugin(path: PathLike) -> dict[str, Any]:
-    """The names that it defines. Its own faults are bad input, and must not read as a failed gate."""
+    """Run the file and return the names that it defines.
+
+    An exception or an exit in the plugin is an input error, so that it cannot look like the verdict of a gate.
+    """
     if not Path(path).is_file():
         raise InputError(f"{path}: no such plugin file")
     try:

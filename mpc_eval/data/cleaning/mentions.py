@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from mpc_eval.data.cleaning.special_tokens import Marker, Role
+from mpc_eval.data.cleaning.special_tokens import REASONING_TAGS, Marker, Role
 from mpc_eval.data.cleaning.verbatim import Verbatim
 
-_REASONING = (Role.THOUGHT, Role.THOUGHT_END)
 _LOOK_BACK = 40
 _SENTENCE_END = re.compile(r"""(?:[.?!…。？！।؟](?<!\n\d\.)["'”’」*)]*|[^:：\s]\s*\n)\s*\Z""")
 # Scripts without spaces between words (Thai to Myanmar, Khmer, kana, Han) join a mention to its neighbours.
@@ -22,11 +21,13 @@ def emitted(text: str, found: Sequence[Marker]) -> list[Marker]:
     used: list[Marker] = []
     for run in _runs(text, found):
         start, end = run[0].start, run[-1].end
-        if run[-1] is found[-1] and not text[end:].strip() and run[0].role not in _REASONING:
+        if run[-1] is found[-1] and not text[end:].strip() and run[0].role not in REASONING_TAGS:
             used += run  # even after code that was never closed, since no words depend on it
         elif run[0] is found[0] and not text[:start].strip():
             is_subject = (
-                len(found) == 1 and run[0].role in (Role.END, *_REASONING) and _lower_case_follows(text, end)
+                len(found) == 1
+                and run[0].role in (Role.END, *REASONING_TAGS)
+                and _lower_case_follows(text, end)
             )
             used += [] if is_subject else run
         elif _interrupts(text, run):
@@ -58,7 +59,7 @@ def _interrupts(text: str, run: Sequence[Marker]) -> bool:
     if attached and after_sentence:
         return True
     # People write </s> for sarcasm, and [SEP] for an argument.
-    ambiguous = len(run) == 1 and run[0].role not in _REASONING and _TYPED_BY_PEOPLE.match(text, start)
+    ambiguous = len(run) == 1 and run[0].role not in REASONING_TAGS and _TYPED_BY_PEOPLE.match(text, start)
     if _PUNCTUATION_FOLLOWS.match(text, end):
         return False
     if _lower_case_follows(text, end):

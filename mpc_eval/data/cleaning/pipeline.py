@@ -13,7 +13,8 @@ import numpy as np
 
 from mpc_eval.data.cleaning import special_tokens as markers
 from mpc_eval.data.cleaning.prompt_echo import find_echo
-from mpc_eval.data.cleaning.rules import BARE_HEADER, SIGN, SIGN_CHARACTERS, Draft, Habit, strip
+from mpc_eval.data.cleaning.removals import Draft, Habit
+from mpc_eval.data.cleaning.rules import BARE_HEADER, SIGNS, strip
 
 # The share of sampled rows, and their number, from which something is a habit. Among 365,000 lines that people
 # wrote on TV, Reddit and IRC, none reaches a tenth of its share.
@@ -23,19 +24,21 @@ _ENOUGH = {
     Habit.OWN_NAME: (0.01, 1),
     Habit.BARE_HEADERS: (0.0, 1),
     Habit.EDGE_WORDS: (0.3, 1),
-    Habit.END_TOKENS: (0.3, 2),
+    Habit.USER_TURNS: (0.1, 2),
+    Habit.SPACED_END: (0.3, 1),
     Habit.WORD_PIECES: (0.02, 2),
     Habit.BYTE_PIECES: (0.3, 1),
 }
 _ECHOES = {Habit.PLAIN_ECHO, Habit.SHORT_ECHO}
+_SIGNED = {Habit.USER_TURNS, Habit.SPACED_END}  # only in rows that suspect_rows finds
 _SAMPLE_ROWS, _WIDEST_STEP = 200, 20
 _ECHO_PROBES = 12
 _BETWEEN = "\x1e"
 _BARE_HEADER = re.compile(rf"{_BETWEEN}\s*(?:{BARE_HEADER})")
 # At the start of a text, or after white space there. To Python, _BETWEEN is white space too.
 _ACT_TOKEN = rf"(?:(?<={_BETWEEN})|(?<=\s\s))<[^<>\n]{{1,80}}>"
-_SIGN = re.compile(f"{_ACT_TOKEN}|{SIGN}|<s>|(?P<candidate>(?x:{markers.CANDIDATE.pattern}))")
-_FIRST_CHARACTERS = "".join(dict.fromkeys(markers.FIRST_CHARACTERS + SIGN_CHARACTERS))
+_TOKEN = re.compile(f"{_ACT_TOKEN}|<s>|(?P<candidate>(?x:{markers.CANDIDATE.pattern}))")
+_SIGNS = {first: re.compile(f"{re.escape(first)}(?:{rest})") for first, rest in SIGNS.items()}
 
 
 def sampled_rows(size: int) -> range:
@@ -73,7 +76,7 @@ class Habits:
         """The texts that change, by position. ``suspects`` is what ``suspect_rows`` found."""
         if not self._settled:
             self._learn(column, suspects)
-        rows = range(len(column.texts)) if self.known - {Habit.END_TOKENS} else suspects
+        rows = range(len(column.texts)) if self.known - _SIGNED else suspects
         return dict(_stripped(column, rows, self.known, bool(self.known & _ECHOES), self._of_references))
 
     def learnt_too_late(self) -> bool:
@@ -132,11 +135,14 @@ def _stripped(
 def suspect_rows(texts: Sequence[str]) -> list[int]:
     """Those that may have an act token, a marker, a wrapper or a subword mark. One character is found fastest."""
     joined, places = _BETWEEN.join(["", *texts, ""]), []
-    for character in _FIRST_CHARACTERS:
+    for first, sign in _SIGNS.items():
+        if first in joined:
+            places += [found.start() for found in sign.finditer(joined)]
+    for character in markers.FIRST_CHARACTERS:
         place = joined.find(character)
         while place >= 0:
-            sign = _SIGN.match(joined, place)
-            if sign and (not sign["candidate"] or markers.role_of(sign[0])):
+            token = _TOKEN.match(joined, place)
+            if token and (not token["candidate"] or markers.role_of(token[0])):
                 places.append(place)
                 place = joined.find(_BETWEEN, place)  # the row needs no second reason
             place = joined.find(character, place + 1)

@@ -5,11 +5,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mpc_eval.data.cleaning.special_tokens import CANDIDATE, role_of, without_markers
+from mpc_eval.data.cleaning.verbatim import Verbatim
 
 _LONGEST_LABEL = 200  # what may stand between two turns: a speaker's name, a chat template's tokens
 _FEWEST_BYTES, _MANY_BYTES = 15, 100
 _PIECE = re.compile(rf"{CANDIDATE.pattern} | [A-Za-z]+ | \S", re.VERBOSE)
-_LABEL = re.compile(r"\s*(?:[^\n:]{1,40}:|user|system)?\s*")
+_ROLE = "user|system|assistant|model"
+_OPENING = re.compile(rf"\s*(?:{_ROLE})?\s*")
+_NAME = re.compile(r"\s*(?:[*\[]*[^\s:]{1,40}(?: [A-Z0-9]\w*)?:\**|<[^\s<>]+>|\[[^\]\n]+\]:?)\s*")
+_BETWEEN_TURNS = re.compile(rf"(?s)\s*(?:{_ROLE}|.*[:：>\]]\**|[|/])?\s*")
+_NEXT_SPEAKER = re.compile(r"\s*\n[^\n:：]{1,40}[:：]")
 _CUE = re.compile(
     r"(?i)(?:\s*### Input:)?[\s#*]*(?:assistant|ai|(?:chat)?(?:bot|gpt)|model|response|reply|answer|output)\**[:：]\**"
 )
@@ -53,21 +58,25 @@ def end_of_cue(prompt: str, rest: str) -> int:
 
 
 def _end_of_turns(reply: str, turns: Sequence[str]) -> int | None:
-    """An instruction may precede several turns, or one between a label and a cue. Otherwise that is a quotation."""
-    start = reply.find(turns[0])
-    if start < 0:
+    """An echo starts at the start, and has only labels between its turns. Anything else is a quotation.
+
+    An instruction may precede it if the whole has the form of a prompt: a label before it, and a cue after it.
+    """
+    first = reply.find(turns[0])
+    if first < 0:
         return None
-    end = start + len(turns[0])
-    if len(turns) == 1:
-        before = without_markers(reply[:start])
-        framed = before.rstrip().rstrip("*").endswith((":", "：")) and end_of_cue(before, reply[end:])
-        return end if framed or _LABEL.fullmatch(before[:_LONGEST_LABEL]) else None
+    end = first + len(turns[0])
     for turn in turns[1:]:
         start = reply.find(turn, end, end + _LONGEST_LABEL + len(turn))
-        if start < 0:
+        if start < 0 or not _BETWEEN_TURNS.fullmatch(without_markers(reply[end:start])):
             return None
         end = start + len(turn)
-    return end
+    before, several = without_markers(reply[:first]), len(turns) > 1
+    if len(before) < _LONGEST_LABEL and (_OPENING.fullmatch(before) or (several and _NAME.fullmatch(before))):
+        return end
+    labelled = before.rstrip().rstrip("*").endswith((":", "：")) and first - 1 not in Verbatim(reply)
+    cued = end_of_cue(before, reply[end:]) or (several and _NEXT_SPEAKER.match(reply, end))
+    return end if labelled and cued else None
 
 
 def _end_of_respaced(reply: str, turns: Sequence[str]) -> int | None:

@@ -18,6 +18,7 @@ _UNTAGGED = re.compile(
     re.VERBOSE,
 )
 _QUOTED_TAG = {"``", '""', "''", "“”", "‘’"}
+_WORDS_FOLLOW = re.compile(r"\s*+[^\s<]")
 _MESSAGE = "<|message|>"
 
 
@@ -65,30 +66,35 @@ def split_reasoning(text: str, *, opened: bool = False) -> Split:
 def _end_of_reasoning(text: str, opened: bool) -> int | None:
     """0 if there is no reasoning, and None if it is unfinished."""
     found = list(markers(text))
-    used = emitted(text, found)
-    certain = set(used)
+    certain = set(emitted(text, found))
     closings = [marker for marker in reversed(found) if _closes(text, marker)]
     if opened:
         return _next_closing(closings, 0, certain)
     end, position, spoken = 0, 0, False
-    for index, marker in enumerate(used):
+    for index, marker in enumerate(found):
         if marker.start < end:
             continue
         spoken = spoken or bool(text[max(position, end) : marker.start].strip())
         position = marker.end
-        if marker.role is Role.THOUGHT and not spoken:
+        if marker.role is Role.THOUGHT and not spoken and (end or marker in certain):
             closed = _next_closing(closings, marker.end, certain)
             if closed is None:
                 return None
             end = closed
-        elif marker.role is Role.THOUGHT_END and not end:
-            mentioned = any(each.role is Role.THOUGHT for each in found[: found.index(marker)])
-            if mentioned:  # a pair of tags inside the answer
-                break
-            end, spoken = marker.end, False
-        elif spoken and (end or not _only_ends_a_message(used[index : index + 3])):
+        elif marker.role is Role.THOUGHT and _is_paired(found[index : index + 2], certain):
+            break
+        elif marker not in certain:
+            continue
+        elif marker.role is Role.THOUGHT_END and (not end or _WORDS_FOLLOW.match(text, marker.end)):
+            end, spoken = marker.end, False  # the opening tag was in the prompt
+        elif spoken and not _only_ends_a_message(found[index : index + 3]):
             break
     return end
+
+
+def _is_paired(found: Sequence[Marker], certain: set[Marker]) -> bool:
+    """Whether an opening tag inside the answer accounts for the closing tag that follows it."""
+    return found[-1].role is Role.THOUGHT_END and found[-1] in certain
 
 
 def _closes(text: str, marker: Marker) -> bool:

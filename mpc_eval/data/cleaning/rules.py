@@ -1,43 +1,27 @@
-"""Taking out of one text what a user of the model would never see."""
+"""Removing what surrounds one reply. Each rule works from an edge of the text towards the reply."""
 
 import re
 from collections.abc import Collection, Sequence
-from enum import StrEnum
 from itertools import accumulate
-from typing import NamedTuple
 
+from mpc_eval.data.cleaning.mentions import emitted
 from mpc_eval.data.cleaning.prompt_echo import end_of_cue, find_echo
-from mpc_eval.data.cleaning.special_tokens import Marker, Role, markers, without_markers
+from mpc_eval.data.cleaning.reasoning import split_reasoning
+from mpc_eval.data.cleaning.removals import (
+    PROMPT,
+    REASONING,
+    SPEAKER,
+    SPECIAL,
+    SUBWORDS,
+    TURNS,
+    WRAPPER,
+    Draft,
+    Habit,
+    Removal,
+)
+from mpc_eval.data.cleaning.special_tokens import REASONING_TAGS, Marker, Role, has_words, markers
+from mpc_eval.data.cleaning.verbatim import Verbatim
 from mpc_eval.support.names import plain_label
-
-PROMPT, REASONING, SPECIAL = "the prompt", "reasoning", "special tokens"
-WRAPPER, SUBWORDS, SPEAKER = "answer tags", "subword marks", "the speaker's name"
-KINDS = (PROMPT, REASONING, WRAPPER, SPECIAL, SUBWORDS, SPEAKER)
-
-
-class Habit(StrEnum):
-    """Something that a person may write now and then, and so is taken out only if a system keeps doing it."""
-
-    PLAIN_ECHO = "a reply that starts with the whole prompt, which is a sentence or more"
-    SHORT_ECHO = "the same with any prompt, as in 'Hey. Off to work?'"
-    OWN_NAME = "a reply that starts with its own speaker's name"
-    BARE_HEADERS = "the words of a chat template, left when its special tokens were skipped"
-    EDGE_WORDS = "<start> and <end> around a reply, or a language's code before it"
-    END_TOKENS = (
-        "tokens that end a reply, so that one in mid-sentence is not Canon's [EOS] or a sarcastic </s>"
-    )
-    WORD_PIECES = "BERT's ##, with which IRC channels start too"
-    BYTE_PIECES = "GPT-2's Ġ, which is a letter in Maltese"
-
-
-class Removal(NamedTuple):
-    """Something that was taken out of a text."""
-
-    kind: str
-    """One of ``KINDS``."""
-    text: str
-    habit: Habit | None = None
-
 
 BARE_HEADER = "|".join(
     (
@@ -47,18 +31,9 @@ BARE_HEADER = "|".join(
         r"Thinking\.\.\.\r?\n",
     )
 )
-"""How a text starts that ``_bare_headers`` may change."""
+"""How a text starts that has the words of a template without its tokens."""
 _BARE_PROMPT = re.compile(r"(?s)\s*(?:system|user)\n.*(?:assistant|\nmodel)(?:\n|\Z)")
 _BARE_ROLE = re.compile(r"\s*(?:assistant|model)(?=\n|<\|)")
-_BARE_REASONING = re.compile(
-    r"""(?s) \s* (?:
-          (?:assistant)? analysis (?: .*?assistantfinal | (?=[A-Z][a-z]*\ ) .* )    # gpt-oss
-        | assistantfinal
-        | Here(?:'s|\ is)\ my\ thought\ process: .*? Here(?:'s|\ is)\ my\ response:  # Granite
-        | Thinking\.\.\.\r?\n .*? \.\.\.done\ thinking\.                             # Ollama
-    )""",
-    re.VERBOSE,
-)
 _LANGUAGE = "|".join(
     (
         # mBART's codes
@@ -73,13 +48,21 @@ _LANGUAGE = "|".join(
 _EDGE_WORD = re.compile(
     rf"\A\s*(?:<(?:start|START|go|GO)>|\[START\]|(?:{_LANGUAGE})(?![a-z_.]))|(?:<(?:end|END)>|\[END\])(?=\s*\Z)"
 )
-_WORDS_FOLLOW = re.compile(r"[^\w\n<\[]{0,8}[^\W_]")
-_NO_SENTENCE_GOES_ON = "\n.?!>]。？！।؟"
+_USUAL_FORM = re.compile(
+    r"""\s*+ (<think> \s*+ [^<]++ </think>) (?<![`"'“‘]</think>) ([^<\[◁_]*+) (?: (?<!\ ) (<\|im_end\|>) \s*+ )?""",
+    re.VERBOSE,
+)
+_SIGN_IN_REPLY = re.compile(r"[:：<\[\\@▁#Ġ]")
+_ASKER, _ANSWERER = "Human|HUMAN|User|USER", "Assistant|ASSISTANT|AI|Bot|Response"
+TURN_LABEL = re.compile(rf"(?m)(?:(?<!#)###[ ]?(?:{_ASKER}|Instruction)|^(?:{_ASKER})):")
+_ANSWER_LABEL = re.compile(rf"(?:{_ANSWERER}):")
+_OPEN_QUESTION = re.compile(r"\s*+(?:[^\n]*[?？]\s*+)?\Z")
+_OWN_LINE = re.compile(r"(?:\A|[\n.?!:。？！：])\s*\Z")
 _ANSWER_TAG = re.compile(r"(?i)<(/?)(?:final[_ ]?)?answer>")
 _WHOLE_WRAPPER = re.compile(r"(?is)\s*<(response|reply|output|final|solution)>(.*)</\1>\s*")
 _BOXED = re.compile(r"(?s)\s*+(?:\$\$?|\\[\[(])?\s*+\\boxed\{(.*)\}\s*+(?:\$\$?|\\[\])])?\s*+")
 _LATEX_TEXT = re.compile(r"(?s)\s*+\\(?:text(?:bf|it|rm)?|mathrm|mbox)\{(.*)\}\s*+")
-_SENTENCE_PIECE = re.compile(r"\A\s*▁(?! ?[▁-█])|(?<!\S)▁[^\s▁-█]")  # but not a bar chart drawn with it
+_SENTENCE_PIECE = re.compile(r"\s*▁(?! ?[▁-█])")  # but not a bar chart drawn with it
 _BPE_PIECE = re.compile(r"(?<!\S)([^\s@]++)@@(?: |\Z)")
 _WORD_PIECE = re.compile(r"(?<=\w) ##(?=\w)")
 _MALTESE = re.compile("[A-Za-zĠ][ġħżċ]")  # as bytes, these never follow a letter
@@ -90,140 +73,161 @@ _NAME = re.compile(
     re.VERBOSE,
 )
 
-SIGN = (
-    r"""</(?i:(?:final[_ ]?)?answer|response|reply|output|final|solution)>|\\boxed|@@(?<=\S@@) |▁"""
-    r"""|<(?:start|START|go|GO|end|END)>|\[(?:START|END)\]"""
-    r"""|_(?<=[a-z]{2}_)[A-Z](?:[A-Z]|[a-z]{3})(?![a-z_.])|~(?<=\]~)!?b"""
-)
-"""With the markers, what makes a text worth a closer look."""
-SIGN_CHARACTERS = "<[\\@▁_~"
-
-
-class Draft:
-    """A text on its way to being clean, with what it has lost."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.removed: list[Removal] = []
-
-    def note(self, kind: str, text: str, habit: Habit | None = None) -> None:
-        if text.strip():
-            self.removed.append(Removal(kind, text.strip(), habit))
-
-    def cut(self, kind: str, end: int, habit: Habit | None = None) -> None:
-        """Take off the start of the text."""
-        self.note(kind, self.text[:end], habit)
-        self.text = self.text[end:]
-
-    def cut_match(self, kind: str, pattern: re.Pattern[str], habit: Habit | None = None) -> None:
-        if found := pattern.match(self.text):
-            self.cut(kind, found.end(), habit)
+SIGNS = {
+    "<": r"/(?i:(?:final[_ ]?)?answer|response|reply|output|final|solution)>|(?:start|START|go|GO|end|END)>",
+    "[": r"(?:START|END)\]",
+    "\\": "boxed",
+    "@": r"@(?<=\S@@) ",
+    "▁": "",
+    "_": r"(?<=[a-z]{2}_)[A-Z](?:[A-Z]|[a-z]{3})(?![a-z_.])",
+    "~": r"(?<=\]~)!?b",
+    "#": rf"## ?(?:{_ASKER}|Instruction):",
+    "\n": rf"(?:{_ASKER}):",
+}
+"""Besides the special tokens, what a text must contain for a rule to apply: a first character and what follows."""
 
 
 def strip(
     text: str, speaker: str, turns: Sequence[str], habits: Collection[Habit], reference: bool = False
 ) -> Draft:
-    """``speaker`` is spelt as ``plain_label`` does, and ``turns`` are those of the prompt."""
+    """Clean one text. ``speaker`` is spelt as ``plain_label`` does, and ``turns`` are those of the prompt."""
     draft = Draft(text)
-    echoed = _echo(draft, turns, habits)
-    cued = echoed and _cue(draft)
-    if echoed or Habit.BARE_HEADERS in habits:
-        _bare_headers(draft)
-    _marked(draft, habits, reference)
-    if Habit.EDGE_WORDS in habits and (edges := _EDGE_WORD.findall(draft.text)):
-        draft.note(SPECIAL, " ".join(edges), Habit.EDGE_WORDS)
-        draft.text = _EDGE_WORD.sub("", draft.text)
-    _wrappers(draft)
-    _subwords(draft, habits)
-    draft.text = draft.text.strip()
-    if echoed and not cued:  # it may have stood behind a token
-        _cue(draft)
-    if echoed or Habit.OWN_NAME in habits:
-        _own_name(draft, speaker)
+    echoed = bool(turns) and _echo(draft, turns, habits)
+    if echoed or not _usual_form(draft):
+        _template(draft, echoed, habits, reference)
+    if _SIGN_IN_REPLY.search(draft.text):
+        if not reference:
+            _labelled_turns(draft, speaker, habits)
+        _wrappers(draft, reference)
+        _subwords(draft, habits)
+        if echoed or Habit.OWN_NAME in habits:
+            _own_name(draft, speaker)
     draft.text = draft.text.strip()
     return draft
 
 
+def _usual_form(draft: Draft) -> bool:
+    """A shortcut for ``<think>…</think>reply<|im_end|>`` without other tokens. ``_template`` gives the same result."""
+    usual = _USUAL_FORM.fullmatch(draft.text)
+    if usual is None:
+        return False
+    reasoning, draft.text, token = usual.groups()
+    draft.removed.append(Removal(REASONING, reasoning))
+    if token:
+        draft.removed.append(Removal(SPECIAL, token))
+    return True
+
+
+def _template(draft: Draft, echoed: bool, habits: Collection[Habit], reference: bool) -> None:
+    """Remove all that belongs to a chat template or a tokeniser."""
+    cued = echoed and _cue(draft)
+    if echoed or Habit.BARE_HEADERS in habits:
+        for kind, pattern in ((PROMPT, _BARE_PROMPT), (SPECIAL, _BARE_ROLE)):
+            if header := pattern.match(draft.text):
+                draft.cut_start(kind, header.end(), Habit.BARE_HEADERS)
+    _templated_prompt(draft)
+    _reasoning(draft, reference)
+    _special_tokens(draft, habits, reference)
+    if Habit.EDGE_WORDS in habits and (edges := _EDGE_WORD.findall(draft.text)):
+        draft.note(SPECIAL, " ".join(edges), Habit.EDGE_WORDS)
+        draft.text = _EDGE_WORD.sub("", draft.text)
+    if echoed and not cued:  # it may have followed a token
+        _cue(draft)
+
+
 def _echo(draft: Draft, turns: Sequence[str], habits: Collection[Habit]) -> bool:
-    echo = find_echo(draft.text, turns) if turns else None
+    echo = find_echo(draft.text, turns)
     if echo is None:
         return False
     habit = Habit.PLAIN_ECHO if echo.plain else Habit.SHORT_ECHO
     if habit in habits:
-        draft.cut(PROMPT, echo.end, habit)
+        draft.cut_start(PROMPT, echo.end, habit)
     return habit in habits
 
 
 def _cue(draft: Draft) -> bool:
-    """For a draft whose first loss was an echo."""
+    """For a draft whose first removal was an echo."""
     end = end_of_cue(draft.removed[0].text, draft.text)
-    draft.cut(PROMPT, end)
+    draft.cut_start(PROMPT, end)
     return bool(end)
 
 
-def _bare_headers(draft: Draft) -> None:
-    for kind, pattern in ((PROMPT, _BARE_PROMPT), (SPECIAL, _BARE_ROLE), (REASONING, _BARE_REASONING)):
-        draft.cut_match(kind, pattern, Habit.BARE_HEADERS)
+def _templated_prompt(draft: Draft) -> None:
+    """In a text that starts with a user's turn, the reply is the model's last turn."""
+    text, found = draft.text, list(markers(draft.text))
+    roles = [marker.role for marker in found]
+    if Role.MODEL not in roles or Role.USER not in roles:
+        return
+    asks = roles.index(Role.USER)
+    # DeepSeek's system prompt has no header, and follows the start token.
+    unheaded = set(roles[:asks]) == {Role.START} and not text[: found[0].start].strip()
+    if unheaded or not has_words(text[: found[asks].start]):
+        verbatim = Verbatim(text)
+        headers = [marker for marker in found if marker.role is Role.MODEL]
+        outside = [marker for marker in headers if marker.start not in verbatim]
+        draft.cut_start(PROMPT, (outside or headers)[-1].end)
 
 
-def _marked(draft: Draft, habits: Collection[Habit], reference: bool) -> None:
-    """The model's own turn, without its reasoning, up to where it ended."""
-    found = list(markers(draft.text))
-    if found and (prompt := _end_of_template(draft.text, found)):
-        draft.cut(PROMPT, prompt)
-        found = list(markers(draft.text))
-    if [marker.role for marker in found[:3]] == [Role.END, Role.MODEL, Role.THOUGHT_END]:
-        del found[:2]  # reasoning that was opened in the prompt, and is a message of its own
-    text, kept, position, spoken = draft.text, [], 0, False
-    closings = [marker for marker in found if marker.role is Role.THOUGHT_END]
-    later = iter(found)
-    for role, start, end in later:
-        if start < position:  # within something that is gone
-            continue
-        kept.append(text[position:start])
-        spoken = spoken or bool(kept[-1].strip())
-        closed_later = bool(closings) and closings[-1].start > start
-        if spoken and _is_text(text, Marker(role, start, end), habits, reference):
-            end = start
-        elif role is Role.THOUGHT and closed_later:
-            end = next(marker.end for marker in later if marker.role is Role.THOUGHT_END)
-            draft.note(REASONING, text[start:end])
-        elif role is Role.THOUGHT and (reference or (spoken and text[start - 1] != "\n")):
-            end = start  # a tag that is talked about
-        elif role is Role.THOUGHT:  # cut off before its end
-            end = len(text)
-            draft.note(REASONING, text[start:])
-        elif role is Role.THOUGHT_END and (
-            start == closings[0].start or re.match(r"\s*[^\s<]", text[end : end + 9])
+def _reasoning(draft: Draft, reference: bool) -> None:
+    """A reference loses only a complete block. An empty block counts as tokens, so that it masks no reasoning."""
+    reasoning, _, finished = split_reasoning(draft.text)
+    if not reasoning:
+        return
+    if reference and not (finished and any(marker.role is Role.THOUGHT for marker in markers(reasoning))):
+        return
+    habit = None if "<" in reasoning or "[" in reasoning or "◁" in reasoning else Habit.BARE_HEADERS
+    draft.cut_start(REASONING if has_words(reasoning) else SPECIAL, len(reasoning), habit)
+
+
+def _special_tokens(draft: Draft, habits: Collection[Habit], reference: bool) -> None:
+    """Remove the tokens that the model emitted. After the reply, an end token or a header ends the text."""
+    text, found = draft.text, list(markers(draft.text))
+    if not found:
+        return
+    used = emitted(text, found)
+    ends = [marker for marker in found if marker.role is Role.END and text[marker.start - 1] == " "]
+    if Habit.SPACED_END in habits and ends and not reference and not any(map(_ends_turn, used)):
+        verbatim = Verbatim(text)
+        used = sorted(
+            {*used, *(end for end in ends if end.start not in verbatim)}, key=lambda each: each.start
+        )
+    pieces, position, spoken = [], 0, False
+    last_word = _end_of_words(text, found)
+    paired = any(marker.role is Role.THOUGHT for marker in found)
+    for marker in used:
+        spoken = spoken or bool(text[position : marker.start].strip())
+        inside = spoken and marker.start < last_word
+        if (marker.role in REASONING_TAGS and (inside or paired)) or (
+            reference and inside and _ends_turn(marker)
         ):
-            # The opening tag was in the prompt.
-            draft.note(REASONING if spoken else SPECIAL, "".join(kept) + text[start:end])
-            kept, spoken = [], False
-        elif role in (Role.END, Role.USER, Role.MODEL) and spoken:
-            end = len(text)
-            draft.note(SPECIAL, text[start:], None if reference else Habit.END_TOKENS)
-        else:
-            draft.note(SPECIAL, text[start:end])
-        position = end
-    draft.text = _joined([*kept, text[position:]])
+            continue
+        pieces.append(text[position : marker.start])
+        position = marker.end
+        spaced = spoken and not inside and marker in ends[:1]
+        draft.note(SPECIAL, text[marker.start : position], Habit.SPACED_END if spaced else None)
+        if spoken and _ends_turn(marker):
+            draft.note(TURNS if inside else SPECIAL, text[position:])
+            position = len(text)
+            break
+    draft.text = _joined([*pieces, text[position:]])
 
 
-def _is_text(text: str, marker: Marker, habits: Collection[Habit], reference: bool) -> bool:
-    """Whether a token among words is one of them, where obeying it would cost the words on one side."""
-    role, start, end = marker
-    if role in (Role.FILLER, Role.START) or not _WORDS_FOLLOW.match(text, end):
-        return False
-    before = text[max(start - 4, 0) : start]
-    if reference:
-        return before[-1] not in _NO_SENTENCE_GOES_ON
-    typable = re.fullmatch(r"[<\[]/?[A-Za-z]+[>\]]", text[start:end])
-    if not typable or role in (Role.THOUGHT, Role.THOUGHT_END) or Habit.END_TOKENS in habits:
-        return False
-    return before.rstrip(" ")[-1:] not in _NO_SENTENCE_GOES_ON
+def _ends_turn(marker: Marker) -> bool:
+    return marker.role in (Role.END, Role.USER, Role.MODEL)
+
+
+def _end_of_words(text: str, found: Sequence[Marker]) -> int:
+    """Where the tokens at the end of the text start."""
+    end = len(text)
+    for marker in reversed(found):
+        if text[marker.end : end].strip():
+            break
+        end = marker.start
+    return end
 
 
 def _joined(pieces: Sequence[str]) -> str:
-    """What stood between two words leaves a space."""
+    """A token between two words leaves a space."""
     parts: list[str] = []
     for piece in filter(None, pieces):
         if parts and piece[0].isalnum() and not parts[-1][-1].isspace():
@@ -232,37 +236,61 @@ def _joined(pieces: Sequence[str]) -> str:
     return "".join(parts)
 
 
-def _end_of_template(text: str, found: Sequence[Marker]) -> int | None:
-    """In a whole chat, as against a reply that runs on into one, the model's turn is the last."""
-    roles = [marker.role for marker in found]
-    if Role.MODEL not in roles or Role.USER not in roles:
-        return None
-    asks = roles.index(Role.USER)
-    # DeepSeek's system prompt has no header, and follows the start token.
-    unheaded = set(roles[:asks]) == {Role.START}
-    if without_markers(text[: found[asks].start]).strip() and not unheaded:
-        return None
-    return max(marker.end for marker in found if marker.role is Role.MODEL)
+def _labelled_turns(draft: Draft, speaker: str, habits: Collection[Habit]) -> None:
+    """Remove further turns of a plain-text template, such as ``### Human:``.
+
+    Only the first label decides. If the text starts with it, or a colon introduces it, it is part of a transcript.
+    """
+    text = draft.text
+    if not TURN_LABEL.search(text):
+        return
+    verbatim = Verbatim(text)
+    label = next((each for each in TURN_LABEL.finditer(text) if each.start() not in verbatim), None)
+    if label is None:
+        return
+    before = text[: label.start()]
+    if not _OWN_LINE.search(before[-80:]) or before.rstrip(" \t\r\n*")[-1:] in ":：":
+        return
+    if (
+        not label[0].startswith("#") and speaker != "assistant"
+    ):  # in a group, it is another participant's line
+        return
+    continued = _ANSWER_LABEL.search(text, label.end()) or _OPEN_QUESTION.match(text, label.end())
+    habit = Habit.USER_TURNS if label[0] == "User:" else None
+    if (continued or label[0] == "### Human:") and (habit is None or habit in habits):
+        draft.cut_end(TURNS, label.start(), habit)
 
 
-def _wrappers(draft: Draft) -> None:
-    """``<answer>`` alone is an act token, and is left to that reading."""
-    text, start = draft.text, 0
+def _wrappers(draft: Draft, reference: bool) -> None:
+    """``<answer>`` without its closing tag is an act token, and stays."""
+    text = draft.text
     if "</" not in text and "\\boxed" not in text:
         return
-    tags = list(_ANSWER_TAG.finditer(text))
-    if closing := next((tag for tag in reversed(tags) if tag[1]), None):
-        opening = next((tag for tag in reversed(tags[: tags.index(closing)]) if not tag[1]), None)
-        start = opening.end() if opening else 0
-        before, after = text[: opening.start() if opening else 0], text[closing.end() :]
-        in_a_sentence = before.rpartition("\n")[2].strip() or not opening
-        if not (in_a_sentence and after.partition("\n")[0].strip()):
-            _unwrap(draft, start, closing.start())
+    if answer := _answer_span(text):
+        outside = _ANSWER_TAG.sub("", text[: answer[0]] + text[answer[1] :])
+        if not (reference and outside.strip()):
+            _unwrap(draft, *answer)
     elif whole := _WHOLE_WRAPPER.fullmatch(text):
         _unwrap(draft, *whole.span(2))
     if (box := _BOXED.fullmatch(draft.text)) and _balanced(box[1]):
         words = _LATEX_TEXT.fullmatch(draft.text, *box.span(1))
         _unwrap(draft, *(words if words and _balanced(words[1]) else box).span(1))
+
+
+def _answer_span(text: str) -> tuple[int, int] | None:
+    """The content of the only pair of answer tags, unless the pair is part of a sentence or of other markup."""
+    verbatim = Verbatim(text)
+    end = len(text.rstrip())
+    tags = [tag for tag in _ANSWER_TAG.finditer(text) if tag.start() not in verbatim or tag.end() == end]
+    match [tag[1] for tag in tags]:
+        case ["/"] if tags[0].end() == end and len(_ANSWER_TAG.findall(text)) == 1:  # opened in the prompt
+            return 0, tags[0].start()
+        case ["", "/"]:
+            before, after = text[: tags[0].start()], text[tags[1].end() :]
+            in_markup = before.rstrip().endswith(">") or after.lstrip().startswith("<")
+            if _OWN_LINE.search(before[-80:]) and not after.partition("\n")[0].strip() and not in_markup:
+                return tags[0].end(), tags[1].start()
+    return None
 
 
 def _balanced(text: str) -> bool:
@@ -277,16 +305,28 @@ def _unwrap(draft: Draft, start: int, end: int) -> None:
 
 def _subwords(draft: Draft, habits: Collection[Habit]) -> None:
     text = draft.text
-    if "▁" in text and _SENTENCE_PIECE.search(text):
+
+    def used(mark: str, pattern: str | re.Pattern[str]) -> bool:
+        if mark not in text:
+            return False
+        verbatim = Verbatim(text)
+        return any(piece.end() - 1 not in verbatim for piece in re.finditer(pattern, text))
+
+    if _SENTENCE_PIECE.match(text):
         draft.note(SUBWORDS, "▁")
         draft.text = text.replace(" ", "").replace("▁", " ")
-    elif "@@ " in text and _BPE_PIECE.search(text):
+    elif used("@@ ", _BPE_PIECE):
         draft.note(SUBWORDS, "@@")
         draft.text = _BPE_PIECE.sub(r"\1", text)
-    elif Habit.WORD_PIECES in habits and " ##" in text and _WORD_PIECE.search(text):
+    elif Habit.WORD_PIECES in habits and used(" ##", _WORD_PIECE):
         draft.note(SUBWORDS, "##", Habit.WORD_PIECES)
         draft.text = _WORD_PIECE.sub("", text)
-    elif Habit.BYTE_PIECES in habits and 3 * text.count("Ġ") > text.count(" ") and not _MALTESE.search(text):
+    elif (
+        Habit.BYTE_PIECES in habits
+        and 3 * text.count("Ġ") > text.count(" ")
+        and used("Ġ", "Ġ")
+        and not _MALTESE.search(text)
+    ):
         from tokenizers.decoders import ByteLevel
 
         draft.note(SUBWORDS, "Ġ", Habit.BYTE_PIECES)
@@ -294,8 +334,9 @@ def _subwords(draft: Draft, habits: Collection[Habit]) -> None:
 
 
 def _own_name(draft: Draft, speaker: str) -> None:
+    draft.text = draft.text.lstrip()
     if draft.text[: len(speaker) + 2].casefold() == f"{speaker}: ":  # whatever characters the name has
-        draft.cut(SPEAKER, len(speaker) + 1, Habit.OWN_NAME)
+        draft.cut_start(SPEAKER, len(speaker) + 1, Habit.OWN_NAME)
         return
     found = _NAME.match(draft.text)
     if found is None:
@@ -305,4 +346,4 @@ def _own_name(draft: Draft, speaker: str) -> None:
     if not speaker.startswith(("speaker ", "person ", "user ")):
         spellings.append(speaker.partition(" ")[0])
     if name in spellings:
-        draft.cut(SPEAKER, found.end(), Habit.OWN_NAME)
+        draft.cut_start(SPEAKER, found.end(), Habit.OWN_NAME)

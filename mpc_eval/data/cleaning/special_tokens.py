@@ -26,8 +26,11 @@ class Role(Enum):
     THOUGHT_END = auto()
 
 
+REASONING_TAGS = (Role.THOUGHT, Role.THOUGHT_END)
+
+
 class Marker(NamedTuple):
-    """A special token or tag, and where it stands in a text."""
+    """A special token or tag, and its position in a text."""
 
     role: Role
     start: int
@@ -82,8 +85,8 @@ FIRST_CHARACTERS = "<[_◁"
 CANDIDATE = re.compile(
     r"""
       <(?P<struck_out> s>                                   # HTML's strike-through, among other words
-          (?: (?: (?<=[^\s>]<s>) | (?<=[^\s>]\ <s>) ) (?:[^<]*+</s>)?
-            | [^<\s\[][^<]*+</s> (?=\s*+[^\s<\[]) ))
+          (?: (?: (?<=[^\s>]<s>) | (?<=[^\s>]\s<s>) | (?<=[^\s>]\s\s<s>) ) [^\s\[] (?:(?!</?s>).)*+ </s>
+            | [^\s\[] (?:(?!</?s>).)*+ </s> (?=\s*+(?:[^\s<\[]|</(?!s>))) ))
     | \[e~\[ | \]~b\] | \]~!b\[                             # MiniMax
     | <[^<>\s]{1,40}> | \[[^\[\]\s]{3,20}\] | ◁/?think▷ | _(?<!\S_)\w{2,8}(?!\S)
     | \[(?:BEGIN|END)\ FINAL\ RESPONSE\]
@@ -112,7 +115,7 @@ def role_of(token: str) -> Role | None:
         return _ROLE_OF_TOKEN.get(token, Role.FILLER)
     if token.lower() in _ROLE_OF_TAG:
         return _ROLE_OF_TAG[token.lower()]
-    if token.islower() or token.isupper():
+    if token.islower() or (token.isupper() and token != "<S>"):  # which is a type parameter
         return _ROLE_OF_TOKEN.get(token.lower())
     return None
 
@@ -122,7 +125,7 @@ def markers(text: str) -> Iterator[Marker]:
     for found in CANDIDATE.finditer(text):
         start, end = found.span()
         role = None if found["struck_out"] else role_of(found[0])
-        if role is None or text[start - 1 : start] == "`":  # in backticks it is talked about, not used
+        if role is None:
             continue
         if role is Role.HEADER:
             role = Role.START
@@ -136,6 +139,16 @@ def markers(text: str) -> Iterator[Marker]:
         elif role is Role.CHANNEL and (name := _CHANNEL_NAME.match(text, end)):
             role, end = Role.THOUGHT_END if name[0].startswith("final") else Role.THOUGHT, name.end()
         yield Marker(role, start, end)
+
+
+def has_words(text: str) -> bool:
+    """Whether the text is more than markers and white space."""
+    position = 0
+    for marker in markers(text):
+        if text[position : marker.start].strip():
+            return True
+        position = marker.end
+    return bool(text[position:].strip())
 
 
 def without_markers(text: str) -> str:

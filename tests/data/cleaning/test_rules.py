@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mpc_eval
-from mpc_eval.data.cleaning.rules import Habit, strip
+from mpc_eval.data.cleaning.removals import Habit
+from mpc_eval.data.cleaning.rules import strip
 from tests.helpers.sample_replies import ASKED, GOLD, REPLY, TURNS, seen, signed
 from tests.helpers.scorer import one, scores
 
@@ -230,7 +231,7 @@ def test_raw_and_the_profiles_of_other_tools_score_the_text_as_it_is():
 
 
 def test_one_line_says_what_was_taken_and_only_affected_files_are_signed():
-    rows = [{"prediction": text, "reference": GOLD} for text in (REPLY, "<think></think>a</s>", "a</s>")]
+    rows = [{"prediction": text, "reference": GOLD} for text in (REPLY, "<think>Hm.</think>a</s>", "a</s>")]
     [line] = mpc_eval.score({"s": rows}).warnings
     assert line.startswith("s: cleaned 2 of 3 replies (reasoning in 1, special tokens in 2)")
     assert [signed(rows), signed(rows, raw=True), signed(rows[:1])] == ["replies", "", ""]
