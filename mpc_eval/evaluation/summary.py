@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mpc_eval.evaluation.align import aligned
-from mpc_eval.evaluation.cleaning_log import LEAKED
+from mpc_eval.evaluation.cleaning_log import LEAKED, leaks_by_kind
 from mpc_eval.evaluation.column_hints import run_advice
 from mpc_eval.evaluation.duplicates import ITEM
 from mpc_eval.evaluation.evaluation import Evaluation
@@ -82,6 +82,7 @@ def _system(evaluation: Evaluation, runs: Sequence[Scan]) -> System:
         units=whole.n_cells,
         empty=round(sum(int(scan.empty.sum()) for scan in runs) / len(runs)),
         leaked=round(sum(scan.tallies[LEAKED] for scan in runs) / len(runs)),
+        leaks=leaks_by_kind(runs),
         vector_coverage=vector_coverage(first.tallies),
     )
     if not evaluation.by_dialogue:  # generated conversations have speakers, and so personas, of their own

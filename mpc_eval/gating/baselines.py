@@ -5,17 +5,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.signature import signature_parts
+from mpc_eval.gating.alarms import leaks_in_notes
 from mpc_eval.result import Result, System
 from mpc_eval.support.errors import InputError
 
 # Parts that every signature has. Others belong to one metric or one file.
 _COMMON_PARTS = ("profile", "tok", "refs", "vectors", "stop", "persona", "clean")
 # What cleaning does to one system's replies is for the check of leaks. These steps change the test set.
-_SHARED_CLEANING = ("references", "spacing")
+_SHARED_CLEANING = ("references", "literal-references", "spacing")
 
 
 def baseline_sources(baseline: Any) -> list[Any]:
@@ -68,4 +69,6 @@ def check_saved(saved: Result, now: Result) -> System:
             f"the baseline's signature differs in {', '.join(changed)}, so its scores do not compare; use the same "
             f"options and test set, or save a new baseline. Baseline: {saved.signature}. Now: {now.signature}"
         )
+    if systems[0].leaks is UNSET and systems[0].leaked is not UNSET:
+        return structs.replace(systems[0], leaks=leaks_in_notes(systems[0], saved.warnings))
     return systems[0]

@@ -167,7 +167,7 @@ class _Caller:
             return self._call(argument)
         except InputError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # an exit code must not replace the gate's verdict
             raise self._fault(row, f"raised {type(error).__name__}: {error}") from error
 
     def _ask_batch(self, rows: Sequence[Row]) -> Sequence[Any]:

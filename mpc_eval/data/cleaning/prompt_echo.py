@@ -71,10 +71,12 @@ def _end_of_turns(reply: str, turns: Sequence[str]) -> int | None:
         if start < 0 or not _BETWEEN_TURNS.fullmatch(without_markers(reply[end:start])):
             return None
         end = start + len(turn)
+    if first - 1 in Verbatim(reply):
+        return None
     before, several = without_markers(reply[:first]), len(turns) > 1
     if len(before) < _LONGEST_LABEL and (_OPENING.fullmatch(before) or (several and _NAME.fullmatch(before))):
         return end
-    labelled = before.rstrip().rstrip("*").endswith((":", "：")) and first - 1 not in Verbatim(reply)
+    labelled = before.rstrip().rstrip("*").endswith((":", "："))
     cued = end_of_cue(before, reply[end:]) or (several and _NEXT_SPEAKER.match(reply, end))
     return end if labelled and cued else None
 
