@@ -92,6 +92,8 @@ class System(Struct):
     """Where there are several, each run's own scores."""
     leaked: int | UnsetType = UNSET
     """The number of replies that held reasoning, special tokens or the like. Unknown before release 0.3."""
+    leaks: dict[str, int] | UnsetType = UNSET
+    """For each kind of leak that occurs, the number of replies that have it."""
 
     @property
     def floor(self) -> bool:

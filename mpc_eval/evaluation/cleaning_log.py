@@ -69,7 +69,7 @@ def repair_notes(evaluation: Evaluation) -> Iterator[str]:
             continue
         if is_raw(evaluation.plan):
             cause = "--raw" if options.raw else f"the {options.profile} profile"
-            yield f"{scan.title}: {cause} scores the leaks as words in {' and '.join(found)}"
+            yield f"{scan.title}: {cause} scores as words the leaks in {' and '.join(found)}"
         else:
             yield f"{scan.title}: cleaned {' and '.join(found)}; --raw scores them as they are"
     if evaluation.shared.spellings.differ:

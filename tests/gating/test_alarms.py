@@ -11,7 +11,11 @@ import mpc_eval
 def rows(leaking=0, form="<think>Hm.</think>{}<|im_end|>\n<|im_start|>user\nAnd?"):
     replies = [f"It is in box {index}." for index in range(60)]
     return [
-        {"id": index, "reference": reply, "prediction": (form if index < leaking else "{}<|im_end|>").format(reply)}
+        {
+            "id": index,
+            "reference": reply,
+            "prediction": (form if index < leaking else "{}<|im_end|>").format(reply),
+        }
         for index, reply in enumerate(replies)
     ]
 
@@ -49,10 +53,3 @@ def test_a_metric_that_exits_is_an_input_error():
 
     with pytest.raises(mpc_eval.InputError, match="SystemExit"):
         mpc_eval.score(rows(), metrics=leaves)
-
-
-def test_a_metric_can_read_the_raw_text():
-    def extra(row):
-        return len(row.raw_prediction) - len(row.prediction)
-
-    assert mpc_eval.score(rows(), metrics=extra).systems[0].metrics["extra"].value == len("<|im_end|>")

@@ -30,7 +30,7 @@ MENTIONS = [
     "End it with this token:\n<|im_end|>\nThen send it.",
     "GPT-2使用<|endoftext|>来分隔文档。",
     "它输出了「好。</s>再见」。",
-    "It's the 5\" screen that shows \"Hi.</s>Bye\" to me.",
+    'It\'s the 5" screen that shows "Hi.</s>Bye" to me.',
     "She didn't type 'it's over.</s>Bye' at all.",
     "Put data after this line.\n__END__\nfoo bar",
     "Usage:\njoin [SEP] [FILE]\nIt joins the lines.",
@@ -52,7 +52,7 @@ MENTIONS = [
 @pytest.mark.parametrize("text", MENTIONS)
 def test_a_mention_stays_with_or_without_real_leaks_around_it(text):
     assert seen([text, text]) == [text, text]
-    if not text.startswith("<think>"):
+    if not text.startswith(("<think>", "<|")):  # with other tokens, these look like the start of a template
         assert rules.strip(f"<think>Hm.</think>{text}<|im_end|>", "assistant", (), ()).text == text
 
 
@@ -126,7 +126,11 @@ def test_a_fence_or_quotation_marks_protect_any_text(marks, frame):
 
 
 def test_the_shortcut_agrees_with_the_general_rules(monkeypatch):
-    texts = [f"<think>{a}</think>{b}<|im_end|>" for a in ("Hm.", 'say "', "```\nx", " so ") for b in [*MENTIONS, "", '"Hi"']]
+    texts = [
+        f"<think>{a}</think>{b}<|im_end|>"
+        for a in ("Hm.", 'say "', "```\nx", " so ")
+        for b in [*MENTIONS, "", '"Hi"']
+    ]
     fast = [rules.strip(text, "assistant", (), ()) for text in texts]
     monkeypatch.setattr(rules, "_usual_form", lambda draft: False)
     for text, draft in zip(texts, fast, strict=True):
