@@ -1,4 +1,4 @@
-"""The device, the processes, their precision and their seeds."""
+"""Device selection, distributed processes, precision and seeding."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -19,7 +19,9 @@ T = TypeVar("T")
 
 
 def start() -> Accelerator:
-    """Join the processes of ``torchrun`` or ``accelerate launch``, or stand alone."""
+    """Join the processes of ``torchrun`` or ``accelerate launch``, or run as a single process."""
+    # By default, cuDNN's fp32 GRU rounds to TF32 on recent GPUs, which would make scores depend on the device.
+    torch.backends.cudnn.allow_tf32 = False
     # accelerate fixes its own precision once per process, and each system of a recipe has its own.
     return Accelerator(
         cpu=not torch.cuda.is_available() or os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true",
@@ -29,7 +31,7 @@ def start() -> Accelerator:
 
 
 def has_bf16(device: torch.device) -> bool:
-    """In hardware, that is: emulated bf16 is slower than fp32."""
+    """Whether the hardware supports bf16 natively. Emulated bf16 is slower than fp32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
@@ -41,13 +43,22 @@ def autocast(device: torch.device, precision: Precision) -> AbstractContextManag
 
 
 def seed_torch(*place: int) -> None:
-    """Seed by the place in the work, so that it matters neither who gets there nor after which restart."""
+    """Seed by the position in the work, so that results depend on neither the process nor a restart."""
     torch.manual_seed(int(np.random.SeedSequence(place).generate_state(1)[0]))
 
 
 @contextmanager
+def out_of_memory_hint(hint: str) -> Iterator[None]:
+    """Report running out of GPU memory as an ``InputError`` that names the setting to change."""
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise InputError(f"out of GPU memory; {hint}") from error
+
+
+@contextmanager
 def exclusive(accelerator: Accelerator, lock: Path, work: Path) -> Iterator[None]:
-    """Keep a second command away from unfinished work. The system frees the lock when its holder dies."""
+    """Stop a second command from writing ``work``. The operating system frees the lock if its holder dies."""
     with ExitStack() as stack:
         if accelerator.is_main_process:
             try:

@@ -15,6 +15,8 @@ from reference_models import batching, hardware
 from reference_models.model import Model
 from reference_models.settings import Training
 
+_MEMORY_HINT = "raise training.accumulation, which splits each batch without changing its gradient"
+
 
 class Stepper:
     """A model with its optimiser, on this process's device."""
@@ -39,6 +41,7 @@ class Stepper:
             name: part.float() * (1 / weights[name] if weights[name] else 0) for name, part in sums.items()
         }
 
+    @hardware.out_of_memory_hint(_MEMORY_HINT)
     def update(self, examples: Sequence[Any], number: int, rate: float) -> dict[str, float]:
         """One optimiser step on a batch, of which each process takes its pieces."""
         rank, processes = self.accelerator.process_index, self.accelerator.num_processes
@@ -65,6 +68,7 @@ class Stepper:
         self.optimizer.zero_grad()
         return _summed_over_processes(totals)
 
+    @hardware.out_of_memory_hint(_MEMORY_HINT)
     @torch.no_grad()
     def evaluate(self, examples: Sequence[Any]) -> dict[str, float]:
         self.model.eval()

@@ -20,8 +20,10 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not pytest.importorskip("torch").cuda.is_available():
-        pytest.skip("needs a CUDA GPU")
+    if item.get_closest_marker("gpu"):
+        has_gpu = pytest.importorskip("torch").cuda.is_available()
+        if not has_gpu and os.environ.get("MPC_EVAL_TEST_DEVICE") != "cpu":
+            pytest.skip("needs a CUDA GPU; MPC_EVAL_TEST_DEVICE=cpu checks the test itself")
 
 
 @pytest.fixture(scope="session")
