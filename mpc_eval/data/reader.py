@@ -79,8 +79,8 @@ class RecordReader:
             records = Records(parts, self.act_tokens, cleaner, self._silence)
             seen.a_reply = seen.a_reply or records.timing is not None  # a system may always stay silent
             seen.a_reply = seen.a_reply or any(text is not None for text in records.given_predictions)
-            if parts[0].table.is_turns and not self.raw:
-                pass_on_cleaned(parts[0], records.predictions, records.removed)
+            if parts[0].table.is_turns:
+                pass_on_cleaned(parts[0], records.predictions)
             yield author, records
         self._finish(seen)
 

@@ -1,13 +1,15 @@
 """One row at a time, for users' functions and for metrics that ask a model."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 from mpc_eval.data import values
 from mpc_eval.data.columns.field_map import find_column
-from mpc_eval.data.conversation import Turn
+from mpc_eval.data.conversation import Conversation, Turn
 from mpc_eval.data.records import Records
+from mpc_eval.data.turn_rows import spoken_turns
 
 
 def answered_turn(context: Sequence[Turn], reply_to: values.Key | None, addressee: str | None) -> int | None:
@@ -73,6 +75,11 @@ class _Columns(dict[str, Sequence[Any]]):
                 return self.setdefault(name, list(map(values.plain, part.table.values(column))))
         raise KeyError(name)
 
+    @cached_property
+    def conversations(self) -> Sequence[Conversation | None]:
+        rows = spoken_turns(self.records.parts[0])
+        return [record.conversation for record, _ in rows] if rows else [None] * self.records.size
+
     def names(self) -> list[str]:
         own = {name for part in self.records.parts for name in part.table.names}
         return [*_FIELDS, *sorted(own - _FIELDS.keys())]
@@ -117,6 +124,11 @@ class Row(Mapping[str, Any]):
     def place(self) -> str:
         """Where it came from, for messages: ``a.jsonl, line 7``."""
         return self._columns.records.place(self._index)
+
+    @property
+    def conversation(self) -> Conversation | None:
+        """The whole conversation, if the row is one of its turns. All its rows give the same object."""
+        return self._columns.conversations[self._index]
 
     def __getitem__(self, name: str) -> Any:
         return self._columns[name][self._index]

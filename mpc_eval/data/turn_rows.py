@@ -1,10 +1,8 @@
 """Whole conversations as rows: a record with ``turns`` becomes one row for each turn that is scored."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 from msgspec import structs
@@ -19,9 +17,6 @@ from mpc_eval.data.turns import as_mapping, parse_context, parse_turns
 from mpc_eval.support.errors import InputError, excerpt, excerpts
 
 _SPOKEN = "spoken turns"
-# A block ends once its contexts, if a metric reads them, would hold this many turns in all.
-_BLOCK_TURNS = 2_000_000
-_FEWEST_ROWS = 500
 _KEY_OF_FIELD = {
     "prediction": "text",
     "speaker": "speaker",
@@ -46,11 +41,6 @@ class ConversationRecord:
     """The number of turns that come from ``context``."""
     scored: dict[int, Mapping[str, Any]]
     """The position of each turn that is a row, with the other fields that the file gives that turn."""
-
-    @cached_property
-    def turn_counts(self) -> Counter[str]:
-        """By speaker."""
-        return Counter(name for turn in self.conversation.turns if (name := values.person(turn.speaker)))
 
 
 Spoken = tuple[ConversationRecord, int]
@@ -90,13 +80,12 @@ def spoken_turns(part: MappedTable) -> list[Spoken] | None:
     return part.table.column(_SPOKEN) if part.table.is_turns else None
 
 
-def pass_on_cleaned(part: MappedTable, replies: Sequence[str], changed: Iterable[int]) -> None:
-    """Give later turns these replies as their context. Call it before any context of the block is read."""
-    rows = spoken_turns(part) or []
-    for row in changed:
-        record, position = rows[row]
+def pass_on_cleaned(part: MappedTable, replies: Sequence[str]) -> None:
+    """Put the replies as they are scored into their conversations. Call it before any context is read."""
+    for (record, position), reply in zip(spoken_turns(part) or (), replies, strict=True):
         turns = record.conversation.turns  # the block keeps the original turn
-        turns[position] = structs.replace(turns[position], text=replies[row])
+        if turns[position].text != reply:
+            turns[position] = structs.replace(turns[position], text=reply)
 
 
 def repeats_of_the_record(part: MappedTable, column: str) -> list[int]:
@@ -115,14 +104,11 @@ def turn_blocks(
     """``parts`` is a block of records, after ``seen`` of the same run, and their rows of the reference files."""
     parts = [replace(part, table=part.table.cached()) for part in parts]
     rows: list[Spoken] = []
-    earlier_turns = 0
     for record in _records(parts, seen, fields, agents):
-        for position in record.scored:
-            rows.append((record, position))
-            earlier_turns += position
-            if len(rows) >= BLOCK_ROWS or (earlier_turns > _BLOCK_TURNS and len(rows) >= _FEWEST_ROWS):
-                yield _block(rows, parts)
-                rows, earlier_turns = [], 0
+        rows += [(record, position) for position in record.scored]
+        if len(rows) >= BLOCK_ROWS:  # no conversation is split, since metrics read all of it at once
+            yield _block(rows, parts)
+            rows = []
     if rows:
         yield _block(rows, parts)
 

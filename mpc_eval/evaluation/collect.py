@@ -22,7 +22,7 @@ from mpc_eval.evaluation.duplicates import item_hashes
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.plan import Plan
 from mpc_eval.evaluation.references import reference_hashes, with_like_references
-from mpc_eval.evaluation.run_stats import TIMED, Origin, Scan
+from mpc_eval.evaluation.run_stats import CONVERSATIONS, TIMED, Origin, Scan, splitting
 from mpc_eval.evaluation.trivial_baselines import floors
 from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.metrics.block import Block, Shared
@@ -196,7 +196,7 @@ def _counts(plan: Plan) -> Mapping[str, Callable[[Block], Statistics | None]]:
         name: partial(_statistics, metric) for name, metric in plan.metrics.items()
     }
     for metric in plan.metrics.values():
-        counts |= metric.extras
+        counts |= {**metric.extras, **metric.details}
         if metric.basis:
             counts[metric.basis.name] = metric.basis.statistics
     return counts
@@ -242,6 +242,10 @@ class _Collected:
             self.tallies[TIMED] += block.size
         items = item_hashes(block, references)
         self.columns.append([dialogues, references, items, block.empty & ~silent, silent, optional, *slices])
+        if conversations := len(block.conversations):
+            self.tallies[CONVERSATIONS] += conversations
+            for name, codes in zip(self.scanning.slices, slices, strict=True):
+                self.tallies[splitting(name)] += int((np.diff(codes) != 0)[~block.first_rows[1:]].sum())
         self.sizes.append(block.size)
         self.ids += records.ids
         if self.scanning.keeps_texts:

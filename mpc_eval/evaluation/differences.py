@@ -16,6 +16,8 @@ from mpc_eval.stats.runs import over_runs
 from mpc_eval.support.arrays import Bools
 from mpc_eval.support.names import counted
 
+_LARGEST_SIZE_RATIO = 1.5
+
 
 @dataclass(frozen=True)
 class Question:
@@ -30,13 +32,16 @@ class Question:
     """On the scale that is tested: for PPL, the logarithm of the ratio."""
     narrowed: bool = False
     """Whether one of them lacks the metric in some rows, which are then left out of both."""
+    unequal: Bools | None = None
+    """The groups in which the systems' numbers of rows differ so much that this alone moves the metric."""
 
 
 def questions(
-    evaluation: Evaluation, pairs: Sequence[tuple[str, str]], partition: Partition
+    evaluation: Evaluation, pairs: Sequence[tuple[str, str]], partition: Partition, field: str | None = None
 ) -> list[Question]:
-    """For each pair of systems' names, each metric that either of them has."""
+    """For each pair of systems' names, each metric that either of them has. ``field`` made the groups, if any did."""
     systems = evaluation.systems()
+    metrics = evaluation.metrics if field is None else evaluation.sliced_metrics(field)
 
     def left_out(runs: Sequence[Scan], metric: str) -> Jackknife:
         formula = evaluation.metrics[metric].formula.tested()
@@ -49,7 +54,7 @@ def questions(
     found = []
     for baseline, system in pairs:
         scans = systems[baseline] + systems[system]
-        for name, metric in evaluation.metrics.items():
+        for name, metric in metrics.items():
             lacking = [scan for scan in scans if name not in scan.statistics]
             if not metric.tested or len(lacking) == len(scans) or any(scan.floor for scan in lacking):
                 continue
@@ -72,7 +77,9 @@ def questions(
             differs = differing_cells([scan.statistics[name] for scan in old + new], partition)
             lend = not any(scan.floor for scan in scans)  # a floor has no seed
             difference = Difference.between(metric.formula, *sides, differs, lend)
-            found.append(Question(old, new, metric, None, difference, narrowed))
+            fewer, more = np.sort([side.rows for side in sides], axis=0)
+            unequal = more > _LARGEST_SIZE_RATIO * fewer if metric.depends_on_size else None
+            found.append(Question(old, new, metric, None, difference, narrowed, unequal))
     on_all_rows.cache_clear()
     return found
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from mpc_eval.evaluation.plan import Plan
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import Scan, splitting
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.block import Shared
 from mpc_eval.support.arrays import Codes
@@ -30,6 +30,11 @@ class Evaluation:
 
     def noting(self, notes: Iterable[str]) -> "Evaluation":
         return replace(self, notes=tuple(dict.fromkeys([*self.notes, *notes])))
+
+    def sliced_metrics(self, field: str) -> dict[str, Metric]:
+        """The metrics that have a score in slices by this field. A part of a conversation is no conversation."""
+        splits = any(scan.tallies[splitting(field)] for scan in self.scans)
+        return {name: each for name, each in self.metrics.items() if each.level == "row" or not splits}
 
     def systems(self) -> dict[str, list[Scan]]:
         """Each system's runs."""

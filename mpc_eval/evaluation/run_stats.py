@@ -18,6 +18,13 @@ from mpc_eval.support.arrays import Array, Bools, Floats, Ints
 T = TypeVar("T")
 TIMED = "timed rows"
 """The tally of rows in blocks that have ``should_reply``."""
+CONVERSATIONS = "conversations"
+"""The tally of whole conversations."""
+
+
+def splitting(field: str) -> str:
+    """The tally of turns whose slice by this field differs from that of the turn before."""
+    return f"changes of {field} within conversations"
 
 
 class Origin(NamedTuple):
@@ -116,6 +123,18 @@ class Scan:
         if not metric.skips_silence or metric.name not in self.statistics:
             return np.zeros(self.rows, bool)
         return self.optional & ~self.statistics[metric.name].counted
+
+    def size(self, metric: Metric) -> int:
+        """The number of rows, or of conversations if that is the metric's level."""
+        return self.rows if metric.level == "row" else self.tallies[CONVERSATIONS]
+
+    def detail(self, name: str) -> list[int | None]:
+        """One of ``Metric.details`` for each row, or None where the row has none."""
+        if (found := self.statistics.get(name)) is None:
+            return [None] * self.rows
+        return [
+            value if has else None for value, has in zip(found.values[0].tolist(), found.counted, strict=True)
+        ]
 
     def basis(self, name: str) -> Array:
         return self.statistics[name].values[0] if name in self.statistics else np.zeros(self.rows, np.uint32)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from itertools import product
 
 from mpc_eval.data.silence import SilenceMarkers
 from mpc_eval.evaluation.cleaning_log import repairs_made
@@ -24,6 +25,8 @@ def signature(evaluation: Evaluation, scans: Sequence[Scan]) -> str:
         "persona": "all" if profile.all_personas else "own",
         **evaluation.signature,
     }
+    for metric, scan in product(evaluation.metrics.values(), scans):
+        parts |= metric.signature(scan.tallies)
     if any(scan.tallies[TIMED] for scan in scans):
         parts["timing"] = "labelled"
     if markers := SilenceMarkers(evaluation.plan.options.silence).markers:

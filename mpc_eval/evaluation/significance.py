@@ -66,7 +66,8 @@ def compared(evaluation: Evaluation, testing: Testing) -> Result:
         overall = list(_answers(asked, whole, [None], testing, advance))
         for field, (partition, names) in sliced.items():
             slices = [{field: name} for name in names]
-            within += _answers(questions(evaluation, pairs, partition), partition, slices, testing, advance)
+            in_slices = questions(evaluation, pairs, partition, field)
+            within += _answers(in_slices, partition, slices, testing, advance)
     notes = list(_notes_on_rows(asked, "dialogues" if evaluation.by_dialogue else "rows"))
     for table in (overall, within):
         for test in testing.names:
@@ -209,6 +210,9 @@ def _comparison(question: Question, test: str, group: int, p: float, margin: flo
         result.reason = "a score is undefined"
         return result
     result.difference = difference
+    if question.unequal is not None and question.unequal[group]:
+        result.reason = "the systems have very different numbers of turns"
+        return result
     if test == "bootstrap" and question.baseline[0].statistics[metric.name].types is not None:
         result.reason = (
             f"drawing with replacement would distort {metric.title}; use the t-test or the permutation test"

@@ -61,7 +61,14 @@ def _system(evaluation: Evaluation, runs: Sequence[Scan]) -> System:
         partition, names = slice_partition(evaluation, lined_up[0], field)
         present = lined_up[0].file_positions() >= 0
         sizes = partition.by_group(partition.by_cell(present[None]))[0].astype(int).tolist()
-        tables = _tables(metrics, lined_up, partition, unit)
+        sliced = evaluation.sliced_metrics(field)
+        unsliced = Estimate(None, None, None, 0, f"it describes whole conversations, not slices by {field}")
+        tables = [
+            {name: table.get(name, unsliced) for name in metrics}
+            for table in _tables(
+                {name: sliced[name] for name in metrics if name in sliced}, lined_up, partition, unit
+            )
+        ]
         slices[field] = dict(zip(names, map(Slice, sizes, tables), strict=True))
     pairs = Statistics.concatenate(
         [scan.statistics.get(ACT_PAIRS) for scan in runs], [scan.rows for scan in runs]
@@ -130,7 +137,7 @@ def _warnings_on_table(evaluation: Evaluation, result: Result) -> Iterator[str]:
                     "take that variance to be the other system's"
                 )
     if evaluation.by_dialogue and len({system.rows for system in result.systems}) > 1:
-        pooled = [name for name, each in evaluation.metrics.items() if each.pooled and each.reads_reply]
+        pooled = [name for name, each in evaluation.metrics.items() if each.depends_on_size]
         if pooled:
             yield f"the systems wrote different numbers of turns, which alone moves {', '.join(pooled)}"
     if evaluation.slices:
@@ -150,7 +157,9 @@ def _warnings_on_scan(evaluation: Evaluation, scan: Scan) -> Iterator[str]:
         yield "each row has several references of one word; if they are the tokens of one reply, join them"
     for name, metric in evaluation.metrics.items():
         if name in scan.statistics:
-            yield from metric.remarks(Coverage(scan.rows, int(scan.statistics[name].counted.sum()), tallies))
+            yield from metric.remarks(
+                Coverage(scan.size(metric), int(scan.statistics[name].counted.sum()), tallies)
+            )
     if scan.ids and (repeats := scan.rows - scan.ids.count(None) - len(set(scan.ids) - {None})):
         advice = "" if scan.unit == ITEM else f"; {run_advice(scan)}"  # the note on items has given it
         yield f"{repeats:,} {of_all} rows repeat an earlier id, and are scored again{advice}"

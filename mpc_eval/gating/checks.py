@@ -8,7 +8,7 @@ import numpy as np
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.run_stats import Scan
 from mpc_eval.gating.rules import Rules
-from mpc_eval.metrics.base import Metric, exempt
+from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.formula import MIN_UNITS
 from mpc_eval.result import Check, Estimate, System
 from mpc_eval.support.arrays import Array
@@ -31,6 +31,8 @@ class FixedChecks:
         now, before = self.new.metrics.get(name), self._before(name)
         if now is None or now.value is None:
             why = self.new.skipped[name] if now is None else now.reason
+            if now is not None and metric.flags:  # without a case, such as a question, there is no fault
+                return None
             if before is not None:
                 return Check(name, "present", False, f"lost since the baseline: {why}")
             return Check(name, "present", False, f"missing: {why}") if name in self.rules.required else None
@@ -40,12 +42,12 @@ class FixedChecks:
             return Check(name, "rows", False, f"scored on only {now.rows:,} of {due:,} rows; {remedy}")
         if self.old is None or not (name in self.rules.watched or self.rules.allowance(name)):
             return None
-        if before is None:
+        if before is None and not (metric.flags and name in self.old.metrics):
             only_named = name in self.rules.required and name not in self.rules.limited()
             if self.rules.allowance(name) or only_named:
                 return Check(name, "comparable", False, "the baseline has no value to drop from")
             return None
-        return self._gone_missing(metric, now, before) or self._other_basis(metric)
+        return (before and self._gone_missing(metric, now, before)) or self._other_basis(metric)
 
     def _before(self, name: str) -> Estimate | None:
         before = self.old.metrics.get(name) if self.old else None
@@ -53,9 +55,7 @@ class FixedChecks:
 
     def _rows_due(self, metric: Metric) -> int:
         runs = self.evaluation.systems()[self.new.name]
-        return self.new.rows - max(
-            scan.tallies[exempt(metric.name)] + int(scan.excused(metric).sum()) for scan in runs
-        )
+        return min(scan.size(metric) - int(scan.excused(metric).sum()) for scan in runs)
 
     def _fewest_rows(self, metric: Metric, due: int) -> float:
         share = self.rules.coverage / 100 * due - ROUNDING

@@ -16,6 +16,7 @@ from mpc_eval.gating.checks import ROUNDING, change, way
 from mpc_eval.gating.rules import COLLAPSE, Limit, Rules
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.diagnostics import COMMONEST
+from mpc_eval.metrics.formula import percentage
 from mpc_eval.result import Check
 from mpc_eval.stats.one_sided import bonferroni_level, largest_loss, loss_p, simes_level, units_to_rule_out
 from mpc_eval.stats.paired import MIN_DIFFERING, Difference
@@ -87,7 +88,7 @@ class Regressions:
         self.rules, self.notes = rules, list[str]()
         self.budget = rules.alpha * (1 - ALARM_SHARE) / (2 if evaluation.slices else 1)
         self.evaluation = aligned(
-            replace(evaluation, metrics={name: evaluation.metrics[name] for name in names})
+            replace(evaluation, metrics={name: _as_tested(evaluation.metrics[name]) for name in names})
         )
         self.rows = evaluation.scans[0].rows, evaluation.scans[-1].rows
         self.unit = evaluation.scans[0].unit_name(evaluation.plan.options.unit)
@@ -124,9 +125,9 @@ class Regressions:
         before, now = (min(100, 100 * COMMONEST / rows) for rows in self.rows)
         return replace(each, allowance=Limit(round(_COLLAPSE_IN_A_SLICE + max(now - before, 0))))
 
-    def _questions(self, partition: Partition) -> list[Question]:
+    def _questions(self, partition: Partition, field: str | None = None) -> list[Question]:
         baseline, system = self.evaluation.systems()
-        return questions(self.evaluation, [(baseline, system)], partition)
+        return questions(self.evaluation, [(baseline, system)], partition, field)
 
     def _drops(self, asked: Sequence[Question]) -> list[_Drops]:
         return [
@@ -203,7 +204,7 @@ class Regressions:
         fields = []
         for field in self.evaluation.slices:
             partition, values = slice_partition(self.evaluation, self.evaluation.scans[0], field)
-            drops = self._drops(self._questions(partition))
+            drops = self._drops(self._questions(partition, field))
             fields.append((field, values, list(map(self._allowing_stock_replies, drops))))
         least = [each.least_p for _, _, drops in fields for each in drops]
         level = bonferroni_level(np.concatenate(least), self.budget) if least else self.budget
@@ -235,6 +236,15 @@ class Regressions:
         if unseen:
             message += f"; in {values[blindest]}, {_unseen_in_words(each, unseen, blindest)}"
         yield Check(name, "slices", True, message, unseen=unseen)
+
+
+def _as_tested(metric: Metric) -> Metric:
+    """A system that asks no question leaves none unanswered, so a share of no cases is tested as 0."""
+    if not metric.flags:
+        return metric
+    return replace(
+        metric, formula=replace(metric.formula, score=lambda totals: np.nan_to_num(percentage(totals)))
+    )
 
 
 def _harm(metric: Metric) -> str:

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from mpc_eval.metrics.block import Block
     from mpc_eval.options import Options
 
+Level = Literal["row", "conversation"]
+TURN = "turn"
+"""The name of the detail that gives a row's position in its conversation, counted from 0."""
+
 _MAX_DECIMALS = 12
 
 
@@ -45,6 +49,11 @@ class Statistics:
     def of_scores(scores: Floats) -> "Statistics":
         """For a mean of one number a row, where NaN is a row that does not count."""
         return Statistics.of(~np.isnan(scores), scores)
+
+    @staticmethod
+    def of_conversations(block: "Block", scores: Sequence[float]) -> "Statistics | None":
+        """For a mean of one number for each of ``block.conversations``, where NaN is one that does not count."""
+        return Statistics.of_scores(np.array(scores, float)).scattered(block.first_rows) if scores else None
 
     @staticmethod
     def concatenate(parts: Sequence["Statistics | None"], sizes: Sequence[int]) -> "Statistics | None":
@@ -118,15 +127,16 @@ class Coverage:
     """What a metric's remarks on one system can draw on."""
 
     rows: int
+    """The system's rows, or its conversations if that is the metric's level."""
     counted: int
-    """The rows that count for this metric."""
+    """How many of them count for this metric."""
     tallies: Counter[str]
     """What was noted in ``Block.tallies`` or ``Scored.tallies``."""
 
 
-def exempt(metric: str) -> str:
-    """The tally of rows that do not count for a metric, and are not missed."""
-    return f"rows exempt from {metric}"
+def related_turn(metric: str) -> str:
+    """The name of the detail that gives the position of the turn that a flag of this metric refers to."""
+    return f"{metric}_turn"
 
 
 @dataclass(frozen=True)
@@ -152,7 +162,15 @@ class Metric:
     basis: Basis | None = None
     extras: Mapping[str, Callable[["Block"], Statistics | None]] = field(default_factory=dict)
     """Further statistics to keep with it, by name, such as those of a confusion matrix."""
+    details: Mapping[str, Callable[["Block"], Statistics | None]] = field(default_factory=dict)
+    """Like ``extras``, but each is one integer for a row, which per-row output shows as a column."""
+    signature: Callable[[Counter[str]], Mapping[str, str]] = lambda _: {}
+    """Parts for the signature, from a system's tallies."""
 
+    level: Level = "row"
+    """What one value describes. A conversation's value is in its first row; see ``Statistics.of_conversations``."""
+    flags: bool = False
+    """Whether it flags turns. Its two columns are then the flagged cases and all cases of a row."""
     direction: Literal[1, -1] = 1
     """Whether higher or lower is better."""
     neutral: bool = False
@@ -167,6 +185,8 @@ class Metric:
     """Whether a row in which the system chose to stay silent counts, although the metric reads replies."""
     sparse: bool = False
     """Whether a test set may well give what it needs in some rows only, as with labels and personas."""
+    may_skip: bool = False
+    """Whether it decides from each reply if the row counts, so that two systems may be scored on different rows."""
     decimals: int = 2
     """The fewest that a table shows."""
 
@@ -187,9 +207,14 @@ class Metric:
     """Why slices do not compare on it."""
 
     @property
+    def depends_on_size(self) -> bool:
+        """Whether the number of replies alone moves the score, as it does for Distinct."""
+        return self.pooled and self.reads_reply
+
+    @property
     def skips_silence(self) -> bool:
         """Whether it excludes silent rows, which only the timing metrics judge."""
-        return self.reads_reply and not self.counts_silence
+        return self.reads_reply and not self.counts_silence and self.level == "row"
 
     def description(self, scores: Sequence[float] = ()) -> Description:
         """What a result keeps of it. Small ``scores`` on a scale of their own are shown with more decimals."""

@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
+from itertools import pairwise
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import numpy as np
 
+from mpc_eval.data.conversation import Conversation
 from mpc_eval.data.records import Records
+from mpc_eval.data.turn_rows import spoken_turns
 from mpc_eval.options import WordVectors
 from mpc_eval.support.arrays import Array, Bools, Codes, Ints
 from mpc_eval.support.errors import InputError
@@ -91,6 +94,20 @@ class Block:
     @cached_property
     def empty(self) -> Bools:
         return self.prediction_texts.blank()
+
+    @cached_property
+    def conversations(self) -> list[Conversation]:
+        """The conversations whose scored turns are the rows, in order and cleaned. Empty for single replies."""
+        rows = spoken_turns(self.records.parts[0]) or ()
+        return [record.conversation for record in dict.fromkeys(record for record, _ in rows)]
+
+    @cached_property
+    def first_rows(self) -> Bools:
+        """The first row of each conversation."""
+        rows, first = spoken_turns(self.records.parts[0]), np.zeros(self.size, bool)
+        if rows:
+            first[:] = [True, *(one[0] is not other[0] for one, other in pairwise(rows))]
+        return first
 
     @per_block
     def spelt_alike(self, texts: Texts) -> Texts:

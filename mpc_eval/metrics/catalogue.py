@@ -13,20 +13,20 @@ from mpc_eval.metrics import (
     likelihood,
     meteor,
     nist,
-    participation,
     persona,
     ranking,
     rouge,
     timing,
 )
 from mpc_eval.metrics.base import Metric
+from mpc_eval.metrics.group import catalogue as group
 from mpc_eval.metrics.profiles import PROFILES, Profile
 from mpc_eval.support.errors import InputError, unknown
 from mpc_eval.support.names import Names, listed, plain_name
 
 FAMILIES = (
     *(likelihood, bleu, rouge, meteor, chrf, nist, distinct, embedding),
-    *(persona, labels, timing, ranking, participation, diagnostics),
+    *(persona, labels, timing, ranking, group, diagnostics),
 )
 
 
@@ -42,8 +42,8 @@ def groups(known: Mapping[str, Metric]) -> dict[str, list[str]]:
         "all": [name for name, metric in known.items() if not metric.named_only],
     }
     for name, metric in known.items():
-        for group in metric.groups:
-            members.setdefault(group, []).append(name)
+        for label in metric.groups:
+            members.setdefault(label, []).append(name)
     return members
 
 

@@ -1,25 +1,31 @@
-"""Users' own metrics: a column of numbers, or a Python function. Each is a mean over rows."""
+"""Users' own metrics: a column of numbers, or a Python function. Each is a mean over rows or conversations."""
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, overload
+from math import nan
+from typing import Any, get_args, overload
 
 import numpy as np
+from msgspec import structs
 
 from mpc_eval.data import values
+from mpc_eval.data.conversation import Conversation
 from mpc_eval.data.numbers import LARGEST, later_turns, own_numbers
 from mpc_eval.data.row import Row, rows_of
-from mpc_eval.metrics.base import Coverage, Metric, Statistics, exempt
+from mpc_eval.data.schema import FIELDS
+from mpc_eval.data.turns import KEYS
+from mpc_eval.metrics.base import Coverage, Level, Metric, Statistics
 from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.formula import PLAIN_MEAN, Formula
-from mpc_eval.support.errors import InputError, excerpt
+from mpc_eval.support.errors import InputError, excerpt, unknown
 from mpc_eval.support.files import PathLike
 from mpc_eval.support.names import Names, listed
 from mpc_eval.support.plugins import run_plugin
 
 _DIRECTIONS = ("higher", "lower")
+_NOT_META = {*FIELDS, *KEYS, "references", "answers", "raw_prediction"}
 
 
 def column_name(spec: str) -> str:
@@ -41,21 +47,29 @@ def column_metric(spec: str) -> Metric:
         direction=-1 if spec != name and spec.lower().endswith("lower") else 1,
         reads_reply=False,
         default=True,
-        remarks=partial(_unscored, name),
+        remarks=partial(_unscored, name, "rows"),
     )
 
 
 def _column(name: str, block: Block) -> Statistics | None:
     numbers = own_numbers(block.records, name)
-    block.tallies[exempt(name)] += later_turns(block.records, name)
+    block.tallies[repeated(name)] += later_turns(block.records, name)
     return None if numbers is None else Statistics.of_scores(numbers)
 
 
-def _unscored(name: str, coverage: Coverage) -> Iterator[str]:
-    due = coverage.rows - coverage.tallies[exempt(name)]
-    if due > coverage.counted:
-        units = "rows" if due == coverage.rows else "conversations"
-        yield f"{due - coverage.counted:,} of {due:,} {units} have no {name!r}, and are left out of its mean"
+def repeated(column: str) -> str:
+    """The tally of turns that only repeat their conversation's value in this column."""
+    return f"turns that repeat {column}"
+
+
+def column_metric_of_conversations(metric: Metric) -> Metric:
+    """A column's metric, once the file has shown that the column describes whole conversations."""
+    return replace(metric, level="conversation", remarks=partial(_unscored, metric.name, "conversations"))
+
+
+def _unscored(name: str, units: str, coverage: Coverage) -> Iterator[str]:
+    if missing := coverage.rows - coverage.counted:
+        yield f"{missing:,} of {coverage.rows:,} {units} have no {name!r}, and are excluded from its mean"
 
 
 @dataclass(frozen=True)
@@ -67,9 +81,13 @@ class FunctionMetric(Metric):
     def __call__(self, rows: Any) -> Any:
         return self.function(rows)
 
+    @property
+    def skips_silence(self) -> bool:
+        return not self.counts_silence
+
 
 @overload
-def metric(function: Callable[[Row], float], /) -> FunctionMetric: ...
+def metric(function: Callable[[Row], float | None], /) -> FunctionMetric: ...
 
 
 @overload
@@ -79,6 +97,7 @@ def metric(
     *,
     name: str | None = ...,
     title: str | None = ...,
+    level: Level = ...,
     batch: bool = ...,
     lower_is_better: bool = ...,
     range: tuple[float, float] | None = ...,
@@ -91,6 +110,7 @@ def metric(
     *,
     name: str | None = ...,
     title: str | None = ...,
+    level: Level = ...,
     batch: bool = ...,
     lower_is_better: bool = ...,
     range: tuple[float, float] | None = ...,
@@ -104,16 +124,39 @@ def metric(
     *,
     name: str | None = None,
     title: str | None = None,
+    level: Level = "row",
     batch: bool = False,
     lower_is_better: bool = False,
     range: tuple[float, float] | None = None,
     needs: Names = None,
 ) -> Any:
-    """Make a metric of a function from a ``Row`` to a number, or with ``batch`` from a list of rows to numbers.
+    """Turn a function into a metric. The score is the mean of the numbers that the function returns.
 
-    The score is the mean. ``range`` gives the lowest and highest value, which keeps intervals within them.
-    Rows that lack a field in ``needs`` are left out; for all others the function must return a number.
+    Args:
+        function: Takes a row or a conversation, and returns a number, or None to skip it.
+        name: The metric's name in options and JSON. The default is the function's name.
+        title: The heading in tables. The default is the name.
+        level: With ``"row"``, the function gets a ``Row`` for each reply or turn. With ``"conversation"``, it gets
+            each whole ``Conversation``, and every conversation has the same weight.
+        batch: Whether the function takes a list, and returns one result for each item.
+        lower_is_better: Sets the direction of verdicts and gates.
+        range: The lowest and highest possible value. Confidence intervals stay within it.
+        needs: Fields without which a row or conversation is skipped.
+
+    Returns:
+        A metric for the option ``metrics``, which can still be called as the plain function.
+
+    Example:
+        >>> import mpc_eval
+        >>> @mpc_eval.metric(level="conversation")
+        ... def turns(conversation):
+        ...     return len(conversation.turns)
+        >>> log = [{"turns": [["Ana", "Ready?"], ["Bo", "Yes."]]}]
+        >>> mpc_eval.score(log, metrics=[turns]).scores()
+        {'turns': 2.0}
     """
+    if level not in get_args(Level):
+        raise unknown("level", level, get_args(Level))
     if range is not None and not range[0] < range[1]:
         raise InputError(f"the range {excerpt(range)} must be (lowest, highest)")
     formula = PLAIN_MEAN if range is None else replace(PLAIN_MEAN, lowest=range[0], highest=range[1])
@@ -122,18 +165,21 @@ def metric(
         own_name = name or getattr(function, "__name__", "<lambda>")
         if own_name == "<lambda>" or listed(own_name) != [own_name]:
             raise InputError('a metric needs a name without commas, as in mpc_eval.metric(f, name="polite")')
-        caller = _Caller(own_name, function, batch, listed(needs), formula)
+        caller = _Caller(own_name, function, level, batch, listed(needs), formula)
         return FunctionMetric(
             own_name,
             title or own_name,
             (inspect.getdoc(function) or "A function of your own.").partition("\n")[0],
-            " and ".join(listed(needs)) or "prediction",
+            " and ".join(listed(needs)) or ("prediction" if level == "row" else "whole conversations"),
             caller.statistics,
             formula,
             direction=-1 if lower_is_better else 1,
+            level=level,
             reads_reply=False,
             sparse=bool(needs),
+            may_skip=True,
             default=True,
+            counts_silence=level != "row" or "should_reply" in listed(needs),
             function=function,
         )
 
@@ -146,18 +192,37 @@ class _Caller:
 
     name: str
     function: Callable[[Any], Any]
+    level: Level
     batch: bool
     needs: list[str]
     formula: Formula
 
-    def statistics(self, block: Block) -> Statistics:
+    def statistics(self, block: Block) -> Statistics | None:
         rows = rows_of(block.records)
-        served = [index for index, row in enumerate(rows) if self._serves(row)]
+        due = (
+            ~block.records.silent | ("should_reply" in self.needs)
+            if self.level == "row"
+            else block.first_rows
+        )
+        served = [index for index in np.flatnonzero(due).tolist() if self._serves(rows[index])]
         rows = [rows[index] for index in served]
-        answers = self._ask_batch(rows) if self.batch else [self._ask(row, row) for row in rows]
+        answers = (
+            self._ask_batch(rows) if self.batch else [self._ask(self._argument(row), row) for row in rows]
+        )
         scores = np.full(block.size, np.nan)
         scores[served] = [self._checked(answer, row) for answer, row in zip(answers, rows, strict=True)]
         return Statistics.of_scores(scores)
+
+    def _argument(self, row: Row) -> Row | Conversation:
+        if self.level == "row" or row.conversation is None:
+            return row
+        # The list of turns is a copy, since the other metrics read the same conversation.
+        meta = {
+            name: str(row[name])
+            for name in row
+            if name not in _NOT_META and isinstance(row[name], str | int | float)
+        }
+        return structs.replace(row.conversation, turns=list(row.conversation.turns), meta=meta)
 
     def _serves(self, row: Row) -> bool:
         return all(row.get(name) not in (None, [], {}) for name in self.needs)
@@ -174,7 +239,7 @@ class _Caller:
         if not rows:
             return []
         try:
-            answers = self._ask(list(rows), rows[0])
+            answers = self._ask(list(map(self._argument, rows)), rows[0])
         except InputError:
             if len(rows) > 1:  # halving finds the row at fault, if a single one is
                 self._ask_batch(rows[: len(rows) // 2])
@@ -195,10 +260,13 @@ class _Caller:
         )  # a generator raises only when it is read
 
     def _checked(self, answer: Any, row: Row) -> float:
+        if answer is None:
+            return nan
         number = values.plain(answer)
         if not isinstance(number, int | float) or not abs(number) < LARGEST:
-            remedy = "to leave out rows that lack a field, give the metric needs=FIELD"
-            raise self._fault(row, f"returned {excerpt(answer)}, not a finite number; {remedy}")
+            raise self._fault(
+                row, f"returned {excerpt(answer)}, not a finite number; return None to skip a row"
+            )
         if not self.formula.lowest <= number <= self.formula.highest:
             ends = f"{self.formula.lowest:g} to {self.formula.highest:g}"
             raise self._fault(row, f"returned {number:g}, outside its range of {ends}")

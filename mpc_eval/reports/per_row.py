@@ -47,7 +47,7 @@ def write_per_row(evaluation: Evaluation, path: PathLike) -> None:
 
 
 class _Layout:
-    """The columns: which row it is, its slices, its scores, and any reasons that a judge gave."""
+    """The columns: which row it is, its slices, its scores, any reasons that a judge gave, and details of flags."""
 
     def __init__(self, evaluation: Evaluation) -> None:
         self.evaluation, scans = evaluation, evaluation.scans
@@ -58,7 +58,11 @@ class _Layout:
         taken = {*leading, *self.metrics}
         slices = [f"{field} (slice)" if field in taken else field for field in evaluation.slices]
         reasons = [f"{name}_reason" for name in self.explained]
-        self.header = unique_names([*leading, *slices, *self.metrics, *reasons])
+        details = dict.fromkeys(
+            detail for name in self.metrics for detail in evaluation.metrics[name].details
+        )
+        self.details = list(details) if evaluation.by_dialogue else []
+        self.header = unique_names([*leading, *slices, *self.metrics, *reasons, *self.details])
         self.values = {
             field: np.array([*slice_names(codes)[:-1], None]) for field, codes in evaluation.slices.items()
         }
@@ -82,4 +86,5 @@ class _Layout:
             scores = block.row_scores(self.evaluation.metrics[name])
             columns.append(np.where(np.isnan(scores), None, scores).tolist())  # type: ignore[call-overload]
         columns += [block.reasons.get(name, nothing) for name in self.explained]
+        columns += map(block.detail, self.details)
         return list(zip(*columns, strict=True))

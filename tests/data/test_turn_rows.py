@@ -43,8 +43,12 @@ def by_hand(records):
 
 
 def evenness(record):
-    counts = list(Counter(turn["speaker"] for turn in record["context"] + record["turns"]).values())
-    return 100 * stats.entropy(counts, base=len(counts)) if len(counts) > 1 else 0
+    counts = Counter(turn["speaker"] for turn in record["context"] + record["turns"])
+    return (
+        100 * stats.entropy(list(counts.values()), base=len({*counts, *record["personas"]}))
+        if len(counts) > 1
+        else 0
+    )
 
 
 def test_each_turn_is_a_row_with_the_turns_before_it(tmp_path):
@@ -69,7 +73,7 @@ def test_systems_pair_by_dialogue():
     result = mpc_eval.compare({"a": a, "b": b[::-1]}, metrics="participation,length", by="speaker")
     found = next(each for each in result.comparisons if each.metric == "participation")
     expected = stats.ttest_rel(list(map(evenness, b)), list(map(evenness, a)))
-    assert found.p == pytest.approx(expected.pvalue)
+    assert found.p == pytest.approx(max(expected.pvalue, 2 / 2**30))
     with pytest.raises(InputError, match="--common-rows"):
         mpc_eval.compare({"a": a, "b": b[1:]})
     assert mpc_eval.compare({"a": a, "b": b[1:]}, common_rows=True).systems[0].units == 29

@@ -346,9 +346,9 @@ def simulation(name, turns, score=lambda dialogue: 3):
 
 def test_fewer_turns_are_no_collapse_but_one_stock_turn_is():
     old = simulation("old", 6)
-    for turns in (1, 2, 5):
+    for turns in (2, 5):
         assert not failures(simulation("new", turns), old, scores="judge")
-    stock = [row | {"turns": [["A", "I see."]] * 5} for row in old]
+    stock = [row | {"turns": [["A", "I see."], ["B", "I see."]] * 3} for row in old]
     assert failures(stock, old, scores="judge") == {("top10_share", "baseline")}
 
 

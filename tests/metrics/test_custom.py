@@ -131,7 +131,6 @@ def test_functions_of_a_row_and_of_a_batch_equal_the_column():
     ("fault", "message"),
     [
         (lambda: 1 / 0, "raised ZeroDivisionError"),
-        (lambda: None, "returned None"),
         (lambda: "4", "returned '4'"),
         (lambda: float("nan"), "not a finite number"),
         (lambda: 7, "outside its range of 0 to 5"),

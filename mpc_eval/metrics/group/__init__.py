@@ -1,0 +1,1 @@
+"""The metrics of the group ``group``: what goes wrong when several participants share one conversation."""

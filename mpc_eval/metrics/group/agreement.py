@@ -1,0 +1,72 @@
+"""Turns that open by agreeing or praising. The phrases are English, so other languages are not scored."""
+
+import re
+
+import numpy as np
+
+from mpc_eval.data.conversation import Conversation
+from mpc_eval.metrics.group.transcripts import Flags, Transcripts
+from mpc_eval.text.characters import space_out
+from mpc_eval.text.stopwords import load_stopwords
+
+_DEGREE = r"(?:(?:\w+ly|so|very|quite|such|just|also|do|both|all|100%|have\ to|must|would|tend\ to)\ ){0,2}"
+_GOOD = r"""(?:good|great|excellent|fantastic|wonderful|brilliant|awesome|amazing|nice|fair|valid|perfect|solid
+    |insightful|smart|terrific|lovely)"""
+_CONTRIBUTION = r"""(?:point|idea|question|suggestion|call|catch|thinking|plan|insight|observation|work|job|analysis
+    |summary|advice|answer|take|thought|approach|proposal|find|post|example|perspective)s?\b"""
+_NAME = r"@?[\w'-]+(?:\ [\w-]+)?"
+_ALONE = r"(?=\ ?(?:[,.!;:—–@]|-\ |$))"
+_OPENING = re.compile(
+    rf"""
+    [^\w@>]*+
+    # Up to three names or interjections may come first.
+    (?: (?: (?:(?:user|hey|hi)\ )?@[\w-]++ | (?!no\b|not\b)[\w-]++(?:\ [\w-]++)?(?=\ ?[,:])
+          | (?:yes|yeah|yep|yup|oh|ah|wow|ok|okay|well|and)\b ) [\s,:.!*]++ ){{0,3}}
+    (?: (?:i|we)(?:'d)?\ {_DEGREE}(?:agree|concur|second\ (?:that|this))\b(?!\ to\b)
+      | {_DEGREE}agreed?(?:{_ALONE}|\ with\b)
+      | (?:i\ )?could(?:n't|\ not)\ (?:agree|have\ said\ it\ better)
+      | (?:i\ think\ )?(?:you(?:'re|\ are)|that(?:\ ?'s|\ is)|this\ is|{_NAME}(?:'s|\ is))\ {_DEGREE}
+        (?:right|correct|true|spot[ -]on)(?:{_ALONE}|\ (?:about|that|on|to)\b)
+      | (?:i\ think\ )?(?:(?:that\ ?'s|that\ is|this\ is|those\ are|these\ are|what)\ )?{_DEGREE}(?:an?\ )?{_DEGREE}
+        {_GOOD}\ {_CONTRIBUTION}
+      | (?:i\ think\ )?{_NAME}\ (?:make|makes|made|raise|raises|raised|have|has|got|brings?\ up)
+        \ (?:(?:an?|some)\ )?{_DEGREE}(?:{_GOOD}\ )?points?\b
+      | (?:that\ )?sounds\ (?:like\ an?\ )?{_DEGREE}{_GOOD}\b
+      | i\ {_DEGREE}(?:love|like)\ (?:your|that|this|the)\ {_CONTRIBUTION}
+      | i'm\ {_DEGREE}with\ you\b
+      | (?:exactly|absolutely|precisely|indeed|(?:so\ |very\ )?true|correct|spot\ on|well\ (?:said|put|done)
+          |seconded|fair\ enough|(?<=\+)1){_ALONE}
+    )
+    (?![^.!,]{{0,30}}\?)
+    """,
+    re.VERBOSE,
+)
+_OPENING_CHARACTERS = 160
+_FUNCTION_WORDS = load_stopwords(None, "utf-8")
+_SAMPLE_TURNS, _FEWEST_WORDS, _ENGLISH_SHARE = 10, 12, 0.2
+
+
+def opens_by_agreeing(text: str) -> bool:
+    return _OPENING.match(text[:_OPENING_CHARACTERS].lower().replace("’", "'")) is not None
+
+
+def _could_be_english(conversation: Conversation) -> bool:
+    """About half of the words of English conversation are function words. A very short text shows nothing."""
+    step = len(conversation.turns) // _SAMPLE_TURNS + 1
+    sample = " ".join(turn.text[:_OPENING_CHARACTERS] for turn in conversation.turns[::step])
+    words = re.findall(r"\w+", space_out(sample.lower()))
+    return len(words) < _FEWEST_WORDS or sum(
+        map(_FUNCTION_WORDS.__contains__, words)
+    ) >= _ENGLISH_SHARE * len(words)
+
+
+def find_agreement(transcripts: Transcripts) -> Flags:
+    """Examine each turn that has text, in the conversations that are in English."""
+    flagged = np.array(list(map(opens_by_agreeing, transcripts.texts)), bool)
+    english = [
+        flagged[start : start + len(conversation.turns)].any() or _could_be_english(conversation)
+        for start, conversation, _ in transcripts
+    ]
+    return Flags(
+        (transcripts.spoken & transcripts.for_each_turn(english)).view(np.int8), flagged.view(np.int8)
+    )
