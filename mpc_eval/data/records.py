@@ -10,7 +10,7 @@ import numpy as np
 
 from mpc_eval.data import values
 from mpc_eval.data.acts import ACT_FIELDS, ActTokens
-from mpc_eval.data.cleaning.pipeline import Cleaner, Column, Habits, suspect_rows
+from mpc_eval.data.cleaning.pipeline import Cleaner, Column, Habits, suspect_rows, without_usual_reasoning
 from mpc_eval.data.cleaning.removals import Removal
 from mpc_eval.data.columns.field_map import find_column
 from mpc_eval.data.conversation import Turn
@@ -165,6 +165,9 @@ class Records:
 
     def _cleaned(self, column: Column, act_field: str, habits: Habits | None) -> _Side:
         self._learn_acts()
+        removed: dict[int, list[Removal]] = {}
+        if habits and self.cleaner and not self.cleaner.raw:
+            column, removed = without_usual_reasoning(column)
         suspects, texts = suspect_rows(column.texts), column.texts.copy()
         acts: dict[int, str] = {}
 
@@ -181,7 +184,9 @@ class Records:
         if self.cleaner and not self.cleaner.raw:
             for index, draft in drafts.items():
                 put(index, draft.text)  # an act token may have stood behind what was taken
-        return _Side(texts, acts, {index: draft.removed for index, draft in drafts.items()})
+        for index, draft in drafts.items():
+            removed.setdefault(index, []).extend(draft.removed)
+        return _Side(texts, acts, removed)
 
     def _speakers(self, field: str, rows: Sequence[int]) -> list[str | None]:
         try:

@@ -32,7 +32,7 @@ def emitted(text: str, found: Sequence[Marker]) -> list[Marker]:
             used += [] if is_subject else run
         elif _interrupts(text, run):
             verbatim = verbatim or Verbatim(text)
-            used += [] if start in verbatim else run
+            used += [] if run[-1].start in verbatim else run
     return used
 
 

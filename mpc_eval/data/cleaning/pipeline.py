@@ -7,13 +7,14 @@ for by their first character in the whole block at once, and habits in a sample 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 
 from mpc_eval.data.cleaning import special_tokens as markers
 from mpc_eval.data.cleaning.prompt_echo import find_echo
-from mpc_eval.data.cleaning.removals import Draft, Habit
+from mpc_eval.data.cleaning.removals import REASONING, SPECIAL, Draft, Habit, Removal
 from mpc_eval.data.cleaning.rules import BARE_HEADER, SIGNS, strip
 
 # The share of sampled rows, and their number, from which something is a habit. Among 365,000 lines that people
@@ -32,12 +33,17 @@ _ENOUGH = {
 _ECHOES = {Habit.PLAIN_ECHO, Habit.SHORT_ECHO}
 _SIGNED = {Habit.USER_TURNS, Habit.SPACED_END}  # only in rows that suspect_rows finds
 _SAMPLE_ROWS, _WIDEST_STEP = 200, 20
-_ECHO_PROBES = 12
+_PROBES = 12
 _BETWEEN = "\x1e"
 _BARE_HEADER = re.compile(rf"{_BETWEEN}\s*(?:{BARE_HEADER})")
 # At the start of a text, or after white space there. To Python, _BETWEEN is white space too.
 _ACT_TOKEN = rf"(?:(?<={_BETWEEN})|(?<=\s\s))<[^<>\n]{{1,80}}>"
 _TOKEN = re.compile(f"{_ACT_TOKEN}|<s>|(?P<candidate>(?x:{markers.CANDIDATE.pattern}))")
+_USUAL_FORM = re.compile(
+    r"""(<think> \s*+ [^<]++ </think>) (?<![`"'“‘]</think>) ([^<]*+)
+        (?: (?<!\ ) (<\|(?:im_end|endoftext|eot_id)\|> | <｜end▁of▁sentence｜> | </s>) \s*+ )?""",
+    re.VERBOSE,
+)
 _SIGNS = {first: re.compile(f"{re.escape(first)}(?:{rest})") for first, rest in SIGNS.items()}
 
 
@@ -119,6 +125,30 @@ class Cleaner:
         return any(answers)
 
 
+def without_usual_reasoning(column: Column) -> tuple[Column, dict[int, list[Removal]]]:
+    """Remove the commonest form of reasoning from a whole block, with one match for each row.
+
+    This is only a shortcut: ``strip`` removes the same. Most rows are then clean, and need no further work.
+    """
+    texts, prompts = column.texts, column.prompts
+    if not any(text.startswith("<think>") for text in texts[:_PROBES]):
+        return column, {}
+    texts, removed = texts.copy(), {}
+    end_token = cache(lambda token: [Removal(SPECIAL, token)] if token else [])
+    for row, usual in enumerate(map(_USUAL_FORM.fullmatch, column.texts)):
+        if usual:
+            reasoning, reply, token = usual.groups()
+            texts[row] = reply.strip()
+            removed[row] = [Removal(REASONING, reasoning), *end_token(token)]
+
+    def prompts_to_echo(rows: Sequence[int]) -> list[Sequence[str]]:
+        """An echo starts at the start, so none follows reasoning."""
+        given = prompts(rows) if prompts else ()
+        return [() if row in removed else turns for row, turns in zip(rows, given, strict=True)]
+
+    return replace(column, texts=texts, prompts=prompts_to_echo if prompts else None), removed
+
+
 def _stripped(
     column: Column, rows: Sequence[int], habits: set[Habit], echoes: bool, references: bool
 ) -> Iterator[tuple[int, Draft]]:
@@ -157,7 +187,7 @@ def _any_echo(column: Column, sample: range, texts: Sequence[str]) -> bool:
     if column.prompts is None:
         return False
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-    longest = [sample[index] for index in np.argsort(lengths, kind="stable")[-_ECHO_PROBES:].tolist()]
+    longest = [sample[index] for index in np.argsort(lengths, kind="stable")[-_PROBES:].tolist()]
     prompts = column.prompts(longest)
     return any(find_echo(column.texts[row], turns) for row, turns in zip(longest, prompts, strict=True))
 

@@ -19,6 +19,7 @@ _UNTAGGED = re.compile(
 )
 _QUOTED_TAG = {"``", '""', "''", "“”", "‘’"}
 _WORDS_FOLLOW = re.compile(r"\s*+[^\s<]")
+_MOST_MENTIONS = 50  # of the closing tag within one block
 _MESSAGE = "<|message|>"
 
 
@@ -107,7 +108,7 @@ def _next_closing(closings: list[Marker], start: int, certain: set[Marker]) -> i
     while closings and closings[-1].start < start:
         closings.pop()
     return next(
-        (marker.end for marker in reversed(closings) if marker in certain),
+        (marker.end for marker in reversed(closings[-_MOST_MENTIONS:]) if marker in certain),
         closings[-1].end if closings else None,
     )
 

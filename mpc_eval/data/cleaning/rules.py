@@ -17,9 +17,8 @@ from mpc_eval.data.cleaning.removals import (
     WRAPPER,
     Draft,
     Habit,
-    Removal,
 )
-from mpc_eval.data.cleaning.special_tokens import REASONING_TAGS, Marker, Role, has_words, markers
+from mpc_eval.data.cleaning.special_tokens import CANDIDATE, REASONING_TAGS, Marker, Role, has_words, markers
 from mpc_eval.data.cleaning.verbatim import Verbatim
 from mpc_eval.support.names import plain_label
 
@@ -48,11 +47,6 @@ _LANGUAGE = "|".join(
 _EDGE_WORD = re.compile(
     rf"\A\s*(?:<(?:start|START|go|GO)>|\[START\]|(?:{_LANGUAGE})(?![a-z_.]))|(?:<(?:end|END)>|\[END\])(?=\s*\Z)"
 )
-_USUAL_FORM = re.compile(
-    r"""\s*+ (<think> \s*+ [^<]++ </think>) (?<![`"'“‘]</think>) ([^<\[◁_]*+) (?: (?<!\ ) (<\|im_end\|>) \s*+ )?""",
-    re.VERBOSE,
-)
-_SIGN_IN_REPLY = re.compile(r"[:：<\[\\@▁#Ġ]")
 _ASKER, _ANSWERER = "Human|HUMAN|User|USER", "Assistant|ASSISTANT|AI|Bot|Response"
 TURN_LABEL = re.compile(rf"(?m)(?:(?<!#)###[ ]?(?:{_ASKER}|Instruction)|^(?:{_ASKER})):")
 _ANSWER_LABEL = re.compile(rf"(?:{_ANSWERER}):")
@@ -93,29 +87,15 @@ def strip(
     """Clean one text. ``speaker`` is spelt as ``plain_label`` does, and ``turns`` are those of the prompt."""
     draft = Draft(text)
     echoed = bool(turns) and _echo(draft, turns, habits)
-    if echoed or not _usual_form(draft):
-        _template(draft, echoed, habits, reference)
-    if _SIGN_IN_REPLY.search(draft.text):
-        if not reference:
-            _labelled_turns(draft, speaker, habits)
-        _wrappers(draft, reference)
-        _subwords(draft, habits)
-        if echoed or Habit.OWN_NAME in habits:
-            _own_name(draft, speaker)
+    _template(draft, echoed, habits, reference)
+    if not reference:
+        _labelled_turns(draft, speaker, habits)
+    _wrappers(draft, reference)
+    _subwords(draft, habits)
+    if echoed or Habit.OWN_NAME in habits:
+        _own_name(draft, speaker)
     draft.text = draft.text.strip()
     return draft
-
-
-def _usual_form(draft: Draft) -> bool:
-    """A shortcut for ``<think>…</think>reply<|im_end|>`` without other tokens. ``_template`` gives the same result."""
-    usual = _USUAL_FORM.fullmatch(draft.text)
-    if usual is None:
-        return False
-    reasoning, draft.text, token = usual.groups()
-    draft.removed.append(Removal(REASONING, reasoning))
-    if token:
-        draft.removed.append(Removal(SPECIAL, token))
-    return True
 
 
 def _template(draft: Draft, echoed: bool, habits: Collection[Habit], reference: bool) -> None:
@@ -125,9 +105,10 @@ def _template(draft: Draft, echoed: bool, habits: Collection[Habit], reference: 
         for kind, pattern in ((PROMPT, _BARE_PROMPT), (SPECIAL, _BARE_ROLE)):
             if header := pattern.match(draft.text):
                 draft.cut_start(kind, header.end(), Habit.BARE_HEADERS)
-    _templated_prompt(draft)
-    _reasoning(draft, reference)
-    _special_tokens(draft, habits, reference)
+    if echoed or Habit.BARE_HEADERS in habits or CANDIDATE.search(draft.text):
+        _templated_prompt(draft)
+        _reasoning(draft, reference)
+        _special_tokens(draft, habits, reference)
     if Habit.EDGE_WORDS in habits and (edges := _EDGE_WORD.findall(draft.text)):
         draft.note(SPECIAL, " ".join(edges), Habit.EDGE_WORDS)
         draft.text = _EDGE_WORD.sub("", draft.text)

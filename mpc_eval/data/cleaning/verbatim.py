@@ -8,18 +8,19 @@ _QUOTED_WHOLE = {*_PAIRS, '""', "''", "‘’"}
 _PAIRED = "|".join(f"{left}[^{left}{right}]*+{right}" for left, right in _PAIRS)
 _VERBATIM = re.compile(
     rf"""
+    (?=[`~<"'‘{"".join(pair[0] for pair in _PAIRS)}]|^[ \t>]) (?:    # only for speed
     # A code fence. One that is not closed runs to the end of the text, as in CommonMark.
       (?: ^[ \t]*+ | (?<!`)(?=`++[\w+\#-]*+[ \t\r]*+\n) ) (?P<fence>`{{3,}}+|~{{3,}}+) [^\n`]*+\n
       .*? (?: ^[ \t]*+(?P=fence)[`~]*+(?!\w) | (?<![`~])(?P=fence)(?=[\r\n<]) | \Z )
     | (?<=\n)(?:\ {{4}}|\t)[^\n]*+                                    # indented code
     | ^>\ [^\n]*+                                                     # a block quotation
-    | (?<!`)(?P<ticks>`{{1,3}}+)(?!`) (?:[^\n]|\n(?!\s*\n))+? (?<!`)(?P=ticks)(?![`A-Za-z]{{2}})
+    | (?<!`)(?P<ticks>`{{1,3}}+)(?!`) (?:(?!(?P=ticks))(?:[^\n]|\n(?!\s*\n)))++ (?P=ticks)(?![A-Za-z]{{2}})
     | <(?P<tag>code|pre)\b (?:(?!<(?P=tag)).)*? </(?P=tag)>
     # A mark that follows a letter or a digit opens nothing: it is an apostrophe or an inch mark.
     | (?<![A-Za-z0-9\\])" [^"]*+ (?:(?<=\\)"[^"]*+)* "(?![A-Za-z0-9])
     | (?<![A-Za-z0-9])' (?:[^'\n]|(?<=[A-Za-z0-9])'(?=[A-Za-z]))*+ (?<!\ )'(?![A-Za-z0-9])
     | ‘ (?:[^‘’]|’(?=[A-Za-z]))*+ ’
-    | {_PAIRED}
+    | {_PAIRED} )
     """,
     re.VERBOSE | re.MULTILINE | re.DOTALL,
 )

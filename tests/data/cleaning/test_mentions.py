@@ -5,6 +5,7 @@ import random
 import pytest
 
 from mpc_eval.data.cleaning import rules
+from mpc_eval.data.cleaning.pipeline import Column, without_usual_reasoning
 from mpc_eval.data.cleaning.removals import Habit
 from mpc_eval.data.cleaning.verbatim import Verbatim
 from tests.data.cleaning.test_rules import LEAKS
@@ -76,7 +77,9 @@ def test_leaks_around_the_reply_are_removed(output):
     assert seen([output.format(REPLY)] * 2) == [REPLY] * 2
 
 
-@pytest.mark.parametrize("reply", ['A 5" nail.', "'Tis the boys' room.", 'He said "wait.', "```\nx\n```"])
+@pytest.mark.parametrize(
+    "reply", ['A 5" nail.', "'Tis the boys' room.", 'He said "wait.', "```\nx\n```", "- a\n    - b"]
+)
 def test_a_stray_mark_protects_no_run_on(reply):
     assert seen([f"{reply}<|im_end|>\n<|im_start|>user\nIt's \"fine\", I'd say."]) == [reply]
 
@@ -125,17 +128,15 @@ def test_a_fence_or_quotation_marks_protect_any_text(marks, frame):
         assert rules.strip(wrapped, "assistant", [turn["text"] for turn in TURNS], set(Habit)).text == wrapped
 
 
-def test_the_shortcut_agrees_with_the_general_rules(monkeypatch):
-    texts = [
-        f"<think>{a}</think>{b}<|im_end|>"
-        for a in ("Hm.", 'say "', "```\nx", " so ")
-        for b in [*MENTIONS, "", '"Hi"']
-    ]
-    fast = [rules.strip(text, "assistant", (), ()) for text in texts]
-    monkeypatch.setattr(rules, "_usual_form", lambda draft: False)
-    for text, draft in zip(texts, fast, strict=True):
-        slow = rules.strip(text, "assistant", (), ())
-        assert (draft.text, draft.removed) == (slow.text, slow.removed)
+@pytest.mark.parametrize("reasoning", ["Hm.", 'say "x', "```\nx", " so "])
+@pytest.mark.parametrize("token", ["<|im_end|>", "</s>", ""])
+def test_the_shortcut_agrees_with_the_general_rules(reasoning, token):
+    texts = [f"<think>{reasoning}</think>{reply}{token}" for reply in [*MENTIONS, "", '"Hi"']]
+    column, removed = without_usual_reasoning(Column(texts))
+    assert len(removed) > 10
+    for row in removed:
+        draft = rules.strip(texts[row], "assistant", (), ())
+        assert (column.texts[row], removed[row]) == (draft.text, draft.removed)
 
 
 def test_the_spans_of_code_and_quotations():

@@ -291,6 +291,9 @@ def test_nothing_is_added_and_no_mixture_fails(pieces):
         "a </s> ",
         "a<pad>",
         "} ",
+        "<think>a </think> ",
+        "`ab.</s>",
+        "“a.</s>",
     ],
 )
 def test_long_texts_take_no_quadratic_time(piece):
