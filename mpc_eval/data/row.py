@@ -73,6 +73,8 @@ class _Columns(dict[str, Sequence[Any]]):
         for part in self.records.parts:
             if column := find_column(part.table, name):
                 return self.setdefault(name, list(map(values.plain, part.table.values(column))))
+        if name == "raw_prediction":  # last, so that a file's own column of that name stays readable
+            return self.setdefault(name, [text or "" for text in self.records.given_predictions])
         raise KeyError(name)
 
     @cached_property
@@ -94,6 +96,8 @@ class Row(Mapping[str, Any]):
 
     prediction: str
     """The reply as it is scored: cleaned, and without its act token."""
+    raw_prediction: str
+    """The reply as the file has it."""
     references: list[str]
     reference: str | None
     """The first of them."""

@@ -53,3 +53,10 @@ def test_a_metric_that_exits_is_an_input_error():
 
     with pytest.raises(mpc_eval.InputError, match="SystemExit"):
         mpc_eval.score(rows(), metrics=leaves)
+
+
+def test_a_metric_can_read_the_raw_text():
+    def extra(row):
+        return len(row.raw_prediction) - len(row.prediction)
+
+    assert mpc_eval.score(rows(), metrics=extra).systems[0].metrics["extra"].value == len("<|im_end|>")

@@ -5,7 +5,7 @@ from bisect import bisect_right
 
 _PAIRS = ("“”", "„“", "„”", "«»", "»«", "‹›", "「」", "『』", "《》")
 _QUOTED_WHOLE = {*_PAIRS, '""', "''", "‘’"}
-_PAIRED = "|".join(f"{left}[^{left}{right}]*+{right}" for left, right in _PAIRS)
+_PAIRED = "|".join(f"{pair[0]}[^{pair}]*+{pair[1]}" for pair in _PAIRS)
 _VERBATIM = re.compile(
     rf"""
     (?=[`~<"'‘{"".join(pair[0] for pair in _PAIRS)}]|^[ \t>]) (?:    # only for speed
