@@ -23,8 +23,6 @@ from mpc_eval.stats.partition import Partition
 from mpc_eval.stats.runs import over_runs
 from mpc_eval.support.errors import InputError
 
-_HINT = "Learned metrics follow people more closely: try -m default,quality"
-
 
 def summarise(evaluation: Evaluation) -> Result:
     systems = [_system(evaluation, runs) for runs in evaluation.systems().values()]
@@ -37,8 +35,6 @@ def summarise(evaluation: Evaluation) -> Result:
         scores = [system.metrics[name].value for system in systems if name in system.metrics]
         if scores or not metric.rare:
             result.metrics[name] = metric.description([score for score in scores if score is not None])
-    if evaluation.plan.options.metrics is None:
-        result.hint = _HINT
     warnings = list(evaluation.notes)
     for scan in evaluation.scans:
         if not scan.floor:
@@ -78,7 +74,7 @@ def _system(evaluation: Evaluation, runs: Sequence[Scan]) -> System:
         first.rows,
         metrics=_tables(metrics, lined_up, whole, unit)[0],
         skipped={
-            name: f"needs {metric.needs}"
+            name: f"needs {metric.further_need(first.tallies) or metric.needs}"
             for name, metric in evaluation.metrics.items()
             if name not in metrics and not metric.rare
         },

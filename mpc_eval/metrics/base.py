@@ -203,6 +203,8 @@ class Metric:
 
     remarks: Callable[[Coverage], Iterable[str]] = lambda _: ()
     """Warnings about one system's score. Metrics may share them: each is said once."""
+    further_need: Callable[[Counter[str]], str | None] = lambda _: None
+    """From a system's tallies, why the metric was not computed although the file has what ``needs`` lists."""
     slice_caution: str | None = None
     """Why slices do not compare on it."""
 

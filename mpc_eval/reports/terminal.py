@@ -165,8 +165,6 @@ def _notes(result: Result, width: int) -> Iterator[str]:
             yield from paragraph(f"Tokens with a vector ({system.name}): {shares}", width)
     if skipped := _indented(cells.skipped_lines(result), width):
         yield from ["Not computed:", *skipped]
-    if result.hint:
-        yield from paragraph(result.hint, width)
     signature = paragraph("Signature: " + result.signature.replace("|", "| "), width)
     yield from (line.replace("| ", "|") for line in signature)
 

@@ -14,6 +14,7 @@ from mpc_eval.lm.language_model import LanguageModel
 from mpc_eval.metrics.base import Scored, Statistics
 from mpc_eval.metrics.learned import bertscore, consistency, quality, similarity
 from mpc_eval.metrics.learned.catalogue import DEFAULT_MODELS
+from mpc_eval.metrics.learned.english_only import require_english
 from mpc_eval.metrics.learned.inputs import Situation
 from mpc_eval.options import Options
 from mpc_eval.support import launcher
@@ -65,6 +66,7 @@ def _model_names(given: Mapping[str, str]) -> dict[str, str]:
 def score(rows: Sequence[Row], names: Sequence[str], options: Options) -> Scored:
     model_names = _model_names(options.models)
     chosen = {name: each for name, each in _RECIPES.items() if not {name, *each.companions}.isdisjoint(names)}
+    require_english(rows, [owner for each in chosen.values() for owner in each.models], options.models)
     situations = [Situation.of(row) for row in rows] if chosen.keys() - {"bertscore"} else []
     notes: list[str] = []
     resolve = cache(loading.resolve)

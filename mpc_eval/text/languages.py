@@ -1,0 +1,69 @@
+"""Noticing that texts are not in English, for metrics whose default model or stop list knows only English."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import regex
+
+from mpc_eval.text.stopwords import load_stopwords
+
+ENGLISH_STOPWORDS = load_stopwords(None, "utf-8")
+_SAMPLED_TEXTS = 100
+_SAMPLED_CHARACTERS = 400
+_MIN_LETTERS = 24  # fewer Latin letters do not identify a language
+_PASSAGE_LETTERS = 100
+_MIN_STOPWORD_SHARE = 0.35  # a passage with this many English function words needs no classifier
+_MIN_OTHER_SHARE = 0.4
+# Log-likelihood above English, per character. Other languages get about 1 or more. English slang, names and code
+# may resemble another language, but get much less.
+_MIN_MARGIN = 0.7
+_NO_LANGUAGE = "zxx"
+_CODE = regex.compile(r"```.*?(?:```|$)|`[^`\n]*`|[!-~]*(?:[0-9_/\\=@{}<>\[\]]|\w[.(]\w)[!-~]*", regex.DOTALL)
+_WORD = regex.compile(r"[\p{L}\p{M}]+")
+_OTHER_SCRIPT = regex.compile(r"[\p{L}--[\p{Latin}\p{Common}]]", regex.VERSION1)
+
+
+def other_language(texts: Sequence[str]) -> str | None:
+    """The ISO 639 code of the main other language, if a large share of the texts is not in English.
+
+    Short texts are joined into passages, because a single chat message says little about its language. Code,
+    addresses and numbers are ignored.
+    """
+    distinct = sorted(set(texts))  # so that the order of the rows does not matter
+    passages = list(_passages(distinct[:: -(-len(distinct) // _SAMPLED_TEXTS) or 1]))
+    doubtful = [words for words in passages if not _is_plain_english(words)]
+    if not doubtful or len(doubtful) < _MIN_OTHER_SHARE * len(passages):
+        return None
+    others = Counter(filter(None, (_clearly_other_language(" ".join(words)) for words in doubtful)))
+    return others.most_common(1)[0][0] if others.total() >= _MIN_OTHER_SHARE * len(passages) else None
+
+
+def _clearly_other_language(passage: str) -> str | None:
+    import py3langid  # its model takes half a second to load, and most English never needs it
+
+    ranking = py3langid.rank(passage)
+    code, score = ranking[0]
+    is_clear = score - dict(ranking)["en"] >= _MIN_MARGIN * len(passage)
+    return str(code) if is_clear and code != _NO_LANGUAGE else None
+
+
+def _passages(texts: Sequence[str]) -> Iterator[list[str]]:
+    words: list[str] = []
+    letters = 0
+    for text in texts:
+        new = _WORD.findall(_CODE.sub(" ", text[:_SAMPLED_CHARACTERS]).lower())
+        words, letters = words + new, letters + sum(map(len, new))
+        if letters >= _PASSAGE_LETTERS:
+            yield words
+            words, letters = [], 0
+    if letters >= _MIN_LETTERS or 2 * len(_OTHER_SCRIPT.findall("".join(words))) > letters:
+        yield words
+
+
+def _is_plain_english(words: Sequence[str]) -> bool:
+    """Words are weighted by length, since other languages share short ones such as "a" and "no"."""
+    known = [word for word in words if word in ENGLISH_STOPWORDS]
+    return (
+        len(known) >= _MIN_STOPWORD_SHARE * len(words)
+        and sum(len(word) > 2 for word in known) > len(known) / 3
+    )
