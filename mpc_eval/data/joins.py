@@ -3,20 +3,25 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
+from mpc_eval.data.columns.field_map import find_column
 from mpc_eval.data.formats.objects import only_counts
 from mpc_eval.data.mapped import MappedTable
 from mpc_eval.data.references import GoldFile, keys_in
-from mpc_eval.data.schema import Owner, holds_references, option, owner_of
+from mpc_eval.data.row_order import Blocks, IdOrder
+from mpc_eval.data.schema import ORDER, Owner, holds_references, option, owner_of
 from mpc_eval.data.table import INDEX, Order, Table
-from mpc_eval.support.errors import InputError, excerpt
-from mpc_eval.support.names import natural_order, plain_name
+from mpc_eval.data.values import Key
+from mpc_eval.support.errors import InputError, excerpt, excerpts, unknown
+from mpc_eval.support.names import plain_name
 
 _KEY = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|uid|uuid|guid|qid|turn|row|no)|unnamed: 0)$|[a-z]I[dD]$")
 # Such a column often numbers the rows of its own file, and is then no key to another.
 _COUNTER = re.compile(r"idx|index|row|no|turn|unnamed:0")
+# On the scale of ``IdOrder.advantage``. Stopping needs stronger evidence than continuing in the order of the file.
+_IDS_MATCH_BETTER, _FILE_MATCHES_BETTER = 2.5, -1.5
 
 
 def names_a_key(name: str) -> bool:
@@ -35,26 +40,53 @@ class SharedKey:
     gold: tuple[str, ...]
 
     def __str__(self) -> str:
-        return " and ".join(map(excerpt, self.own))
+        return " and ".join(excerpt(name.partition(" as ")[0]) for name in self.own)
 
 
 class Join:
-    """One pass of a system's file over a file of references. Its first block settles the key."""
+    """How the rows of a system's file are matched with those of a file of references."""
 
-    def __init__(self, gold: GoldFile, first: MappedTable) -> None:
+    def __init__(self, gold: GoldFile, first: MappedTable, all_blocks: Blocks) -> None:
+        """The first block decides the key. The others are read only if the order of the ids matters."""
         self.gold = gold
         self._trusts_position = gold.fields.requested.get("id") == ""
         self.by_id = "id" in first.columns and "id" in gold.whole.columns
         self.key: SharedKey | None = None
-        self._last_numbers: dict[tuple[str, int], int] = {}
-        """By column and count of rows, the number that a block ended with."""
+        self.doubt: str | None = None
+        """A warning, if nothing confirms a join by position."""
         # Every block asks, and the answer takes a pass over all the references.
         self._is_gold_key = cache(partial(_is_own_key, gold.whole.table))
-        if self.by_id:
+        self._all_blocks: Blocks = (lambda: [first]) if self._is_whole(first) else all_blocks
+        self._sorted = self._sorted_rows(first, gold.order) if gold.order else None
+        if self._sorted:
+            self.by_id = False
+        elif self.by_id:
             self.key = self._id_key(first)
         elif not self._trusts_position:
             self.key = self._other_key(first)
-        self.by_position = not self.key and (self._trusts_position or first.table.order != Order.NUMBERED)
+        numbered = first.table.order == Order.NUMBERED and not self._trusts_position
+        self.by_position = not (self.key or self._sorted or numbered)
+        if self.by_position and not self._trusts_position and first.table.size:
+            head = replace(first, table=first.table.take(range(min(first.table.size, gold.size))))
+            is_split = not first.columns.keys().isdisjoint(("system", "run"))
+            if is_split or not self._check_shared_columns(head, 0):
+                self._check_order_of_ids(first)
+
+    def _is_whole(self, first: MappedTable) -> bool:
+        return first.table.size >= self.gold.needed and first.columns.keys().isdisjoint(("system", "run"))
+
+    def _sorted_rows(self, first: MappedTable, name: str) -> tuple[str, dict[Key | None, int]] | None:
+        """The column, and the reference of each of its ids. Among several systems, one may lack the column."""
+        if (column := find_column(first.table, name)) is None:
+            if len(first.table.names) > 1:
+                raise unknown("column for --field order", name, sorted(first.table.names))
+            return None
+        if (order := IdOrder.read(column, self._all_blocks(), self.gold.needed)) is None:
+            raise InputError(
+                f"{first.table.place(0)}: {self._option(ORDER, name)} needs exactly one value of {excerpt(column)} "
+                f"for each of the {self.gold.needed:,} rows of {self.gold.label}"
+            )
+        return column, dict(zip(order.ids, order.ranks(), strict=True))
 
     def _id_key(self, own: MappedTable) -> SharedKey:
         """A name such as ``custom_id`` that both files have wins over an ``id`` that may be another numbering."""
@@ -68,12 +100,15 @@ class Join:
         self.gold.check_ids()
         return SharedKey(names[:1], names[1:])
 
-    def _id_option(self, column: str) -> str:
+    def _option(self, field: str, column: str) -> str:
         """References in memory come from Python, which has a keyword for the option."""
-        return f"fields={ {'id': column}!r}" if self.gold.in_memory else option("id", column)
+        return f"fields={ {field: column}!r}" if self.gold.in_memory else option(field, column)
+
+    def _id_option(self, column: str) -> str:
+        return self._option("id", column)
 
     def _by_position(self) -> str:
-        return f"to join by position all the same, pass {self._id_option('')}"
+        return f"to join by position anyway, pass {self._id_option('')}"
 
     def part(self, own: MappedTable, seen: int) -> MappedTable:
         """The rows that go with a block which follows ``seen`` rows of its system."""
@@ -98,6 +133,9 @@ class Join:
                 return list(map(rows.__getitem__, keys))
             except KeyError as error:
                 raise self._missing(own, keys.index(error.args[0]), error.args[0], seen) from None
+        if self._sorted:
+            column, ranks = self._sorted
+            return [ranks[key] for key in keys_in(own.table, (column,))]
         if not self.by_position:
             return self._numbered_rows(own)
         if seen + own.table.size > self.gold.size:
@@ -106,7 +144,7 @@ class Join:
                 f"{self.gold.size:,} rows; without ids in both, the files must be equally long, empty lines included"
             )
         if not self._trusts_position:
-            self._check_order(own, seen)
+            self._check_shared_columns(own, seen)
         return range(seen, seen + own.table.size)
 
     def _missing(self, own: MappedTable, row: int, key: object, seen: int) -> InputError:
@@ -148,6 +186,16 @@ class Join:
             is_key = names_a_key(name) and all(isinstance(first, str | int | float) for first in firsts)
             if is_key or (is_text and own.table.typed(name, str) and self.gold.whole.table.typed(other, str)):
                 yield SharedKey((name,), (other,))
+        if contexts := self._shared_contexts(own):
+            yield contexts
+
+    def _shared_contexts(self, own: MappedTable) -> SharedKey | None:
+        if "context" in own.columns and "context" in self.gold.whole.columns:
+            key = SharedKey((own.columns["context"],), (self.gold.whole.columns["context"],))
+            with suppress(InputError):  # a field that no metric reads may hold anything
+                if any(keys_in(own.table, key.own)) and self.gold.rows_by(key.gold):
+                    return key
+        return None
 
     def _same_texts(self, own: MappedTable, name: str) -> str | None:
         """The column under which the references hold this one's texts, as ``question`` may for ``prompt``."""
@@ -182,15 +230,8 @@ class Join:
                 return key
         return next((key for key in proper if self.gold.is_keyed_by(key.gold)), None)
 
-    def _check_order(self, own: MappedTable, seen: int) -> None:
-        """Stop at any sign that the files hold the same rows in another order."""
-        if own.table.order == Order.LOST and "id" in own.columns:
-            ids = list(map(str, own.keys("id")))
-            if ids != sorted(ids, key=natural_order):
-                raise InputError(
-                    f"{own.table.place(0)}: batch output comes in any order, so give each row of {self.gold.label} "
-                    f"its request's custom_id; {self._by_position()}"
-                )
+    def _check_shared_columns(self, own: MappedTable, seen: int) -> bool:
+        """Stop if a column of both files shows that their orders differ. Return whether one confirms the order."""
         # pandas objects are aligned by their indexes, whatever their ids.
         confirmed = self.gold.in_memory and INDEX in own.table.names & self.gold.whole.table.names
         for key in (*self._shared(own), *self._ids_by_other_names(own)):
@@ -201,39 +242,43 @@ class Join:
             confirmed |= (
                 keys == expected and not names_a_counter(key.own[0]) and len(set(keys)) > len(keys) / 2
             )
-            if keys == expected or not rows.keys() >= set(keys):
+            moved = [row for row, given in enumerate(keys) if given != expected[row] and given in rows]
+            # Keys that are not all in the references may be another numbering. Most texts are evidence enough.
+            most_moved = not names_a_key(key.own[0]) and 2 * len(moved) > len(keys)
+            if not moved or not (most_moved or rows.keys() >= set(keys)):
                 continue
-            row = next(
-                row for row, (given, gold) in enumerate(zip(keys, expected, strict=True)) if given != gold
-            )
+            row = moved[0]
             remedy = "give both files an id"
             if self.gold.is_keyed_by(key.gold) and names_a_key(key.own[0]):
                 remedy = f"to join by it, pass {self._id_option(key.gold[0] if 'id' in own.columns else key.own[0])}"
             raise InputError(
                 f"{own.table.place(row)}: {key} is {excerpt(keys[row])}, but {excerpt(expected[row])} in that row of "
-                f"{self.gold.label}; {remedy}, or {self._by_position()}"
+                f"{self.gold.label}; {remedy}; {self._by_position()}"
             )
-        if not confirmed:
-            self._check_numbering(own, seen)
+        return confirmed
 
-    def _check_numbering(self, own: MappedTable, seen: int) -> None:
-        """Ids that number as many rows as there are references, out of order, may be their row numbers."""
-        for name in sorted(own.table.names - {INDEX}):
-            if name != own.columns.get("id") and not names_a_key(name):
+    def _check_order_of_ids(self, first: MappedTable) -> None:
+        """The references have no ids, so they may follow the order of the ids instead of the order of the file."""
+        names = [
+            name for name in sorted(first.table.names) if name == first.columns.get("id") or names_a_key(name)
+        ]
+        for name in sorted(names, key=lambda name: name != first.columns.get("id")):
+            order = IdOrder.read(name, self._all_blocks(), self.gold.needed)
+            if order is None or only_counts(ranks := order.ranks()):
                 continue
-            before = self._last_numbers.get((name, seen))
-            numbers = _row_numbers(own.table, name)
-            if not numbers:
+            advantage = order.advantage(ranks, self.gold)
+            if advantage < _FILE_MATCHES_BETTER:
+                return
+            problem = f"the rows are not sorted by {excerpt(name)} ({excerpts(order.ids[:3])}, ...)"
+            hint = f"If the references are sorted by it, pass {self._option(ORDER, name)}"
+            if advantage > _IDS_MATCH_BETTER:
+                problem += f", and the replies match {self.gold.label} much better when they are"
+            elif first.table.order == Order.LOST or (order.are_row_numbers() and name != INDEX):
+                problem += f", and {self.gold.label} has no such column"
+            else:
+                self.doubt = self.doubt or f"joined to {self.gold.label} by position, but {problem}. {hint}"
                 continue
-            self._last_numbers[name, seen + len(numbers)] = numbers[-1]
-            numbers = numbers if before is None else [before, *numbers]
-            is_dense = max(numbers) - min(numbers) < self.gold.size
-            if is_dense and numbers != sorted(numbers) and len(set(numbers)) == len(numbers):
-                raise InputError(
-                    f"{own.table.place(0)}: the rows are not in the order of {excerpt(name)} "
-                    f"({', '.join(map(str, numbers[:4]))}, ...), which {self.gold.label} lacks; if the references "
-                    f"are in that order, sort the rows by it or give both files an id, or {self._by_position()}"
-                )
+            raise InputError(f"{first.table.place(0)}: {problem}. {hint}; {self._by_position()}")
 
     def _ids_by_other_names(self, own: MappedTable) -> Iterator[SharedKey]:
         """One file's id, beside each of the other's columns that is named like a key."""
@@ -250,20 +295,11 @@ class Join:
 
 
 def _is_text(value: object) -> bool:
-    return isinstance(value, str) and " " in value
+    return isinstance(value, str) and (" " in value or not value.isascii())
 
 
 def _is_reference(block: MappedTable, name: str) -> bool:
     return any(holds_references(field) and column == name for field, column in block.columns.items())
-
-
-def _row_numbers(table: Table, name: str) -> list[int]:
-    """The column's values, if all are whole numbers."""
-    with suppress(InputError):
-        if str(table.first(name)).isdecimal():
-            numbers = [key for key in keys_in(table, (name,)) if isinstance(key, int)]
-            return numbers if len(numbers) == table.size else []
-    return []
 
 
 def _is_own_key(table: Table, name: str) -> bool:

@@ -22,6 +22,7 @@ from mpc_eval.data.records import Records
 from mpc_eval.data.references import GoldFile
 from mpc_eval.data.schema import FIELDS
 from mpc_eval.data.silence import NO_MARKERS, SilenceMarkers
+from mpc_eval.data.source_info import SourceInfo
 from mpc_eval.data.sources import Source
 from mpc_eval.data.system_runs import Author, RunItems, by_author, check_authors
 from mpc_eval.data.table import Order
@@ -89,6 +90,21 @@ class RecordReader:
         answers = [cleaner.learnt_too_late() for cleaner in self._cleaners.values()]  # each must be asked
         return self.act_tokens.learnt_too_late() or any(answers)
 
+    def info(self) -> SourceInfo:
+        """What is known after a complete pass."""
+        return SourceInfo(
+            label=self.source.label,
+            read_again=self.blocks,
+            columns=tuple(sorted(self.fields.names)),
+            unused_columns=tuple(self.fields.unused()),
+            own_fields=frozenset(self.fields.columns),
+            fields=frozenset(name for fields in self.field_maps() for name in fields.columns),
+            has_replies=self.has_replies,
+            whole_conversations=self.whole_conversations,
+            unanswered=self.unanswered,
+            kept_tags=bool(self.act_tokens.kept_as_text),
+        )
+
     def field_maps(self) -> list[FieldMap]:
         return [self.fields, *(gold.fields for gold in self._gold)]
 
@@ -109,7 +125,7 @@ class RecordReader:
         """The system's rows, then their rows in each file of references."""
         for block in self._mapped_tables(seen, advance):
             if seen.first is None:
-                seen.first, seen.joins = block, [Join(gold, block) for gold in self._gold]
+                seen.first, seen.joins = block, [Join(gold, block, self._tables_again) for gold in self._gold]
             for author, own in by_author(block):
                 before = seen.rows[author]
                 seen.rows[author] += own.table.size
@@ -137,6 +153,9 @@ class RecordReader:
                 table = replace(kept, padding=False)
             if table.size:
                 yield without_reply(self.fields.apply(table))
+
+    def _tables_again(self) -> Iterator[MappedTable]:
+        return self._mapped_tables(_Seen(), lambda _: None)
 
     def _finish(self, seen: _Seen) -> None:
         label = self.source.label

@@ -14,9 +14,10 @@ from mpc_eval.data.chats import without_reply
 from mpc_eval.data.columns.field_map import FieldMap, requested_fields
 from mpc_eval.data.formats.wanted import Wanted
 from mpc_eval.data.mapped import MappedTable
-from mpc_eval.data.schema import FIELDS, ROWS, Owner, option, owner_of
+from mpc_eval.data.schema import FIELDS, ORDER, ROWS, Owner, option, owner_of
 from mpc_eval.data.sources import Source
 from mpc_eval.data.table import INDEX, Table
+from mpc_eval.data.turns import parse_context
 from mpc_eval.support.errors import InputError, excerpts
 
 
@@ -25,6 +26,8 @@ class GoldFile:
 
     def __init__(self, source: Source, requested: Mapping[str, str], encoding: str) -> None:
         self.label, self.in_memory = source.label, not source.paths
+        self.order = requested.get(ORDER)
+        """The column of the systems' files by which the references are sorted, if the user named one."""
         own = {
             name: column
             for name, column in requested_fields(requested).items()
@@ -78,10 +81,18 @@ class GoldFile:
 
 def keys_in(table: Table, columns: Sequence[str]) -> list[values.Key | None]:
     """One key for each row, from one column or several."""
-    keys = [MappedTable(table, {"id": column}).keys("id") for column in columns]
+    keys = [_keys(table, column) for column in columns]
     if len(keys) == 1:
         return keys[0]
     return [None if None in parts else "/".join(map(str, parts)) for parts in zip(*keys, strict=True)]
+
+
+def _keys(table: Table, column: str) -> list[values.Key | None]:
+    """A list of turns is identified by its text."""
+    if not isinstance(table.first(column), list):
+        return MappedTable(table, {"id": column}).keys("id")
+    contexts = MappedTable(table, {"context": column}).read("context", parse_context)
+    return [values.key("\n".join(turn.text for turn in turns or ())) for turns in contexts]
 
 
 def _concatenate(tables: list[Table]) -> Table:

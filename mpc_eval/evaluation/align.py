@@ -7,9 +7,12 @@ from itertools import zip_longest
 
 import numpy as np
 
+from mpc_eval.data.formats.objects import only_counts
 from mpc_eval.data.values import Key
-from mpc_eval.evaluation.column_hints import check_same_order, run_advice
+from mpc_eval.evaluation.column_hints import run_advice
+from mpc_eval.evaluation.duplicates import first_rows
 from mpc_eval.evaluation.evaluation import Evaluation
+from mpc_eval.evaluation.row_identity import Pairing, pair_by_content
 from mpc_eval.evaluation.row_lookup import reread
 from mpc_eval.evaluation.run_stats import Scan
 from mpc_eval.support.arrays import Bools, Ints
@@ -26,14 +29,7 @@ def pair_systems(evaluation: Evaluation, common_rows: bool) -> Evaluation:
     if _whole_conversations(evaluation.scans):
         return _pair_dialogues(evaluation, common_rows)
     scans, first = evaluation.scans, evaluation.scans[0]
-    notes = []
-    if all(scan.ids for scan in scans):
-        rows = _rows_by_id(scans, common_rows)
-    else:
-        rows = _rows_by_position(scans)
-        check_same_order(scans)
-        if any(scan.ids for scan in scans):
-            notes.append("only some systems have ids, so rows are paired by position")
+    rows, notes = _paired_rows(evaluation, common_rows)
     agree = np.logical_and.reduce([index >= 0 for index in rows])
     for scan, index in zip(scans[1:], rows[1:], strict=True):
         differs = agree & (scan.references[index] != first.references)
@@ -54,10 +50,34 @@ def pair_systems(evaluation: Evaluation, common_rows: bool) -> Evaluation:
         _same(paired, [scan.slices[field] for scan in paired], f"differ in {excerpt(field)}", remedy)
     with_dialogues = [scan for scan in paired if scan.dialogues.max() >= 0] or paired
     if evaluation.plan.options.unit != "row":
-        columns = [scan.dialogues for scan in with_dialogues]
-        _same(with_dialogues, columns, "differ in dialogue_id", "mend it, or pass --unit row")
+        columns = [first_rows(scan.dialogues) for scan in with_dialogues]
+        _same(with_dialogues, columns, "differ in dialogue_id", "correct it, or pass --unit row")
     paired = [replace(scan, dialogues=with_dialogues[0].dialogues) for scan in paired]
     return replace(evaluation, scans=paired).noting([*notes, *_left_out(scans, paired)])
+
+
+def _paired_rows(evaluation: Evaluation, common_rows: bool) -> tuple[list[Ints], list[str]]:
+    """For each system, its row for each of the first system's rows, or -1; and notes on how they were paired."""
+    scans, named_id = evaluation.scans, evaluation.plan.options.fields.get("id")
+    have_ids = all(scan.ids for scan in scans)
+    by_content = Pairing()
+    # Ids that only number the rows of each file say no more than position does.
+    if named_id is None and (not have_ids or all(_numbers_its_rows(scan) for scan in scans)):
+        by_content = pair_by_content(scans, have_ids)
+    rows, notes = by_content.rows, list(by_content.notes)
+    if rows is None and not have_ids:
+        if any(scan.ids for scan in scans):
+            notes.append("only some systems have ids, so rows are paired by position")
+        return _rows_by_position(scans), notes
+    if rows is None:
+        rows, notes = _rows_by_id(scans), []
+    if not common_rows:
+        _check_complete(scans, rows)
+    return rows, notes
+
+
+def _numbers_its_rows(scan: Scan) -> bool:
+    return bool(scan.ids and isinstance(scan.ids[0], int) and only_counts(scan.ids, scan.ids[0]))
 
 
 def pair_runs(evaluation: Evaluation) -> Evaluation:
@@ -80,11 +100,11 @@ def _left_out(scans: Sequence[Scan], paired: Sequence[Scan]) -> list[str]:
 
 
 def _whole_conversations(scans: Sequence[Scan]) -> bool:
-    return any(scan.origin.reader.whole_conversations for scan in scans if scan.origin)
+    return any(scan.source.whole_conversations for scan in scans if scan.source)
 
 
 def _pair_dialogues(evaluation: Evaluation, common_rows: bool) -> Evaluation:
-    """Generated conversations part after their first turn, so only their dialogues can be paired."""
+    """Generated conversations diverge after their first turn, so only their dialogues can be paired."""
     scans, first = evaluation.scans, evaluation.scans[0]
     if evaluation.plan.options.unit == "row":
         raise InputError("whole conversations pair by dialogue, since their turns do not; drop --unit row")
@@ -148,7 +168,7 @@ def _references(scan: Scan, row: int) -> str:
 
 
 def _contrast(first: str, second: str) -> str:
-    """Two references from a little before they part, and the remedy."""
+    """Two references from a little before they differ, and a hint."""
     start = max(0, next((i for i, (a, b) in enumerate(zip_longest(first, second)) if a != b), 0) - 10)
     alike = normalise(first) == normalise(second)
     shown = " against ".join((ascii if alike else repr)(text[start : start + 30]) for text in (first, second))
@@ -167,14 +187,13 @@ def _rows_by_position(scans: Sequence[Scan]) -> list[Ints]:
             shorter = min(scan.rows, first.rows)
             differs = np.r_[scan.references[:shorter] != first.references[:shorter], True]
             raise InputError(
-                f"{first.label} has {first.rows:,} rows and {scan.label} has {scan.rows:,}, and they part at row "
-                f"{differs.argmax() + 1:,}; rows without ids pair by position, so give every row an id"
+                f"{first.label} has {first.rows:,} rows and {scan.label} has {scan.rows:,}, and they first "
+                f"differ at row {differs.argmax() + 1:,}; rows without ids pair by position, so give every row an id"
             )
     return [np.arange(first.rows)] * len(scans)
 
 
-def _rows_by_id(scans: Sequence[Scan], common_rows: bool) -> list[Ints]:
-    """For each system, its row for each of the first system's rows, or -1."""
+def _rows_by_id(scans: Sequence[Scan]) -> list[Ints]:
     first = scans[0]
     rows: list[Ints] = []
     for scan in scans:
@@ -183,11 +202,16 @@ def _rows_by_id(scans: Sequence[Scan], common_rows: bool) -> list[Ints]:
             continue
         index = _index(scan)
         rows.append(np.array([index.get(key, -1) for key in first.ids or ()]))
-        extra = np.bincount(rows[-1] + 1, minlength=scan.rows + 1)[1:] == 0
-        for has, lacks, missing in ((first, scan, rows[-1] < 0), (scan, first, extra)):
-            if missing.any() and not common_rows:
-                raise InputError(f"{lacks.label} lacks {_some(has, missing)} of {has.label}; {_COMMON}")
     return rows
+
+
+def _check_complete(scans: Sequence[Scan], rows: Sequence[Ints]) -> None:
+    first = scans[0]
+    for scan, index in zip(scans[1:], rows[1:], strict=True):
+        extra = np.bincount(index + 1, minlength=scan.rows + 1)[1:] == 0
+        for has, lacks, missing in ((first, scan, index < 0), (scan, first, extra)):
+            if missing.any():
+                raise InputError(f"{lacks.label} lacks {_some(has, missing)} of {has.label}; {_COMMON}")
 
 
 def _index(scan: Scan) -> dict[Key | None, int]:
@@ -198,7 +222,7 @@ def _index(scan: Scan) -> dict[Key | None, int]:
     if len(index) < scan.rows:
         repeats = np.array([index[key] != row for row, key in enumerate(ids)])
         raise InputError(
-            f"{scan.label}: duplicate ids in {_some(scan, repeats)}; mend them, or {run_advice(scan)}"
+            f"{scan.label}: duplicate ids in {_some(scan, repeats)}; correct them, or {run_advice(scan)}"
         )
     return index
 

@@ -54,7 +54,7 @@ def repairs_made(evaluation: Evaluation, scans: Sequence[Scan]) -> list[str]:
         repairs += [step for step, tally in _STEPS.items() if any(scan.tallies[tally] for scan in real)]
     if evaluation.shared.spellings.differ:
         repairs.append("spacing")
-    if any(scan.origin and scan.origin.reader.act_tokens.kept_as_text for scan in real):
+    if any(scan.source and scan.source.kept_tags for scan in real):
         repairs.append("tags")
     return repairs
 

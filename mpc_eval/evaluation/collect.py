@@ -20,9 +20,10 @@ from mpc_eval.data.values import Key
 from mpc_eval.evaluation.cleaning_log import is_raw, removal_tallies, repair_notes
 from mpc_eval.evaluation.duplicates import item_hashes
 from mpc_eval.evaluation.evaluation import Evaluation
+from mpc_eval.evaluation.overlapping_contexts import OverlapFinder
 from mpc_eval.evaluation.plan import Plan
 from mpc_eval.evaluation.references import reference_hashes, with_like_references
-from mpc_eval.evaluation.run_stats import CONVERSATIONS, TIMED, Origin, Scan, splitting
+from mpc_eval.evaluation.run_stats import CONVERSATIONS, TIMED, Scan, splitting
 from mpc_eval.evaluation.trivial_baselines import floors
 from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.metrics.block import Block, Shared
@@ -128,6 +129,7 @@ class _Pass:
             collected = {}
             for author, floor, block in self._blocks(reader, with_floors):
                 collected.setdefault((author, floor), _Collected(self)).add(block)
+        info = reader.info()
         several = len({author.system for author, floor in collected if not floor}) > 1
         for (author, floor), rows in collected.items():
             name, label = source.name, source.label
@@ -143,7 +145,7 @@ class _Pass:
                 yield self._finished(replace(scan, floor=True), True)
             elif not floor:
                 self._check_slices(scan, reader)
-                scan = replace(scan, run=author.run, origin=Origin(reader, author))
+                scan = replace(scan, run=author.run, source=info, author=author)
                 yield self._finished(scan, reader.has_replies)
 
     def _blocks(self, reader: RecordReader, with_floors: bool) -> Iterator[tuple[Author, bool, Block]]:
@@ -226,6 +228,7 @@ class _Collected:
     columns: list[list[Array]] = field(default_factory=list)
     tallies: Counter[str] = field(default_factory=Counter)
     texts: list[Row] = field(default_factory=list)
+    overlaps: OverlapFinder = field(default_factory=OverlapFinder)
 
     def add(self, block: Block) -> None:
         for name, count in self.scanning.counts.items():
@@ -234,6 +237,8 @@ class _Collected:
         dialogues = np.full(block.size, -1, np.int32)
         if records.part_with("dialogue_id"):
             dialogues = self.scanning.dialogues.encode(records.dialogue_ids)
+        if self.scanning.plan.options.unit != "row":
+            self.overlaps.add(records)
         slices = [codes.encode(slice_values(block, name)) for name, codes in self.scanning.slices.items()]
         references = reference_hashes(block.reference_texts, block.pairs.offsets)
         silent = optional = records.silent
@@ -282,4 +287,5 @@ class _Collected:
             optional,
             self.tallies,
             texts=texts,
+            overlaps=self.overlaps.groups(),
         )

@@ -1,6 +1,7 @@
-"""Noticing a test set that stands in a file several times, as when seeds or samples are stacked.
+"""Inferring the independent units of a file that has no dialogue ids.
 
-Copies of a row are not independent evidence, so they form one unit, as the rows of a dialogue do.
+Rows whose contexts overlap belong to one dialogue. A file may also hold its test set several times, as when seeds
+or samples are stacked; the copies of a row are not independent either.
 """
 
 from dataclasses import replace
@@ -10,10 +11,12 @@ import numpy as np
 from mpc_eval.data.records import Records
 from mpc_eval.evaluation.column_hints import run_option
 from mpc_eval.evaluation.evaluation import Evaluation
+from mpc_eval.evaluation.overlapping_contexts import connected_rows
 from mpc_eval.evaluation.row_lookup import reread
 from mpc_eval.evaluation.run_stats import Scan
 from mpc_eval.metrics.block import Block
 from mpc_eval.support.arrays import Array, Codes, Ints
+from mpc_eval.support.names import counted
 from mpc_eval.text.lexicon import fingerprints
 
 ITEM = "distinct item"
@@ -28,57 +31,84 @@ def item_hashes(block: Block, references: Array) -> Array:
     if block.records.references or in_dialogues:  # dialogues are units already, whatever repeats
         return references
     if block.records.part_with("context"):
-        return _context_hashes(block.records)
+        return context_hashes(block.records)
     block.tallies["reply words"] += len(block.prediction_texts.words.hashes)
     return block.prediction_texts.hashes()
 
 
-def _context_hashes(records: Records) -> Array:
-    return fingerprints([" ".join(turn.text or "" for turn in turns or ()) for turns in records.contexts])
+def context_hashes(records: Records) -> Array:
+    return fingerprints([" ".join(turn.text for turn in turns or ()) for turns in records.contexts])
 
 
-def group_repeats(evaluation: Evaluation, paired: bool) -> Evaluation:
-    """Paired scans answer the same rows, so the first one settles the units for all."""
+def infer_units(evaluation: Evaluation, paired: bool) -> Evaluation:
+    """Group the dependent rows of systems without dialogue ids. Paired systems share one grouping."""
     if evaluation.plan.options.unit == "row":
         return evaluation
-    scans, notes = list(evaluation.scans), []
-    for index, scan in enumerate(scans[:1] if paired else scans):
-        if scan.origin is None or scan.dialogues.max() >= 0 or (items := _repeated_items(scan)) is None:
-            continue
-        for each in range(len(scans)) if paired else [index]:
-            scans[each] = replace(scans[each], dialogues=items, unit=ITEM)
-        remedy = "give each row a field 'run'; if they are independent, pass --unit row"
+    scans: list[Scan] = []
+    notes: list[str] = []
+    for together in [evaluation.scans] if paired else [[scan] for scan in evaluation.scans]:
+        first = together[0]
+        if first.source and first.dialogues.max() < 0:
+            overlaps = next((scan.overlaps for scan in together if scan.overlaps is not None), None)
+            grouped = _grouped(first, overlaps, notes)
+            together = [replace(scan, dialogues=grouped.dialogues, unit=grouped.unit) for scan in together]
+        scans += together
+    return replace(evaluation, scans=scans).noting(notes)
+
+
+def _grouped(scan: Scan, overlaps: Ints | None, notes: list[str]) -> Scan:
+    if (items := _repeated_items(scan)) is not None:
+        hint = "give each row a field 'run'; if they are independent, pass --unit row"
         if found := run_option(scan, items.tolist()):
-            remedy = f"pass {found}"
+            hint = f"pass {found}"
         notes.append(
             f"{scan.label}: its {scan.rows:,} rows repeat {items.max() + 1:,} items, so the copies of each count as "
-            f"one unit. If they are seeds or samples, {remedy}"
+            f"one unit. If they are seeds or samples, {hint}"
         )
-    return replace(evaluation, scans=scans).noting(notes)
+        scan = replace(scan, dialogues=items, unit=ITEM)
+    if overlaps is None:
+        return scan
+    groupings = [first_rows(each) for each in (overlaps, items) if each is not None]
+    dialogues = connected_rows(
+        scan.rows, np.tile(np.arange(scan.rows), len(groupings)), np.concatenate(groupings)
+    )
+    if (count := int(dialogues.max()) + 1) == scan.rows:
+        return scan
+    notes.append(
+        f"{scan.label}: has no dialogue_id, so its {scan.rows:,} rows were grouped into {counted(count, 'dialogue')} "
+        "by their overlapping contexts. If the rows are independent, pass --unit row"
+    )
+    return replace(scan, dialogues=dialogues, unit="dialogue")
+
+
+def first_rows(groups: Ints) -> Ints:
+    """For each row, the first row of its group. Equal groupings give equal results, whatever their numbers."""
+    _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
+    return np.where(groups < 0, -1, first[inverse])
 
 
 def _repeated_items(scan: Scan) -> Ints | None:
     """A number for each row's item, if the test set repeats."""
-    assert scan.origin is not None
+    assert scan.source is not None
     if scan.ids and len(set(scan.ids)) < scan.rows and None not in scan.ids:
         return Codes[int | str]().encode(scan.ids)
     if not _mostly_repeated(scan.items):
         return None
     items = scan.items
-    if not any("context" in fields.columns for fields in scan.origin.reader.field_maps()):
+    if "context" not in scan.source.fields:
         words = scan.tallies["reference words"] + scan.tallies["reply words"]
         if words < _FEWEST_WORDS * scan.rows or (scan.ids and not run_option(scan, items.tolist())):
             return None
     elif scan.references.any():
         items = items.copy()
         for _, places, records in reread([scan], [np.arange(scan.rows)]):
-            items[places] += _context_hashes(records)
+            items[places] += context_hashes(records)
         if not _mostly_repeated(items):
             return None
     return np.unique(items, return_inverse=True)[1]
 
 
 def _mostly_repeated(items: Array) -> bool:
-    """In real talk a few stock replies recur and most are said once. In stacked copies every one recurs."""
+    """In real dialogue a few common replies recur and most occur once. In stacked copies, all of them recur."""
     counts = np.unique(items, return_counts=True)[1]
     return len(counts) >= _FEWEST_ITEMS and 2 * int((counts > 1).sum()) >= len(counts)

@@ -25,7 +25,7 @@ def run_scorers(evaluation: Evaluation) -> Evaluation:
     if any(metric.against_first for metric in evaluation.metrics.values()):
         _name_rivals(evaluation)
     scans = list(evaluation.scans)
-    replying = [i for i, scan in enumerate(scans) if scan.origin is None or scan.origin.reader.has_replies]
+    replying = [i for i, scan in enumerate(scans) if scan.source is None or scan.source.has_replies]
     spoken = [list(compress(scans[index].texts or (), ~scans[index].silent)) for index in replying]
     rows, starts = list(chain.from_iterable(spoken)), offsets_of(list(map(len, spoken))).tolist()
     for scorer, metrics in chosen.items() if rows else ():

@@ -7,7 +7,7 @@ import numpy as np
 from mpc_eval.evaluation.align import pair_runs, pair_systems
 from mpc_eval.evaluation.calibration import calibrate
 from mpc_eval.evaluation.collect import scan_sources
-from mpc_eval.evaluation.duplicates import group_repeats
+from mpc_eval.evaluation.duplicates import infer_units
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.model_metrics import run_scorers
 from mpc_eval.evaluation.plan import Plan
@@ -37,15 +37,16 @@ def complete(scanned: Evaluation, paired: bool = False, common_rows: bool = Fals
     paired = paired or any(metric.against_first for metric in scanned.metrics.values())
     paired = paired and len(scanned.scans) > 1
     evaluation = pair_systems(scanned, common_rows) if paired else pair_runs(scanned)
-    evaluation = _without_unused_flags(group_repeats(evaluation, paired))
+    evaluation = _without_unused_flags(infer_units(evaluation, paired))
     return _with_flags_as_shares(calibrate(run_scorers(evaluation)))
 
 
 def _check_columns(evaluation: Evaluation) -> None:
     for name in evaluation.plan.columns:
         if not any(name in scan.statistics for scan in evaluation.scans):
-            readers = [scan.origin.reader for scan in evaluation.scans if scan.origin]
-            fields = sorted({field for reader in readers for field in reader.fields.names})
+            fields = sorted(
+                {column for scan in evaluation.scans if scan.source for column in scan.source.columns}
+            )
             raise InputError(
                 f"{evaluation.scans[0].label}: no row has a number in {excerpt(name)} for --score; "
                 f"the fields are {excerpts(fields)}"

@@ -9,9 +9,9 @@ from msgspec import Struct
 from mpc_eval.data import values
 from mpc_eval.data.cleaning.removals import Removal
 from mpc_eval.data.conversation import Turn
-from mpc_eval.data.reader import RecordReader
 from mpc_eval.data.records import Records
 from mpc_eval.data.row import Row, rows_of
+from mpc_eval.data.source_info import SourceInfo
 from mpc_eval.data.system_runs import Author
 from mpc_eval.evaluation.run_stats import Scan
 from mpc_eval.support.arrays import Ints
@@ -58,16 +58,16 @@ def reread(scans: Sequence[Scan], rows: Sequence[Ints]) -> Iterator[tuple[int, I
 
     A file that holds several systems is read once, and no further than the last row wanted.
     """
-    readers: dict[RecordReader, dict[Author, int]] = {}
+    sources: dict[SourceInfo, dict[Author | None, int]] = {}
     for index, scan in enumerate(scans):
-        if scan.origin and len(rows[index]):
-            readers.setdefault(scan.origin.reader, {})[scan.origin.author] = index
+        if scan.source and len(rows[index]):
+            sources.setdefault(scan.source, {})[scan.author] = index
     wanted = [scan.file_positions()[own] for scan, own in zip(scans, rows, strict=True)]
     orders = [np.argsort(own) for own in wanted]
     wanted = [own[order] for own, order in zip(wanted, orders, strict=True)]
-    for reader, pending in readers.items():
+    for source, pending in sources.items():
         seen: Counter[Author] = Counter()
-        for author, records in reader.blocks():
+        for author, records in source.read_again():
             start = seen[author]
             seen[author] += records.size
             if author not in pending:
@@ -81,7 +81,7 @@ def reread(scans: Sequence[Scan], rows: Sequence[Ints]) -> Iterator[tuple[int, I
             if not pending:
                 break
         else:
-            raise InputError(f"{reader.source.label}: changed while it was being read; run this again")
+            raise InputError(f"{source.label}: changed while it was being read; run this again")
 
 
 def _take(records: Records, rows: Ints) -> Records:

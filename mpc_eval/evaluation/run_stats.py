@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from mpc_eval.data.reader import RecordReader
 from mpc_eval.data.row import Row
+from mpc_eval.data.source_info import SourceInfo
 from mpc_eval.data.system_runs import Author
 from mpc_eval.data.values import Key
 from mpc_eval.metrics.base import Metric, Statistics
@@ -25,13 +25,6 @@ CONVERSATIONS = "conversations"
 def splitting(field: str) -> str:
     """The tally of turns whose slice by this field differs from that of the turn before."""
     return f"changes of {field} within conversations"
-
-
-class Origin(NamedTuple):
-    """Where a scan's rows came from, to fetch their text again."""
-
-    reader: RecordReader
-    author: Author
 
 
 @dataclass(frozen=True)
@@ -66,8 +59,12 @@ class Scan:
     positions: Ints | None = None
     """Each row's position in the system's file, once rows have been reordered."""
     floor: bool = False
-    origin: Origin | None = None
-    """None for a floor, which has no file."""
+    source: SourceInfo | None = None
+    """None for a trivial baseline, which has no file."""
+    author: Author | None = None
+    """Which of the source's systems and runs this is."""
+    overlaps: Ints | None = None
+    """Without dialogue ids, a number for each group of rows whose contexts overlap, if any do."""
     texts: list[Row] | None = None
     """The rows themselves, kept only until the scorers have seen them."""
     reasons: dict[str, list[str | None]] = field(default_factory=dict)
@@ -99,6 +96,7 @@ class Scan:
             references=self.references[rows],
             written_references=None if self.written_references is None else self.written_references[rows],
             items=self.items[rows],
+            overlaps=None if self.overlaps is None else self.overlaps[rows],
             slices={name: codes[rows] for name, codes in self.slices.items()},
             empty=self.empty[rows],
             silent=self.silent[rows],

@@ -59,5 +59,5 @@ def _with_alarms(checks: list[Check], old: System, new: System, rules: Rules) ->
 
 def _unanswered(evaluation: Evaluation, new: System) -> Iterator[Check]:
     runs = evaluation.systems()[new.name]
-    if missing := max(scan.origin.reader.unanswered for scan in runs if scan.origin):
+    if missing := max(scan.source.unanswered for scan in runs if scan.source):
         yield Check("prediction", "rows", False, f"{missing:,} of the references have no row")

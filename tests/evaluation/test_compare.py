@@ -30,7 +30,7 @@ def test_rows_pair_by_id_in_any_order_and_of_any_type():
         (B[:-1], r"lacks 1 row \(row 30 with id 29\).*--common-rows"),
         ([*B, B[0] | {"id": "x"}], r"lacks 1 row \(row 31 with id 'x'\)"),
         (changed(B, 4, reference="other"), r"different references in 1 row \(row 5 with id 4\)"),
-        (without(B[:3] + B[4:], "id"), "has 30 rows and .* has 29, and they part at row 4"),
+        (without(B[:3] + B[4:], "id"), "has 30 rows and .* has 29, and they first differ at row 4"),
         (without(B[::-1], "id"), r"different references in 30 rows \(first: row 1"),
     ],
 )

@@ -25,6 +25,8 @@ def of_joins(fields: FieldMap, joins: Sequence[Join]) -> Iterator[str]:
         both_have_columns = all(len(each.names - {INDEX}) > 1 for each in (fields, join.gold.fields))
         if join.key and not join.by_id:
             yield f"joined to {join.gold.label} by {join.key}"
+        elif join.doubt:
+            yield join.doubt
         elif join.by_position and "id" not in fields.requested and both_have_columns:
             yield f"joined to {join.gold.label} by position, since the files share no key"
 

@@ -66,7 +66,7 @@ def test_failed_requests_are_counted_and_scored_as_empty():
 
 
 def test_batch_output_never_joins_by_position_out_of_order(clean):
-    with pytest.raises(InputError, match="comes in any order"):
+    with pytest.raises(InputError, match="not sorted by 'custom_id'"):
         system(batch(completion), references=GOLD)
     assert figures(sorted(batch(completion), key=lambda row: row["custom_id"]), references=GOLD) == clean
 

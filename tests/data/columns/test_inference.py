@@ -1,5 +1,7 @@
 """Inputs that invite a silently wrong result."""
 
+import json
+
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -98,6 +100,14 @@ def test_a_named_index_is_a_column_and_gold_fields_replace_a_systems_own():
     ).set_index("id")
     gold = pd.DataFrame({"id": [2, 1], "reference": ["b", "a"], "act": ["x", "y"]}).set_index("id")
     assert scores(replies, "rouge1,act_accuracy", references=gold) == {"rouge1": 100, "act_accuracy": 50}
+
+
+def test_a_printed_list_under_references_is_several_references(tmp_path):
+    details = {str(i): {"predictions": text, "references": str(["no", text])} for i, text in enumerate("ab")}
+    assert scores(
+        saved(tmp_path, "a.json", json.dumps({"score": 1, "details": {"type": "GEN", **details}})), "rougeL"
+    ) == {"rougeL": 100}
+    assert scores([{"prediction": "['a', 'b']", "reference": "['a', 'b']"}], "rougeL") == {"rougeL": 100}
 
 
 def test_lists_of_replies_under_names_are_systems():

@@ -80,7 +80,7 @@ CASES = {
     "chat as a reply": (each(lambda a, r, g: {"output": chat(a, r), "gold": g}), None, 0, ROWS),
     "ids out of order": (
         [{"id": i, "pred": reply} for i, reply in zip(SHUFFLED, REPLIES, strict=True)],
-        "\n".join(GOLD),
+        "\n".join(GOLD[SHUFFLED.index(i)] for i in range(4)),
         0,
         ROWS,
     ),
@@ -123,7 +123,16 @@ CASES = {
     "counter": (numbered("pred", REPLIES, "idx", SHUFFLED), numbered("gold", GOLD, "idx"), 0, ROWS),
     "id and key": (numbered("pred", REPLIES, "id", SHUFFLED), numbered("gold", GOLD, "qid"), 0, ROWS),
     "key and id": (numbered("pred", REPLIES, "qid", SHUFFLED), numbered("gold", GOLD, "id"), 0, ROWS),
-    "batch in order": (batch(completion), "".join(f"{GOLD[i]}\n" for i in SHUFFLED), 0, ROWS),
+    "batch out of order": (batch(completion), "\n".join(GOLD), 0, ROWS),
+    **{
+        f"{weak} and a model's name": (
+            [{"input": a, weak: g, "tuned": r} for a, r, g in TRIPLES],
+            None,
+            0,
+            ROWS,
+        )
+        for weak in ("output", "response")
+    },
     "tabs": ("".join(reply.replace(" ", "\t", 1) + "\n" for reply in REPLIES), None, 0, REPLIES),
     "labels": ("Answer: a\nNote: b\n" * 2, None, 0, ["Answer: a", "Note: b"] * 2),
     "dialogue": ([{"dialogue": TURNS}] * 2, None, 0, REPLIES * 2),

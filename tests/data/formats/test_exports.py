@@ -85,7 +85,7 @@ def test_ids_out_of_order_stop_unless_the_questions_agree(tmp_path):
     assert scores([row | {"id": 7 * row["id"]} for row in own], references=GOLD) == scores(ROWS)
     for shard in range(2):
         write(tmp_path / f"a{shard}.jsonl", [{"id": i, "prediction": REPLIES[i]} for i in (shard, shard + 2)])
-    with pytest.raises(InputError, match="not in the order of 'id'"):
+    with pytest.raises(InputError, match="not sorted by 'id'"):
         scores(tmp_path / "a*.jsonl", references=GOLD)
 
 
