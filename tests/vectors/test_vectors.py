@@ -10,12 +10,13 @@ from urllib.error import URLError
 import ml_dtypes
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from mpc_eval import InputError, load_vectors
 from mpc_eval.vectors.loading import GENSIM_DATA
+
+KeyedVectors = pytest.importorskip("gensim.models").KeyedVectors
 
 WORDS = ["the", "null", '"', "café", "#", "1.5"]
 MATRIX = np.random.default_rng(0).normal(size=(6, 5)).astype(np.float32)
