@@ -7,17 +7,18 @@ from mpc_eval.data.cleaning.special_tokens import REASONING_TAGS, Marker, Role
 from mpc_eval.data.cleaning.verbatim import Verbatim
 
 _LOOK_BACK = 40
-_SENTENCE_END = re.compile(r"""(?:[.?!…。？！।؟](?<!\n\d\.)["'”’」*)]*|[^:：\s]\s*\n)\s*\Z""")
+_SENTENCE_END = re.compile(r"""(?:[.?!…。？！।؟](?<!\n\d\.)["'”’」*)]*|\n)\s*\Z""")
 # Scripts without spaces between words (Thai to Myanmar, Khmer, kana, Han) join a mention to its neighbours.
 _SEPARATOR = re.compile(r"[\s(\[{=/|,:（：，、\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 _PUNCTUATION_FOLLOWS = re.compile(r"[ ]*+(?:[^\w\s<\[!]++(?:\s|\Z)|[，。、）])")
 _WORD_FOLLOWS = re.compile(r"[ ]++-*+(\w)")
+_INTRODUCTION = re.compile(r"[:：]\s*\n\Z")
 _TYPED_BY_PEOPLE = re.compile(r"[<\[]/?(?!INST)[A-Za-z]+[>\]]")
 
 
 def emitted(text: str, found: Sequence[Marker]) -> list[Marker]:
     """The markers of ``found`` that are not in code, in a quotation or in the middle of a sentence."""
-    verbatim = None
+    verbatim, introduced = None, False
     used: list[Marker] = []
     for run in _runs(text, found):
         start, end = run[0].start, run[-1].end
@@ -30,6 +31,8 @@ def emitted(text: str, found: Sequence[Marker]) -> list[Marker]:
                 and _lower_case_follows(text, end)
             )
             used += [] if is_subject else run
+        elif introduced or _INTRODUCTION.search(text, max(start - _LOOK_BACK, 0), start):
+            introduced = True  # a template or a list of tokens is being shown, and its end is unknown
         elif _interrupts(text, run):
             verbatim = verbatim or Verbatim(text)
             used += [] if run[-1].start in verbatim else run
@@ -64,7 +67,7 @@ def _interrupts(text: str, run: Sequence[Marker]) -> bool:
         return False
     if _lower_case_follows(text, end):
         return attached and not ambiguous
-    if ambiguous and not attached:
+    if ambiguous and (not attached or text[start] == "["):
         return after_sentence and before[-1] == "\n" and text[end : end + 1] != " "
     return attached or after_sentence or (len(run) > 1 and run[0].role is Role.END)
 

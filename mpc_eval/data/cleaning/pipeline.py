@@ -15,7 +15,7 @@ import numpy as np
 from mpc_eval.data.cleaning import special_tokens as markers
 from mpc_eval.data.cleaning.prompt_echo import find_echo
 from mpc_eval.data.cleaning.removals import REASONING, SPECIAL, Draft, Habit, Removal
-from mpc_eval.data.cleaning.rules import BARE_HEADER, SIGNS, strip
+from mpc_eval.data.cleaning.rules import BARE_HEADER, LINE_SIGN, SIGN, SIGN_CHARACTERS, strip
 
 # The share of sampled rows, and their number, from which something is a habit. Among 365,000 lines that people
 # wrote on TV, Reddit and IRC, none reaches a tenth of its share.
@@ -38,13 +38,13 @@ _BETWEEN = "\x1e"
 _BARE_HEADER = re.compile(rf"{_BETWEEN}\s*(?:{BARE_HEADER})")
 # At the start of a text, or after white space there. To Python, _BETWEEN is white space too.
 _ACT_TOKEN = rf"(?:(?<={_BETWEEN})|(?<=\s\s))<[^<>\n]{{1,80}}>"
-_TOKEN = re.compile(f"{_ACT_TOKEN}|<s>|(?P<candidate>(?x:{markers.CANDIDATE.pattern}))")
+_SIGN = re.compile(f"{_ACT_TOKEN}|{SIGN}|<s>|(?P<candidate>(?x:{markers.CANDIDATE.pattern}))")
+_FIRST_CHARACTERS = "".join(dict.fromkeys(markers.FIRST_CHARACTERS + SIGN_CHARACTERS))
 _USUAL_FORM = re.compile(
     r"""(<think> \s*+ [^<]++ </think>) (?<![`"'“‘]</think>) ([^<]*+)
         (?: (?<!\ ) (<\|(?:im_end|endoftext|eot_id)\|> | <｜end▁of▁sentence｜> | </s>) \s*+ )?""",
     re.VERBOSE,
 )
-_SIGNS = {first: re.compile(f"{re.escape(first)}(?:{rest})") for first, rest in SIGNS.items()}
 
 
 def sampled_rows(size: int) -> range:
@@ -165,14 +165,13 @@ def _stripped(
 def suspect_rows(texts: Sequence[str]) -> list[int]:
     """Those that may have an act token, a marker, a wrapper or a subword mark. One character is found fastest."""
     joined, places = _BETWEEN.join(["", *texts, ""]), []
-    for first, sign in _SIGNS.items():
-        if first in joined:
-            places += [found.start() for found in sign.finditer(joined)]
-    for character in markers.FIRST_CHARACTERS:
+    if "\n" in joined:  # too frequent for the loop below
+        places += [found.start() for found in LINE_SIGN.finditer(joined)]
+    for character in _FIRST_CHARACTERS:
         place = joined.find(character)
         while place >= 0:
-            token = _TOKEN.match(joined, place)
-            if token and (not token["candidate"] or markers.role_of(token[0])):
+            sign = _SIGN.match(joined, place)
+            if sign and (not sign["candidate"] or markers.role_of(sign[0])):
                 places.append(place)
                 place = joined.find(_BETWEEN, place)  # the row needs no second reason
             place = joined.find(character, place + 1)

@@ -67,18 +67,15 @@ _NAME = re.compile(
     re.VERBOSE,
 )
 
-SIGNS = {
-    "<": r"/(?i:(?:final[_ ]?)?answer|response|reply|output|final|solution)>|(?:start|START|go|GO|end|END)>",
-    "[": r"(?:START|END)\]",
-    "\\": "boxed",
-    "@": r"@(?<=\S@@) ",
-    "▁": "",
-    "_": r"(?<=[a-z]{2}_)[A-Z](?:[A-Z]|[a-z]{3})(?![a-z_.])",
-    "~": r"(?<=\]~)!?b",
-    "#": rf"## ?(?:{_ASKER}|Instruction):",
-    "\n": rf"(?:{_ASKER}):",
-}
-"""Besides the special tokens, what a text must contain for a rule to apply: a first character and what follows."""
+SIGN = (
+    r"</(?i:(?:final[_ ]?)?answer|response|reply|output|final|solution)>|\\boxed|@@(?<=\S@@) |▁"
+    r"|<(?:start|START|go|GO|end|END)>|\[(?:START|END)\]"
+    r"|_(?<=[a-z]{2}_)[A-Z](?:[A-Z]|[a-z]{3})(?![a-z_.])|~(?<=\]~)!?b"
+    rf"|### ?(?:{_ASKER}|Instruction):"
+)
+"""A rule applies only to a text with a special token, a ``SIGN`` or a ``LINE_SIGN``, or as a habit."""
+SIGN_CHARACTERS = "<[\\@▁_~#"
+LINE_SIGN = re.compile(rf"\n(?:{_ASKER}):")
 
 
 def strip(
@@ -238,7 +235,7 @@ def _labelled_turns(draft: Draft, speaker: str, habits: Collection[Habit]) -> No
         return
     continued = _ANSWER_LABEL.search(text, label.end()) or _OPEN_QUESTION.match(text, label.end())
     habit = Habit.USER_TURNS if label[0] == "User:" else None
-    if (continued or label[0] == "### Human:") and (habit is None or habit in habits):
+    if (continued or label[0].endswith(("# Human:", "#Human:"))) and (habit is None or habit in habits):
         draft.cut_end(TURNS, label.start(), habit)
 
 

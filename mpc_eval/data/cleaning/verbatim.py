@@ -12,7 +12,7 @@ _VERBATIM = re.compile(
     # A code fence. One that is not closed runs to the end of the text, as in CommonMark.
       (?: ^[ \t]*+ | (?<!`)(?=`++[\w+\#-]*+[ \t\r]*+\n) ) (?P<fence>`{{3,}}+|~{{3,}}+) [^\n`]*+\n
       .*? (?: ^[ \t]*+(?P=fence)[`~]*+(?!\w) | (?<![`~])(?P=fence)(?=[\r\n<]) | \Z )
-    | (?<=\n)(?:\ {{4}}|\t)[^\n]*+                                    # indented code
+    | ^(?:\ {{4}}|\t)[^\n]*+                                          # indented code
     | ^>\ [^\n]*+                                                     # a block quotation
     | (?<!`)(?P<ticks>`{{1,3}}+)(?!`) (?:(?!(?P=ticks))(?:[^\n]|\n(?!\s*\n)))++ (?P=ticks)(?![A-Za-z]{{2}})
     | <(?P<tag>code|pre)\b (?:(?!<(?P=tag)).)*? </(?P=tag)>

@@ -29,6 +29,8 @@ MENTIONS = [
     "The tokens (<s>, </s>, <pad>) are special, like **<|im_end|>** here.",
     "Tokens:\n- <|im_start|>: opens a turn\n- <|im_end|>: closes it",
     "End it with this token:\n<|im_end|>\nThen send it.",
+    "The format is:\n<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\nThen generate.",
+    "x = ids[PAD]\nprint(x)",
     "GPT-2使用<|endoftext|>来分隔文档。",
     "它输出了「好。</s>再见」。",
     'It\'s the 5" screen that shows "Hi.</s>Bye" to me.',
@@ -62,6 +64,7 @@ def test_a_mention_stays_with_or_without_real_leaks_around_it(text):
     [
         "{}\n\n### Human: And back?\n### Assistant: At six.",
         "{}### Human: Thanks",
+        "{}\n###Human: Thanks",
         "{}\n\n### Instruction:\nGo on.\n\n### Response:\nAt six.",
         "{}\nUSER: And back?\nASSISTANT: At six.",
         "{}\n\nHuman: And back?",
