@@ -20,7 +20,7 @@ from mpc_eval.support.errors import InputError
 from mpc_eval.support.kernels import kernel
 
 _TURN_SEPARATORS = ("|||", "__eou__", "</s>", "[SEP]", "<|endoftext|>")
-_SAMPLED_PAIRS = 4
+_SAMPLED_ROWS = 5
 _DISTINCTIVE_LENGTH = 20  # in characters; a shorter line identifies nothing without the line before it
 _MIN_TEMPLATE_CONTEXTS = 4  # a line that ends this many different contexts may be part of a prompt template
 _MAX_TEMPLATE_LINES = 20
@@ -34,13 +34,21 @@ class _Lines(NamedTuple):
     counts: Ints
 
     @staticmethod
-    def of(rows: Sequence[Sequence[str]]) -> "_Lines":
-        lines = list(chain.from_iterable(rows))
-        hashes = np.fromiter(map(hash, lines), np.int64, len(lines)).view(np.uint64)
-        lengths = np.fromiter(map(len, lines), np.int64, len(lines))
+    def of(texts: list[str], counts: Ints) -> "_Lines":
+        """Row i has the next ``counts[i]`` texts. Most texts are one line, and need no splitting."""
+        if "\n" in "".join(texts) or "" in texts:
+            parts = list(map(_split, texts))
+            counts = np.diff(offsets_of(list(map(len, parts)))[offsets_of(counts)])
+            texts = list(chain.from_iterable(parts))
+        hashes = np.fromiter(map(hash, map(str.strip, texts)), np.int64, len(texts)).view(np.uint64)
         return _Lines(
-            hashes, lengths >= _DISTINCTIVE_LENGTH, np.fromiter(map(len, rows), np.int64, len(rows))
+            hashes, np.fromiter(map(len, texts), np.int64, len(texts)) >= _DISTINCTIVE_LENGTH, counts
         )
+
+    def first(self) -> "_Lines":
+        """Only the first line of each row."""
+        lines = offsets_of(self.counts)[:-1][self.counts > 0]
+        return _Lines(self.hashes[lines], self.distinctive[lines], np.minimum(self.counts, 1))
 
     @staticmethod
     def concatenate(blocks: Sequence["_Lines"]) -> "_Lines":
@@ -62,8 +70,8 @@ class OverlapFinder:
             return
         with suppress(InputError):  # a field that no metric reads may hold anything
             if _may_overlap(records):
-                self._contexts.append(_Lines.of(_context_lines(records)))
-                self._references.append(_Lines.of(_reference_openings(records, range(records.size))))
+                self._contexts.append(_context_lines(records))
+                self._references.append(_reference_openings(records))
                 self._positions.append(np.arange(start, self._rows))
 
     def groups(self) -> Ints | None:
@@ -83,29 +91,27 @@ def _split(text: str) -> list[str]:
     return list(filter(None, map(str.strip, text.split("\n"))))
 
 
-def _context_lines(records: Records) -> list[list[str]]:
-    rows = []
-    for turns in records.contexts:
-        text = "\n".join([turn.text for turn in turns or ()])
-        if turns and len(turns) == 1:  # a conversation may be flattened into one text
-            for separator in _TURN_SEPARATORS:
-                text = text.replace(separator, "\n")
-        rows.append(_split(text))
-    return rows
+def _context_lines(records: Records) -> _Lines:
+    contexts = [turns or () for turns in records.contexts]
+    texts, counts = [turn.text for turns in contexts for turn in turns], np.array(list(map(len, contexts)))
+    if counts.max() == 1:  # each conversation may be flattened into one text
+        for separator in _TURN_SEPARATORS:
+            texts = [text.replace(separator, "\n") for text in texts]
+    return _Lines.of(texts, counts)
 
 
-def _reference_openings(records: Records, rows: Sequence[int]) -> list[list[str]]:
-    """The first line of each row's first reference, if it has one."""
-    offsets, texts = records.reference_offsets, records.references
-    return [_split(texts[offsets[row]])[:1] if offsets[row] < offsets[row + 1] else [] for row in rows]
+def _reference_openings(records: Records) -> _Lines:
+    """The first line of each row's references."""
+    return _Lines.of(records.references, np.diff(records.reference_offsets)).first()
 
 
 def _may_overlap(records: Records) -> bool:
-    """Decoding contexts is slow, so a block is skipped if a sample of its rows has only unrelated single lines."""
-    step = -(-records.size // _SAMPLED_PAIRS)
-    rows = [row for first in range(step // 2, records.size, step) for row in (max(first - 1, 0), first)]
-    contexts, references = _context_lines(records.take(rows)), _reference_openings(records, rows)
-    return any(len(lines) > 1 or (lines and lines in references) for lines in contexts)
+    """Decoding contexts is slow, so a sample decides. Single lines overlap only if most are rows' references."""
+    sample = records.take(range(records.size - 1, -1, -records.size // _SAMPLED_ROWS)).contexts
+    texts = ["\n".join(turn.text for turn in turns or ()) for turns in sample]
+    if any(separator in text for text in texts for separator in ("\n", *_TURN_SEPARATORS)):
+        return True
+    return 2 * len(set(texts).intersection(records.references)) > len(texts)
 
 
 def _pair(first: Array, second: Array) -> Array:
@@ -156,7 +162,10 @@ def _end_points(contexts: _Lines, references: _Lines, points: Array, ends: Ints)
     found = [(rows, points[last]), (rows[alone], contexts.hashes[last[alone]])]
     without_reference = len(rows) + int(alone.sum())
     rows = np.flatnonzero(references.counts)
-    found.append((rows[references.distinctive], references.hashes[references.distinctive]))
+    _, replies, copies = np.unique(references.hashes, return_inverse=True, return_counts=True)
+    # Contexts of one line share no pair of lines, so a short reference also counts there if no other row has it.
+    alone = references.distinctive | ((contexts.counts[rows] == 1) & (copies[replies] == 1))
+    found.append((rows[alone], references.hashes[alone]))
     with_context = contexts.counts[rows] > 0
     rows, replies = rows[with_context], references.hashes[with_context]
     for each in (ends, np.cumsum(contexts.counts)):  # what looked like a template may be a common reply

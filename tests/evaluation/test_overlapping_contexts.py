@@ -52,6 +52,11 @@ def test_the_intervals_equal_those_with_dialogue_ids(form):
     assert "72 rows were grouped into 12 dialogues" in found.warnings[0]
 
 
+def test_single_turns_are_chained_through_their_references():
+    rows = without(dialogues(lambda turns: turns[-1]), "dialogue_id")
+    assert system(rows)["units"] == 24  # each dialogue breaks at "Yes.", which all of them have
+
+
 def test_references_are_not_needed_and_blocks_do_not_matter(tmp_path, monkeypatch):
     monkeypatch.setattr(lines, "BLOCK_CHARACTERS", 2000)
     path = write(tmp_path / "a.jsonl", without(dialogues(list), "dialogue_id", "reference"))
