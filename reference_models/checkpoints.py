@@ -9,7 +9,7 @@ import msgspec
 import safetensors.torch
 import torch
 from safetensors import SafetensorError, safe_open
-from torch import Tensor, nn
+from torch import Tensor
 
 from mpc_eval import InputError
 from mpc_eval.support.files import atomic_write
@@ -45,16 +45,16 @@ class Header(msgspec.Struct):
     format_version: int = FORMAT_VERSION
 
 
-def _weights(model: nn.Module) -> dict[str, Tensor]:
+def _weights(model: Model[Any, Any]) -> dict[str, Tensor]:
     """Parameters and buffers; tied ones appear once, under their first name."""
     first: dict[int, tuple[str, Tensor]] = {}
     for name, tensor in model.state_dict(keep_vars=True).items():
         first.setdefault(id(tensor), (name, tensor))
-    return dict(first.values())
+    return {name: tensor for name, tensor in first.values() if model.stores(name)}
 
 
 def save(
-    path: Path, header: Header, model: nn.Module, optimizer: torch.optim.Optimizer | None = None
+    path: Path, header: Header, model: Model[Any, Any], optimizer: torch.optim.Optimizer | None = None
 ) -> None:
     tensors = _weights(model)
     for index, moments in optimizer.state_dict()["state"].items() if optimizer else ():
@@ -87,7 +87,7 @@ def read_header(path: Path) -> Header:
     return header
 
 
-def load_weights(path: Path, model: nn.Module) -> None:
+def load_weights(path: Path, model: Model[Any, Any]) -> None:
     with _opened(path) as file, torch.no_grad():
         stored = {name for name in file.keys() if not name.startswith(_OPTIMIZER)}  # noqa: SIM118
         wanted = _weights(model)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from torch import Tensor, nn
@@ -37,6 +38,13 @@ class Model(nn.Module, ABC, Generic[Example, Batch]):
     @abstractmethod
     def assets(self) -> dict[str, Any]:
         """The vocabulary, and all else that ``restore`` needs, as JSON values."""
+
+    def stores(self, name: str) -> bool:
+        """Whether checkpoints hold this entry of the state dict. ``restore`` must provide the others."""
+        return True
+
+    def export(self, folder: Path, final: Path) -> None:
+        """Write files for other programs to ``folder``. They are then moved to the run's folder, ``final``."""
 
     def targets(self, corpus: Corpus, split: Split) -> list[Target]:
         return corpus.targets(split)
@@ -79,6 +87,15 @@ class Model(nn.Module, ABC, Generic[Example, Batch]):
     def decode(self, batch: Batch, decoding: Decoding) -> list[Row]:
         """``prediction`` and any ``predicted_*`` field of each example."""
 
+    def decode_and_score(self, batch: Batch, decoding: Decoding) -> list[Row]:
+        """Both results for each example. Override this to read the input only once."""
+        replies = self.decode(batch, decoding)
+        return merge_rows(replies, self.score(batch))
+
     def record(self, corpus: Corpus, target: Target) -> Row:
         """The fields of a prediction that come from the corpus."""
         return corpus_fields(target)
+
+
+def merge_rows(replies: list[Row], scores: list[Row] | None) -> list[Row]:
+    return [reply | score for reply, score in zip(replies, scores, strict=True)] if scores else replies

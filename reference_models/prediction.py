@@ -16,7 +16,7 @@ from mpc_eval.support.files import atomic_write, open_input
 from reference_models import batching, checkpoints, hardware
 from reference_models.corpora.conversation import Corpus, Split, Target
 from reference_models.corpora.storage import fingerprint
-from reference_models.model import Model
+from reference_models.model import Model, merge_rows
 from reference_models.predictor import Predictor, Row
 from reference_models.settings import Decoding
 
@@ -75,6 +75,7 @@ class Checkpoint:
         return self.model.record(corpus, target)
 
 
+@hardware.out_of_memory_hint("lower decoding.batch_size and run the command again")
 def run_model(
     model: Model[Any, Any], examples: Sequence[Any], decoding: Decoding | None, scored: bool = True
 ) -> list[Row]:
@@ -82,16 +83,15 @@ def run_model(
     device = hardware.start().device
     model.to(device).eval()
     batch = send_to_device(model.collate(examples), device)
-    replies: list[Row] = [{} for _ in examples]
     with torch.no_grad():
-        if decoding:
+        replies: list[Row] = [{} for _ in examples]
+        if decoding and decoding.max_tokens:
             with hardware.autocast(device, decoding.precision):
+                if scored and not torch.is_autocast_enabled(device.type):
+                    return model.decode_and_score(batch, decoding)
                 replies = model.decode(batch, decoding)
         # In fp32, because bf16 rounding would make a row's nll depend on its neighbours in the batch.
-        scores = model.score(batch) if scored else None
-    if not scores:
-        return replies
-    return [reply | score for reply, score in zip(replies, scores, strict=True)]
+        return merge_rows(replies, model.score(batch) if scored else None)
 
 
 def _predict_batches(

@@ -43,6 +43,7 @@ class _SystemTable(Settings, frozen=True):
 
 class _RecipeFile(Settings, frozen=True):
     description: str = ""
+    group: str = ""
     extends: str = ""
     prepare: tuple[str, ...] = ()
     family: str = ""
@@ -83,13 +84,22 @@ class Recipe(Struct, frozen=True):
 
 
 def shipped_recipes() -> dict[str, str]:
-    """Name to description."""
+    """The description of each shipped recipe, by name."""
     return {path.stem: read_toml(path).get("description", "") for path in sorted(SHIPPED.glob("*.toml"))}
+
+
+def recipe_groups() -> dict[str, dict[str, list[str]]]:
+    """The names of the shipped recipes by their group, and then by size, which the end of a name shows."""
+    groups: dict[str, dict[str, list[str]]] = {}
+    for name in shipped_recipes():
+        sizes = groups.setdefault(_inherited(name, Path())["group"], {"demo": [], "CPU": [], "GPU": []})
+        sizes["demo" if name.endswith("-demo") else "CPU" if name.endswith("-cpu") else "GPU"].append(name)
+    return dict(sorted(groups.items()))
 
 
 def merge(base: Toml, over: Toml, inherited: bool = True) -> Toml:
     merged = dict(base)
-    if inherited and "epochs" in over:  # or the inherited number of updates would win over it unseen
+    if inherited and "epochs" in over:  # otherwise the inherited number of updates would take precedence
         merged.pop("updates", None)
     for key, value in over.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
@@ -130,7 +140,7 @@ def _inherited(name: str, folder: Path, children: tuple[Path, ...] = ()) -> Toml
     if not (extends := convert(table, _RecipeFile, str(path)).extends):
         return table
     parent = _inherited(extends, path.parent, (*children, path.resolve()))
-    # The parent's tables speak of the parent's systems, so they go when those do.
+    # The parent's tables refer to the parent's systems, so they are removed together.
     for key in ["systems", "tables"] if "systems" in table else ["tables"] if "tables" in table else []:
         parent.pop(key, None)
     return merge(parent, table)
@@ -172,7 +182,7 @@ def _systems(
 def load_recipe(
     name: str | Path, overrides: Iterable[str] = (), systems: Sequence[str] = (), seeds: Sequence[int] = ()
 ) -> Recipe:
-    """A shipped recipe or a TOML file, checked in full before any work starts."""
+    """A shipped recipe or a TOML file, validated completely before any work starts."""
     place, base, changes = f"recipe {name}", _inherited(str(name), Path()), parse_overrides(overrides)
     forced = convert(changes, _RecipeFile, "--set")
     if forced.extends:
@@ -184,7 +194,7 @@ def load_recipe(
     for label in [*file.systems, *file.tables, *file.decodings]:
         # These become file names, beside those of the tables and of further seeds.
         if not re.fullmatch(r"\w[\w+.-]{0,99}", label) or re.fullmatch(r"tables|.*-seed\d+", label):
-            raise InputError(f"{place}: {label!r} cannot name a folder here; use letters, digits and -_+.")
+            raise InputError(f"{place}: {label!r} cannot name a folder; use letters, digits and -_+.")
     _check_names("--system", "system", systems, file.systems)
     chosen = [
         system
@@ -205,7 +215,7 @@ def load_recipe(
 
 
 def changed_decoding(system: System, overrides: Iterable[str]) -> Decoding:
-    """The decoding that a trained system came with, under the command line's changes."""
+    """A trained system's stored decoding settings, with the changes from the command line."""
     changes = parse_overrides(overrides)
     _check_names("--set", "table (the model is already trained)", changes, ["decoding"])
     changed = convert(changes, _RecipeFile, "--set").decoding

@@ -1,15 +1,30 @@
 """Names of model families and corpus readers. Their modules load on first use."""
 
 import pkgutil
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from mpc_eval.support.errors import unknown
 
 if TYPE_CHECKING:
+    from reference_models.corpora.conversation import Corpus
     from reference_models.model import Model
+    from reference_models.settings import Settings
+
+
+class Family(Protocol):
+    """What creates and restores one kind of model. Every subclass of ``Model`` is one."""
+
+    @property
+    def settings_type(self) -> "type[Settings]": ...
+
+    def create(self, settings: Any, corpus: "Corpus") -> "Model[Any, Any]": ...
+
+    def restore(self, settings: Any, assets: Mapping[str, Any]) -> "Model[Any, Any]": ...
+
 
 FAMILIES: dict[str, "str | type[Model[Any, Any]]"] = {
-    "planner": "reference_models.discourse.planner:Planner",
+    "planner": "reference_models.discourse.family:PlannerFamily",
     "act-parser": "reference_models.discourse.parser:ActParser",
     "act-lookup": "reference_models.discourse.lookup:ActLookup",
     "personatkg": "reference_models.persona.families:PersonaTKG",
@@ -45,9 +60,9 @@ def register_family(name: str, model: "type[Model[Any, Any]]") -> None:
     FAMILIES[name] = model
 
 
-def family(name: str) -> "type[Model[Any, Any]]":
+def family(name: str) -> Family:
     # Only registered names resolve, so a recipe or a checkpoint can never make us import a module.
     if name not in FAMILIES:
         raise unknown("model family (load your own with --plugin)", name, FAMILIES)
     found = FAMILIES[name]
-    return pkgutil.resolve_name(found) if isinstance(found, str) else found
+    return cast(Family, pkgutil.resolve_name(found) if isinstance(found, str) else found)

@@ -30,6 +30,8 @@ class Training(Settings, frozen=True):
     """Pieces into which a batch is cut to fit memory."""
     bucket_batches: Count = 50
     """Batches whose examples are sorted by length together; 1 leaves them shuffled."""
+    examples: Count | None = None
+    """Train on only this many examples, the same ones for every system and seed."""
     epochs: Count = 1
     updates: Count | None = None
     """Given, it replaces ``epochs``."""
@@ -68,7 +70,8 @@ class Decoding(Settings, frozen=True):
     beams: Count = 4
     top_k: Count = 50
     temperature: Positive = 1.0
-    max_tokens: Count = 64
+    max_tokens: Annotated[int, Meta(ge=0)] = 64
+    """With 0, the gold replies are scored and no reply is generated."""
     act: str = "likeliest"
     """For models that plan: ``likeliest``, ``sample``, ``gold``, or the act to force."""
     batch_size: Count = 64

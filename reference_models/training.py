@@ -1,6 +1,7 @@
 """The one training loop."""
 
 import math
+import shutil
 import time
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -13,16 +14,19 @@ from accelerate import Accelerator
 import mpc_eval
 from mpc_eval import InputError
 from mpc_eval.metrics.catalogue import select_metrics
+from mpc_eval.support.files import atomic_write
 from reference_models import batching, checkpoints, hardware, registry
 from reference_models.checkpoints import BEST, MODEL, STATE, Header, Progress
 from reference_models.corpora.conversation import Corpus, Target
-from reference_models.corpora.storage import fingerprint
+from reference_models.corpora.storage import decode_json, fingerprint
 from reference_models.model import Model
 from reference_models.prediction import predict_rows
 from reference_models.recipe import MAIN_DECODING, System
 from reference_models.stepping import Stepper, learning_rate
 
 LOG = "log.jsonl"
+_EXPORTED = ".exported.json"
+"""The names of the files that the model wrote for other programs."""
 
 
 def _identity(system: System, corpus: str) -> dict[str, Any]:
@@ -73,6 +77,7 @@ def train(system: System, corpus: Corpus, folder: Path, overwrite: bool = False)
             if replace and accelerator.is_main_process:
                 for name in (MODEL, STATE, BEST, LOG):
                     (folder / name).unlink(missing_ok=True)
+                _remove_exported(folder)
             header = Header(system, corpus_fingerprint, model.assets(), progress)
             if any(parameter.requires_grad for parameter in model.parameters()):
                 _fit(accelerator, model, header, corpus, folder)
@@ -80,11 +85,39 @@ def train(system: System, corpus: Corpus, folder: Path, overwrite: bool = False)
                 checkpoints.save(folder / BEST, header, model)
         if accelerator.is_main_process:
             if not finished:
+                _export(model, folder)
                 (folder / BEST).replace(folder / MODEL)
             # Drafts are what a kill in the middle of a write leaves.
             for leftover in [folder / STATE, *folder.glob(".*.safetensors.*.part")]:
                 leftover.unlink(missing_ok=True)
     return not finished
+
+
+def _export(model: Model[Any, Any], folder: Path) -> None:
+    """Let the model write its own files, such as an adapter, with the weights that were selected."""
+    checkpoints.load_weights(folder / BEST, model)
+    _remove_exported(folder)
+    draft = folder / ".export"
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    model.export(draft, folder)
+    if names := sorted(path.name for path in draft.iterdir()):
+        with atomic_write(folder / _EXPORTED) as stream:
+            stream.write(msgspec.json.encode(names))
+    for name in names:
+        (draft / name).replace(folder / name)
+    draft.rmdir()
+
+
+def _remove_exported(folder: Path) -> None:
+    if not (listing := folder / _EXPORTED).exists():
+        return
+    names = decode_json(listing.read_bytes(), list[str], listing)
+    for path in [*(path for path in folder.iterdir() if path.name in names), listing]:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
 
 def _dev_scores(
@@ -116,7 +149,7 @@ def _fit(
     accelerator: Accelerator, model: Model[Any, Any], header: Header, corpus: Corpus, folder: Path
 ) -> None:
     system, settings, progress = header.system, header.system.training, header.progress
-    examples = model.examples(corpus, model.targets(corpus, "train"))
+    examples = model.examples(corpus, batching.subset(model.targets(corpus, "train"), settings.examples))
     dev_targets = batching.subset(model.targets(corpus, "dev"), settings.dev_examples)
     dev_examples = model.examples(corpus, dev_targets)
     if not examples:

@@ -58,7 +58,7 @@ def obedience(
         ]
 
     planned = found("likeliest")
-    shared = [act for act in planner.markers.acts if act in parser.acts]
+    shared = [act for act in planner.acts if act in parser.acts]
     return {act: {"planned": rows(act, planned), "forced": rows(act, found(act))} for act in shared}
 
 
@@ -79,9 +79,9 @@ def cells(sides: dict[str, list[dict]]) -> str:
 @click.option("--examples", type=click.IntRange(1), default=200, show_default=True, help="Posts to answer.")
 def main(planner_path: Path, parser_path: Path, corpus_path: Path, split: str, examples: int) -> None:
     (planner, system), (parser, _) = load_model(planner_path), load_model(parser_path)
-    if not isinstance(planner, Planner) or not planner.plans or not isinstance(parser, ActParser):
+    if not isinstance(planner, Planner) or not planner.plans_act or not isinstance(parser, ActParser):
         raise click.UsageError("give a planner with full discourse, and then an act parser")
-    if not set(planner.markers.acts) & set(parser.acts):
+    if not set(planner.acts) & set(parser.acts):
         raise click.UsageError("the two models share no act; train both on one corpus")
     corpus = read_corpus(corpus_path)
     real = corpus.targets(split)

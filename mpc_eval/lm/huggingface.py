@@ -64,11 +64,7 @@ class HuggingFace(LM):
 
     @cached_property
     def network(self) -> "Network":
-        config = self.model.config
-        # transformers loads BERT as a causal model, which then sees the tokens that it should predict.
-        is_decoder = config.is_encoder_decoder or getattr(config, "is_decoder", False)
-        if hasattr(self.model.base_model, "encoder") and not is_decoder:
-            raise InputError(f"this needs a causal language model, and {self.name} is an encoder")
+        loading.require_causal(self.model, self.name)
         from mpc_eval.lm.prefix_tree import fastest_network
 
         return fastest_network(self.model)

@@ -47,6 +47,19 @@ def load_model(
     files: ModelFiles, kind: str, device: "torch.device", dtype: str = "float32", **settings: Any
 ) -> Any:
     """The model, ready for inference. ``kind`` names a class of transformers, such as ``AutoModelForCausalLM``."""
+    model = read_model(files, kind, dtype, **settings)
+    if device.type == "cpu":
+        from mpc_eval.lm import onednn
+
+        onednn.prepare(model)
+    with memory_hint(files.name):
+        return model.to(device).eval().requires_grad_(False)
+
+
+def read_model(
+    files: ModelFiles, kind: str, dtype: str = "float32", new_head: bool = False, **settings: Any
+) -> Any:
+    """The model on the CPU, ready for training. With ``new_head``, its output layer may have no stored weights."""
     with _loading(files) as transformers:
         model, report = getattr(transformers, kind).from_pretrained(
             files.model_folder,
@@ -58,18 +71,22 @@ def load_model(
         )
     # transformers fills missing weights with random numbers. Only an encoder's pooler is never used.
     missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
+    if new_head:
+        missing = [
+            key for key in missing if key.startswith(f"{model.base_model_prefix}.") and ".pooler." not in key
+        ]
     if missing:
         raise InputError(
             f"{files.name} is not a model of the kind needed here ({kind}): it has no weights for {missing[0]}"
         )
-    if files.base:
-        model = _merge_adapter(model, files)
-    if device.type == "cpu":
-        from mpc_eval.lm import onednn
+    return _merge_adapter(model, files).requires_grad_(True) if files.base else model
 
-        onednn.prepare(model)
-    with memory_hint(files.name):
-        return model.to(device).eval().requires_grad_(False)
+
+def require_causal(model: Any, name: str) -> None:
+    """Refuse an encoder. transformers loads BERT as a causal model, which then sees the tokens that it predicts."""
+    is_decoder = model.config.is_encoder_decoder or getattr(model.config, "is_decoder", False)
+    if hasattr(model.base_model, "encoder") and not is_decoder:
+        raise InputError(f"this needs a causal language model, and {name} is an encoder")
 
 
 def _merge_adapter(model: Any, files: ModelFiles) -> Any:

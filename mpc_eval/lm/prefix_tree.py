@@ -85,7 +85,7 @@ class TreeNetwork(Network):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         config = model.config.get_text_config()
-        self._span = min(getattr(config, name, None) or math.inf for name in _SPAN_SETTINGS)
+        self.span = min(getattr(config, name, None) or math.inf for name in _SPAN_SETTINGS)
         self.forget()
 
     def forget(self) -> None:
@@ -117,7 +117,7 @@ class TreeNetwork(Network):
 
     @torch.inference_mode()
     def likelihoods(self, paths: Sequence[Path]) -> list[Likelihood]:
-        long = [index for index, path in enumerate(paths) if len(_inputs(path)) > self._span]
+        long = [index for index, path in enumerate(paths) if len(_inputs(path)) > self.span]
         found = dict(zip(long, super().likelihoods([paths[index] for index in long]), strict=True))
         order = sorted(set(range(len(paths))) - found.keys(), key=paths.__getitem__)
         scores = [each for _, own, _, _ in self._run([paths[index] for index in order]) for each in own]
@@ -129,7 +129,7 @@ class TreeNetwork(Network):
         """Unlike ``generate`` of transformers, this reads shared prefixes once and stops working on finished rows."""
         width = max(len(draft.prompt) for draft in drafts)
         longest = max(max(draft.max_tokens, len(draft.reference or ())) for draft in drafts)
-        if width + longest > self._span or not config.max_tokens:
+        if width + longest > self.span or not config.max_tokens:
             super().generate(drafts, config)
             return
         drafts = sorted(drafts, key=lambda draft: draft.prompt)
@@ -178,7 +178,7 @@ class TreeNetwork(Network):
             tree = Tree(self._last_tokens[: _shared_length(self._last_tokens, paths[start].prompt[:-1])])
             for index in range(start, len(paths)):
                 full = len(tree.tokens) - tree.cached >= size
-                if tree.paths and (full or len(tree.tokens) + len(_inputs(paths[index])) > self._span):
+                if tree.paths and (full or len(tree.tokens) + len(_inputs(paths[index])) > self.span):
                     break
                 tree.add(paths[index])
             start += len(tree.paths)

@@ -12,7 +12,7 @@ from mpc_eval.support.plugins import run_plugin
 from reference_models.corpora.options import EXISTING
 
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
-_MODELS_NEED = ("torch", "transformers", "accelerate")
+_MODELS_NEED = ("torch", "transformers", "accelerate", "peft")
 EXTRA = (*_MODELS_NEED, "lxml", "scipy")
 
 

@@ -37,14 +37,19 @@ _recipe_options = together(
 @click.argument("name", required=False)
 def recipes(name: str | None) -> None:
     """List the shipped recipes, or print the one named."""
-    from reference_models.recipe import recipe_path, shipped_recipes
+    from reference_models.recipe import recipe_groups, recipe_path, shipped_recipes
 
     if name:
         with open_input(recipe_path(name)) as stream:
             click.echo(stream.read(), nl=False)
         return
-    for shipped, description in shipped_recipes().items():
-        write_text(f"{shipped:<24} {description}\n")
+    descriptions = shipped_recipes()
+    for group, sizes in recipe_groups().items():
+        lines = [
+            f"  {each:<22}{size:<6}{descriptions[each]}" for size, names in sizes.items() for each in names
+        ]
+        write_text("\n".join([group, *lines]) + "\n\n")
+    write_text("A demo needs no corpus and no download, and takes about a minute or less.\n")
 
 
 def _load(

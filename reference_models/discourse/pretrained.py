@@ -1,4 +1,4 @@
-"""Stock transformers models: fetched by name once, then rebuilt from a checkpoint alone."""
+"""Models of transformers that are loaded by name once, and later rebuilt from a checkpoint alone."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from mpc_eval import InputError
+from mpc_eval.lm import hub, loading
 from reference_models.corpora.conversation import Corpus
 from reference_models.discourse import scratch
 
@@ -22,11 +23,14 @@ _DROPOUTS = (
     "attention_dropout",
     "attention_probs_dropout_prob",
     "hidden_dropout_prob",
+    "attn_pdrop",
+    "embd_pdrop",
+    "resid_pdrop",
 )
 
 
 class Words:
-    """A fast tokeniser under which no text can turn into a control token."""
+    """A fast tokeniser that never turns text into a control token."""
 
     def __init__(self, description: Mapping[str, Any]) -> None:
         self.description = dict(description)
@@ -59,26 +63,18 @@ class Words:
 
 
 def fetch(auto: Any, name: str, corpus: Corpus, dropout: float | None, **changes: Any) -> tuple[Any, Words]:
-    """A model and its tokeniser from a hub name or a folder. Pickled weights and remote code are refused."""
-    transformers.logging.disable_progress_bar()
-    try:
-        if untrained := name.startswith(scratch.PREFIX):
-            texts = (target.turn.text for target in corpus.turns("train"))
-            config, tokenizer = scratch.blueprint(name.removeprefix(scratch.PREFIX), texts, **changes)
-        else:
-            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, **changes)
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        if dropout is not None:
-            config.update({key: dropout for key in _DROPOUTS if hasattr(config, key)})
-        if untrained:
-            network = auto.from_config(config)
-        else:
-            network = auto.from_pretrained(
-                name, config=config, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
-            )
-    except (OSError, ValueError) as error:
-        reason = str(error).partition("\n")[0]
-        raise InputError(f"model.pretrained: cannot load {name!r}: {reason}") from error
+    """A model and its tokeniser from a hub name or a folder. ``changes`` to its config give it a new output layer."""
+    if name.startswith(scratch.PREFIX):
+        texts = (target.turn.text for target in corpus.turns("train"))
+        config, tokenizer = scratch.blueprint(name.removeprefix(scratch.PREFIX), texts, **changes)
+        set_dropout(config, dropout)
+        network = auto.from_config(config)
+    else:
+        files = hub.resolve(name)
+        config, tokenizer = loading.load_config(files), loading.load_tokenizer(files)
+        config.update(changes)
+        set_dropout(config, dropout)
+        network = loading.read_model(files, auto.__name__, new_head=bool(changes), config=config)
     first = tokenizer("").input_ids
     description = {
         "tokenizer": tokenizer.backend_tokenizer.to_str(),
@@ -90,18 +86,40 @@ def fetch(auto: Any, name: str, corpus: Corpus, dropout: float | None, **changes
     return network, Words(description)
 
 
-def describe(network: Any, words: Words) -> dict[str, Any]:
-    config = json.loads(network.config.to_json_string(use_diff=False))
+def is_encoder_decoder(name: str) -> bool:
+    if name.startswith(scratch.PREFIX):
+        return name != scratch.CAUSAL
+    return bool(loading.load_config(hub.resolve(name)).is_encoder_decoder)
+
+
+def set_dropout(config: Any, rate: float | None) -> None:
+    if rate is not None:
+        config.update({key: rate for key in _DROPOUTS if hasattr(config, key)})
+
+
+def describe_config(config: Any) -> dict[str, Any]:
+    values = json.loads(config.to_json_string(use_diff=False))
     # The name may be a private folder, and an attention kernel may name code on a hub.
-    return {"config": {k: v for k, v in config.items() if not k.startswith("_")}, "words": words.description}
+    return {key: value for key, value in values.items() if not key.startswith("_")}
+
+
+def from_config(auto: Any, values: Mapping[str, Any]) -> Any:
+    config = transformers.AutoConfig.for_model(**values)
+    return auto.from_config(config, trust_remote_code=False, attn_implementation=None)
+
+
+def describe(network: Any, words: Words) -> dict[str, Any]:
+    return {"config": describe_config(network.config), "words": words.description}
 
 
 def rebuild(auto: Any, assets: Mapping[str, Any]) -> tuple[Any, Words]:
-    config = transformers.AutoConfig.for_model(**assets["config"])
-    return auto.from_config(config, trust_remote_code=False, attn_implementation=None), Words(assets["words"])
+    return from_config(auto, assets["config"]), Words(assets["words"])
 
 
 def check_positions(network: Any, tokens: int) -> None:
     limit = getattr(network.config, "max_position_embeddings", None)
     if limit and tokens > limit:
-        raise InputError(f"this pretrained model reads at most {limit} tokens, and {tokens} are asked for")
+        raise InputError(
+            f"this pretrained model reads at most {limit} tokens, and {tokens} are needed; "
+            "lower the settings whose names end in _tokens"
+        )

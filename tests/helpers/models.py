@@ -4,10 +4,13 @@ import json
 
 import torch
 from click.testing import CliRunner
+from transformers import AutoConfig, AutoModelForCausalLM
 
 from reference_models.cli import main
 from reference_models.corpora.discourse_demo import made_up_corpus
-from reference_models.discourse.planner import Planner, PlannerSettings
+from reference_models.discourse import scratch
+from reference_models.discourse.family import PlannerFamily
+from reference_models.discourse.planner import PlannerSettings
 from reference_models.recipe import load_recipe
 
 CORPUS = made_up_corpus(threads=24)
@@ -16,7 +19,7 @@ CORPUS = made_up_corpus(threads=24)
 def tiny_planner(architecture="t5", corpus=CORPUS, **settings):
     torch.manual_seed(0)
     settings = {"source_tokens": 48, "target_tokens": 16, "turns": 8, "dropout": 0.0} | settings
-    return Planner.create(PlannerSettings(f"scratch:{architecture}", **settings), corpus).eval()
+    return PlannerFamily.create(PlannerSettings(f"scratch:{architecture}", **settings), corpus).eval()
 
 
 def tiny_system(*overrides):
@@ -51,3 +54,19 @@ def mpc_models(*arguments, code=0):
     result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
     assert result.exit_code == code, result.output
     return result
+
+
+def save_causal_base(folder, corpus=CORPUS, architecture="llama", chat=True, **config):
+    """A tiny pretrained causal model in a folder."""
+    llama, tokenizer = scratch.causal_blueprint(corpus)
+    shared = {"vocab_size": llama.vocab_size, "pad_token_id": 0, "eos_token_id": 1, "bos_token_id": 3}
+    shared |= {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "initializer_range": 0.3}
+    if architecture not in ("gpt2", "bloom"):
+        shared |= {"intermediate_size": 16, "num_key_value_heads": 1, "head_dim": 8}
+    torch.manual_seed(0)
+    AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **shared | config)).save_pretrained(
+        folder
+    )
+    tokenizer.chat_template = tokenizer.chat_template if chat else None
+    tokenizer.save_pretrained(folder)
+    return folder

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from mpc_eval import InputError
 from reference_models.corpora.conversation import Corpus
-from reference_models.discourse.planner import Planner
+from reference_models.discourse.seq2seq import Seq2SeqPlanner
 from reference_models.prediction import write_predictions
 from reference_models.settings import Decoding
 from reference_models.training import train
@@ -23,7 +23,7 @@ def test_prediction_resumes_to_the_same_bytes(model, tmp_path, monkeypatch):
     whole, broken = tmp_path / "whole.jsonl", tmp_path / "broken.jsonl"
     write_predictions(model, CORPUS, "train", SAMPLED, whole)
     with monkeypatch.context() as patch:
-        kill_at(patch, Planner, "decode", 4)
+        kill_at(patch, Seq2SeqPlanner, "_decode", 4)
         with pytest.raises(Killed):
             write_predictions(model, CORPUS, "train", SAMPLED, broken)
     assert not broken.exists()
@@ -31,7 +31,7 @@ def test_prediction_resumes_to_the_same_bytes(model, tmp_path, monkeypatch):
     part.write_bytes(part.read_bytes()[:-20])
     with pytest.raises(InputError, match="--overwrite"):
         write_predictions(model, CORPUS, "dev", SAMPLED, broken)
-    batches = kill_at(monkeypatch, Planner, "decode", None)
+    batches = kill_at(monkeypatch, Seq2SeqPlanner, "_decode", None)
     assert write_predictions(model, CORPUS, "train", SAMPLED, broken)
     assert len(batches) == 2
     assert broken.read_bytes() == whole.read_bytes()

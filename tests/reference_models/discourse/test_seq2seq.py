@@ -10,7 +10,8 @@ from mpc_eval import InputError
 from reference_models import hardware
 from reference_models.corpora.conversation import Conversation, Corpus, Target, Turn
 from reference_models.discourse import scratch
-from reference_models.discourse.planner import Planner, PlannerSettings
+from reference_models.discourse.family import PlannerFamily
+from reference_models.discourse.planner import PlannerSettings
 from reference_models.discourse.roles import hint
 from reference_models.prediction import model_outputs, predict_rows
 from reference_models.settings import Decoding, Training
@@ -149,6 +150,28 @@ def test_a_batch_can_be_memorised(memorised, decoding):
     assert all(row["n_correct"] == row["n_tokens"] for row in rows)
 
 
+@pytest.mark.parametrize(("strategy", "top_k"), [("greedy", 1), ("sample", 5), ("sample", 5000)])
+def test_replies_are_those_of_transformers_for_the_same_seed(memorised, strategy, top_k):
+    decoding = Decoding(strategy, top_k=top_k, temperature=2.0, max_tokens=12)
+    batch = memorised.collate(memorised.examples(CORPUS, CORPUS.targets("test")))
+    words, markers = memorised.words, memorised.markers
+    with torch.no_grad():
+        torch.manual_seed(0)
+        rows = memorised.decode(batch, decoding)
+        torch.manual_seed(0)
+        prompts = torch.tensor([[*memorised.prompt, markers.act(row["predicted_act"])] for row in rows])
+        tokens = memorised.network.generate(
+            batch.source,
+            attention_mask=batch.source_mask,
+            decoder_input_ids=prompts,
+            max_new_tokens=12,
+            suppress_tokens=[*(words.special - {words.separator}), *range(markers.first, markers.end)],
+            **({"do_sample": True, "top_k": top_k, "temperature": 2.0} if strategy == "sample" else {}),
+        )
+    assert [row["prediction"] for row in rows] == words.decode(tokens[:, prompts.shape[1] :].tolist())
+    assert len({len(row["prediction"].split()) for row in rows}) > 1
+
+
 def test_decoding_never_reads_the_gold_reply(memorised):
     batch = memorised.collate(memorised.examples(CORPUS, TARGETS))
     with torch.no_grad():
@@ -175,7 +198,7 @@ def test_the_act_can_be_forced_sampled_or_taken_from_the_gold():
 
 def test_the_balance_divides_each_acts_probability_by_a_power_of_its_frequency():
     planner = tiny_planner()
-    planner = Planner.restore(planner.settings, json.loads(json.dumps(planner.assets()))).eval()
+    planner = PlannerFamily.restore(planner.settings, json.loads(json.dumps(planner.assets()))).eval()
     counts = Counter(target.turn.act for target in CORPUS.targets("train"))
     assert "announcement" in set(planner.markers.acts) - set(counts)
     counts = Counter({act: 10 * count for act, count in counts.items()} | {"agreement": 1})
@@ -256,11 +279,11 @@ def test_a_pretrained_folder_loads_and_its_checkpoint_needs_it_no_more(architect
     network.generation_config.update(min_length=12, forced_bos_token_id=3)
     network.save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
-    planner = Planner.create(PlannerSettings(str(tmp_path), source_tokens=32), CORPUS)
+    planner = PlannerFamily.create(PlannerSettings(str(tmp_path), source_tokens=32), CORPUS)
     known = network.get_input_embeddings().weight
     assert torch.equal(planner.network.get_input_embeddings().weight[: len(known)], known)
     assert str(tmp_path) not in str(planner.assets())
-    restored = Planner.restore(planner.settings, planner.assets())
+    restored = PlannerFamily.restore(planner.settings, planner.assets())
     restored.load_state_dict(planner.state_dict())
     assert predict_rows(restored, CORPUS, TARGETS, GREEDY) == predict_rows(planner, CORPUS, TARGETS, GREEDY)
 
@@ -271,7 +294,10 @@ def test_a_checkpoint_cannot_choose_the_attention_code():
     assets["config"] |= dict.fromkeys(
         ["attn_implementation", "_attn_implementation_internal"], "no-such-kernel"
     )
-    assert Planner.restore(planner.settings, assets).network.config._attn_implementation in {"sdpa", "eager"}
+    assert PlannerFamily.restore(planner.settings, assets).network.config._attn_implementation in {
+        "sdpa",
+        "eager",
+    }
 
 
 def test_a_reply_can_be_asked_for_where_there_is_no_gold_one():
@@ -290,5 +316,5 @@ def test_what_cannot_work_is_refused_with_a_remedy(tmp_path):
         tiny_planner(corpus=unlabelled)
     with pytest.raises(InputError, match="at most 1024 tokens"):
         tiny_planner("bart", source_tokens=2000)
-    with pytest.raises(InputError, match="cannot load"):
-        Planner.create(PlannerSettings(str(tmp_path)), CORPUS)
+    with pytest.raises(InputError, match="has no config"):
+        PlannerFamily.create(PlannerSettings(str(tmp_path)), CORPUS)
