@@ -71,6 +71,25 @@ class Slice(Struct):
     metrics: dict[str, Estimate]
 
 
+class Sample(Struct, omit_defaults=True):
+    """A summary of one score, with which a gate can test it against a system whose rows do not pair."""
+
+    value: float
+    """On the scale that is tested, which for perplexity is the logarithm."""
+    error: float | None
+    """The standard error, if there are at least two units."""
+    units: int
+    cases: int | None = None
+    """For a share, the number of turns or questions that it is a share of."""
+
+
+class Speaker(Struct):
+    """How many scored turns with text one member has, and in how many conversations."""
+
+    turns: int
+    conversations: int
+
+
 class System(Struct):
     """One system's scores. With several runs, counts are those of one run."""
 
@@ -94,6 +113,10 @@ class System(Struct):
     """The number of replies that held reasoning, special tokens or the like. Unknown before release 0.3."""
     leaks: dict[str, int] | UnsetType = UNSET
     """For each kind of leak that occurs, the number of replies that have it."""
+    samples: dict[str, Sample] | UnsetType = UNSET
+    """By metric: all tested metrics of whole conversations, and the group metrics of single replies."""
+    speakers: dict[str, Speaker] | UnsetType = UNSET
+    """The speakers of whole conversations, unless there are more than a hundred."""
 
     @property
     def floor(self) -> bool:
@@ -174,7 +197,7 @@ class Result(Struct, omit_defaults=True, dict=True):
     metrics: dict[str, Description] = {}
     """Empty in what releases before 0.3 saved."""
     hint: str | None = None
-    """What else the user might ask for; it closes the default table."""
+    """Always None. Results of earlier releases may have a suggestion here."""
     provenance: Provenance | None = None
 
     @property

@@ -17,11 +17,13 @@ from mpc_eval.evaluation.collect import scan_sources
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.plan import Plan
 from mpc_eval.gating.pipeline import judge
-from mpc_eval.gating.rules import COLLAPSE, GUARDS, Limit, Rules
+from mpc_eval.gating.rules import Limit, Rules
 from mpc_eval.options import Options
 from mpc_eval.result import FORMAT_VERSION, Estimate, Result, System
 
 SIZES = (30, 100, 300, 1000, 3000)
+COLLAPSE = "top10_share"
+GUARDS = ("empty_rate", "leak_rate", COLLAPSE)
 SLICED_BY = "reference_length"
 DAMAGES = {
     "constant": lambda _: "I don't know.",
@@ -101,7 +103,7 @@ def fails(evaluation: Evaluation, within: dict[str, Limit] | None = None) -> boo
     result = Result(
         FORMAT_VERSION, "", [], [_scores(evaluation, runs) for runs in evaluation.systems().values()], []
     )
-    judge(evaluation, result, Rules({}, {}, {}, within or {}, watched=tuple(evaluation.metrics)))
+    judge(evaluation, result, Rules({}, {}, {}, within or {}, watched=tuple(evaluation.metrics)), paired=True)
     return any(not check.passed for check in result.checks if not within or check.rule == "within")
 
 

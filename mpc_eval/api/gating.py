@@ -17,10 +17,10 @@ from mpc_eval.evaluation.plan import Plan
 from mpc_eval.evaluation.saved_results import as_saved
 from mpc_eval.evaluation.significance import compared
 from mpc_eval.evaluation.summary import summarise
-from mpc_eval.gating.baselines import as_runs, baseline_sources, check_saved
+from mpc_eval.gating.baselines import as_runs, baseline_sources, check_saved, pairing_suffices
 from mpc_eval.gating.config import PRINTING, read_config
 from mpc_eval.gating.pipeline import judge
-from mpc_eval.gating.rules import EMPTY, GUARDS, KINDS, Rules, read_limits
+from mpc_eval.gating.rules import KINDS, Rules, read_limits
 from mpc_eval.options import GATE_OPTIONS, Options, Testing
 from mpc_eval.support.errors import InputError
 from mpc_eval.support.files import PathLike
@@ -30,9 +30,9 @@ from mpc_eval.support.files import PathLike
 def gate(source: Any, baseline: Any = None, *, config: PathLike | None = None, **options: Any) -> Result:
     """Check one system against a baseline and against fixed limits.
 
-    Against a baseline of predictions, the gate fails if a metric is significantly worse, or if the replies become
-    empty, leak reasoning or collapse to a few texts. An equally good system fails with a probability of at most
-    ``alpha``.
+    The gate fails if a metric is significantly worse than in the baseline, if the replies become empty, leak
+    reasoning or collapse to a few texts, or if a member of a group falls silent. An equally good system fails with
+    a probability of at most ``alpha``.
 
     Args:
         source: The new system, in any form that ``score`` takes.
@@ -64,19 +64,17 @@ def gate(source: Any, baseline: Any = None, *, config: PathLike | None = None, *
         raise InputError("a saved result must be the only baseline; score all runs into one, with --runs")
     _check_usage(rules, chosen, baseline is not None, saved is not None)
     # Empty replies can always be counted, so a metric that is missing fails its check and is no error.
-    names = list(dict.fromkeys([*rules.watched, *rules.required, *selection.calibrated, EMPTY]))
+    names = list(dict.fromkeys([*rules.watched, *rules.required, *selection.calibrated, "empty_rate"]))
     plan = Plan.of(
         [*([] if saved is not None else earlier), source], chosen, replace(selection, wanted=names)
     )
-    evaluation = complete(as_runs(scan_sources(plan)), paired=len(plan.sources) > 1)
-    if len(evaluation.systems()) > 1:
-        result = compared(evaluation, Testing(alpha=rules.alpha))
-    else:
-        result = summarise(evaluation)
+    scanned = as_runs(scan_sources(plan))
+    paired = len(plan.sources) > 1 and (bool(rules.within or chosen.by) or pairing_suffices(scanned))
+    evaluation = complete(scanned, paired)
+    result = compared(evaluation, Testing(alpha=rules.alpha)) if paired else summarise(evaluation)
     if saved is not None:
         result.systems.insert(0, check_saved(saved, result))
-    judge(evaluation, result, rules)
-    result.hint = None
+    judge(evaluation, result, rules, paired)
     *baselines, new = plan.sources
     named = {
         "baseline": baselines or _files(earlier),
@@ -114,23 +112,21 @@ def _rules(
     watched = [
         name for name, each in selection.chosen().items() if name in required or (each.gated and each.tested)
     ]
+    guards = [name for name, each in selection.known.items() if each.guard]
     return replace(
         rules,
-        watched=tuple(dict.fromkeys([*watched, *GUARDS])) if has_baseline else (),
+        watched=tuple(dict.fromkeys([*watched, *guards])) if has_baseline else (),
         required=tuple(dict.fromkeys([*required, *rules.limited()])),
     )
 
 
 def _check_usage(rules: Rules, options: Options, has_baseline: bool, is_saved: bool) -> None:
     if not has_baseline and rules.max_drop:
-        raise InputError("--max-drop needs a --baseline to drop from")
+        raise InputError("--max-drop needs a --baseline")
     if has_baseline and not is_saved:
         return
     if rules.within or options.by:
         option = "--within" if rules.within else "--by"
         raise InputError(f"{option} needs a --baseline of predictions, whose rows it pairs with the new ones")
-    if not rules.limited():
-        remedy = "a saved result allows only fixed rules" if is_saved else "give --baseline or a rule"
-        raise InputError(
-            f"the gate has nothing to check: {remedy}, such as --min bleu1=10 or --max-drop bleu1=1"
-        )
+    if not has_baseline and not rules.limited():
+        raise InputError("the gate has nothing to check: give --baseline, or a rule such as --min bleu1=10")

@@ -18,6 +18,7 @@ from mpc_eval.data.mapped import MappedTable
 from mpc_eval.data.schema import Owner, holds_references, owner_of
 from mpc_eval.data.silence import NO_MARKERS, SilenceMarkers, Timing, should_reply
 from mpc_eval.data.table import Table
+from mpc_eval.data.turn_rows import EarlierTurns, spoken_turns
 from mpc_eval.data.turns import parse_context
 from mpc_eval.support.arrays import Bools, Floats, Ints, offsets_of
 from mpc_eval.support.errors import InputError
@@ -260,7 +261,9 @@ class Records:
         return [act or tokens.get(row) for row, act in enumerate(given or [None] * self.size)]
 
     @cached_property
-    def contexts(self) -> list[list[Turn] | None]:
+    def contexts(self) -> Sequence[Sequence[Turn] | None]:
+        if rows := spoken_turns(self.parts[0]):
+            return [EarlierTurns(record.conversation.turns, position) for record, position in rows]
         return self.read("context", parse_context, list[Turn])
 
     @cached_property

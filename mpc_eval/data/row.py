@@ -9,7 +9,7 @@ from mpc_eval.data import values
 from mpc_eval.data.columns.field_map import find_column
 from mpc_eval.data.conversation import Conversation, Turn
 from mpc_eval.data.records import Records
-from mpc_eval.data.turn_rows import spoken_turns
+from mpc_eval.data.turn_rows import EarlierTurns, spoken_turns
 
 
 def answered_turn(context: Sequence[Turn], reply_to: values.Key | None, addressee: str | None) -> int | None:
@@ -135,7 +135,8 @@ class Row(Mapping[str, Any]):
         return self._columns.conversations[self._index]
 
     def __getitem__(self, name: str) -> Any:
-        return self._columns[name][self._index]
+        value = self._columns[name][self._index]
+        return value[:] if isinstance(value, EarlierTurns) else value
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

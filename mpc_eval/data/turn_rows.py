@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 from msgspec import structs
@@ -45,6 +46,27 @@ class ConversationRecord:
 
 Spoken = tuple[ConversationRecord, int]
 """A row: its conversation, and the position of its turn."""
+
+
+@dataclass(frozen=True, slots=True)
+class EarlierTurns(Sequence[Turn]):
+    """The turns before a position. A copy for each row would take memory quadratic in the conversation's length."""
+
+    turns: list[Turn]
+    position: int
+
+    def __len__(self) -> int:
+        return self.position
+
+    def __getitem__(self, index: Any) -> Any:
+        return (
+            self.turns[: self.position][index]
+            if isinstance(index, slice)
+            else self.turns[range(self.position)[index]]
+        )
+
+    def __iter__(self) -> Iterator[Turn]:
+        return islice(self.turns, self.position)
 
 
 @dataclass

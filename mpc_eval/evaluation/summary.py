@@ -1,9 +1,10 @@
-"""From scans to the systems of a result, with what their reader should be warned of."""
+"""Turning scans into the systems of a result, with warnings about them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from msgspec import UNSET
 
 from mpc_eval.evaluation.align import aligned
 from mpc_eval.evaluation.cleaning_log import LEAKED, leaks_by_kind
@@ -11,10 +12,12 @@ from mpc_eval.evaluation.column_hints import run_advice
 from mpc_eval.evaluation.duplicates import ITEM
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.samples import samples
 from mpc_eval.evaluation.signature import signature
 from mpc_eval.evaluation.slicing import slice_partition, whole_partition
 from mpc_eval.metrics.base import Coverage, Metric, Statistics
 from mpc_eval.metrics.embedding import vector_coverage
+from mpc_eval.metrics.group.participation import speakers
 from mpc_eval.metrics.labels import ACT_PAIRS, confusion
 from mpc_eval.result import FORMAT_VERSION, Estimate, Result, Slice, System
 from mpc_eval.stats.intervals import estimates
@@ -35,10 +38,7 @@ def summarise(evaluation: Evaluation) -> Result:
         scores = [system.metrics[name].value for system in systems if name in system.metrics]
         if scores or not metric.rare:
             result.metrics[name] = metric.description([score for score in scores if score is not None])
-    warnings = list(evaluation.notes)
-    for scan in evaluation.scans:
-        if not scan.floor:
-            warnings += [f"{scan.title}: {warning}" for warning in _warnings_on_scan(evaluation, scan)]
+    warnings = [*evaluation.notes, *_warnings_on_scans(evaluation)]
     result.warnings = list(dict.fromkeys([*warnings, *_warnings_on_table(evaluation, result)]))
     return result
 
@@ -92,6 +92,8 @@ def _system(evaluation: Evaluation, runs: Sequence[Scan]) -> System:
         system.bases = {
             name: _basis_hash(first, each.basis.name) for name, each in metrics.items() if each.basis
         }
+    system.samples = samples(evaluation, lined_up, whole) or UNSET
+    system.speakers = speakers(first.tallies) or UNSET
     if len(runs) > 1:
         system.runs = {str(scan.run): _plain_scores(metrics, scan) for scan in runs}
     return system
@@ -119,25 +121,34 @@ def _basis_hash(scan: Scan, basis: str) -> str:
 
 def _warnings_on_table(evaluation: Evaluation, result: Result) -> Iterator[str]:
     if len({int(scan.references.sum()) for scan in evaluation.scans}) > 1 and not evaluation.by_dialogue:
-        yield "the systems have different references, so their scores do not compare"
+        yield "the systems have different references, so their scores are not comparable"
     elif incomparable := result.incomparable():
         causes = dict.fromkeys(
             basis.name for name in incomparable if (basis := evaluation.metrics[name].basis)
         )
-        yield f"the systems' {' and '.join(causes)} differ, so they do not compare on {', '.join(incomparable)}"
+        yield f"the systems' {' and '.join(causes)} differ, so they are not comparable on {', '.join(incomparable)}"
     if any(system.runs for system in result.systems):
         for system in result.systems:
             if not system.runs and not system.floor:
                 yield (
-                    f"{system.name} has a single run: its interval leaves out the variance between runs, and tests "
-                    "take that variance to be the other system's"
+                    f"{system.name} has a single run: its interval excludes the variance between runs, and tests "
+                    "assume that it varies as the other system does"
                 )
     if evaluation.by_dialogue and len({system.rows for system in result.systems}) > 1:
         pooled = [name for name, each in evaluation.metrics.items() if each.depends_on_size]
         if pooled:
-            yield f"the systems wrote different numbers of turns, which alone moves {', '.join(pooled)}"
+            yield f"the systems wrote different numbers of turns, which by itself changes {', '.join(pooled)}"
     if evaluation.slices:
         yield from filter(None, (metric.slice_caution for metric in evaluation.metrics.values()))
+
+
+def _warnings_on_scans(evaluation: Evaluation) -> Iterator[str]:
+    """Each warning once, after the names of all systems that it concerns."""
+    concerned: dict[str, dict[str, None]] = {}
+    for scan in evaluation.scans:
+        for warning in () if scan.floor else _warnings_on_scan(evaluation, scan):
+            concerned.setdefault(warning, {})[scan.title] = None
+    return (f"{', '.join(titles)}: {warning}" for warning, titles in concerned.items())
 
 
 def _warnings_on_scan(evaluation: Evaluation, scan: Scan) -> Iterator[str]:

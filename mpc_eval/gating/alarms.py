@@ -1,36 +1,128 @@
-"""Failures that show in counts alone: replies that become empty, leak, or all become the same.
+"""Failures that show in counts alone: replies that become empty, leak or all the same, and members who fall silent.
 
 A paired test needs many differing units, and many runs, before it can reject. These rules need neither, and
-they also work with a saved baseline, which has no rows to pair.
+they also work with a saved baseline, which has no rows to pair. ``Metric.guard`` selects a metric's rule.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from math import ceil, log2
 
 from msgspec import UNSET
 
 from mpc_eval.data.cleaning.removals import KINDS, REASONING, SPECIAL, TURNS
-from mpc_eval.gating.checks import change
-from mpc_eval.gating.rules import COLLAPSE, EMPTY, LEAKS
-from mpc_eval.result import Check, System
+from mpc_eval.gating.checks import ROUNDING, change
+from mpc_eval.metrics.base import Metric
+from mpc_eval.metrics.formula import MIN_UNITS
+from mpc_eval.metrics.group.members import member_key
+from mpc_eval.result import Check, Speaker, System
+from mpc_eval.stats.unpaired import fisher_p
+from mpc_eval.support.errors import excerpt
 
 ALARM_SHARE = 0.2
-"""Of the gate's budget of false alarms. The rest is for the tests."""
+"""The alarms' share of the gate's budget of false alarms. The rest is for the tests."""
 
-_FAULTS = {EMPTY: "empty replies", LEAKS: "leaks", COLLAPSE: "stock replies"}
-_LEAST_SHARE = 0.1  # or one bad dialogue in a large test set would sound it
+_LEAST_SHARE = 0.1  # otherwise one bad dialogue in a large test set would raise an alarm
 _COLLAPSE_FACTOR = 5
+_REGULAR_PRESENCE = 0.8  # the share of the conversations in which a regular member speaks
+_FEWEST_TURNS = 3
 
 
-def alarm(name: str, old: System, new: System, alpha: float) -> Check | None:
-    """A failed check, if the failure is gross or one kind of leak became more frequent."""
-    gross = _gross(name, old, new, alpha)
-    rises = list(_risen_leaks(old, new, alpha)) if name == LEAKS else []
-    if not rises:
-        return gross
-    rates = _rates(_faulty_rows(name, old) or 0, old, _faulty_rows(name, new) or 0, new)
-    return Check(name, "baseline", False, f"{rates}: {'; '.join(rises)}")
+def alarm(metric: Metric, old: System, new: System, alpha: float) -> Check | None:
+    """A failed check, if the metric has a rule and that finds a gross failure."""
+    rule = _RULES[metric.guard.alarm] if metric.guard else _new_cases
+    if not (findings := list(rule(metric, old, new, alpha))):
+        return None
+    before, now = (_score(metric, system) for system in (old, new))
+    lead = "" if before is None or now is None else f"{change(before, now)}: "
+    return Check(metric.name, "baseline", False, lead + "; ".join(findings))
+
+
+def faulty_rows(metric: Metric, system: System) -> float | None:
+    """The number of replies that have a guard's fault, if the result shows it."""
+    score = _score(metric, system)
+    return None if score is None or metric.level != "row" else round(score / 100 * system.rows, 6)
+
+
+def _score(metric: Metric, system: System) -> float | None:
+    estimate = system.metrics.get(metric.name)
+    if estimate and estimate.value is not None:
+        return estimate.value
+    count = metric.guard.count(system) if metric.guard and metric.guard.count else None
+    return 100 * count / system.rows if isinstance(count, int) else None
+
+
+def _appearance(metric: Metric, old: System, new: System, alpha: float) -> Iterator[str]:
+    before, now = faulty_rows(metric, old), faulty_rows(metric, new)
+    if metric.guard and before is not None and now is not None and _appeared(before, now, new.rows, alpha):
+        yield f"{metric.guard.fault} in {now:,.0f} rows, where the baseline has none"
+
+
+def _kinds(metric: Metric, old: System, new: System, alpha: float) -> Iterator[str]:
+    yield from list(_risen_leaks(old, new, alpha)) or _appearance(metric, old, new, alpha)
+
+
+def _collapse(metric: Metric, old: System, new: System, alpha: float) -> Iterator[str]:
+    before, now = faulty_rows(metric, old), faulty_rows(metric, new)
+    if before is None or now is None:
+        return
+    varied_before, varied_now = new.rows * (1 - before / old.rows), new.rows - now
+    if varied_now <= varied_before / _COLLAPSE_FACTOR and varied_before - varied_now >= 2 * _enough(alpha):
+        yield "replies have collapsed to a few stock ones"
+
+
+def _new_cases(metric: Metric, old: System, new: System, alpha: float) -> Iterator[str]:
+    """A baseline with hardly any case, such as a question, has no reliable share. Then flags per turn are compared."""
+    before, now = ((system.samples or {}).get(metric.name) for system in (old, new))
+    if not (metric.flags and metric.direction < 0 and before and now and now.value > before.value):
+        return
+    had, has = (each.value / 100 * (each.cases or 0) for each in (before, now))
+    if (before.cases or 0) < MIN_UNITS and fisher_p(had, old.rows, has, new.rows) <= alpha * ALARM_SHARE:
+        yield f"{has:,.0f} flags in {new.rows:,} turns, where the baseline has {had:,.0f} in {old.rows:,}"
+
+
+def _silence(_: Metric, old: System, new: System, alpha: float) -> Iterator[str]:
+    """A regular member of the baseline who has no turn, or under a fifth of the expected number.
+
+    The rule applies only if the new log has no new regular speaker, who may be that member under another name.
+    """
+    if old.speakers is UNSET or new.speakers is UNSET:
+        return
+    before, now = _turns(old.speakers), _turns(new.speakers)
+    if any(member_key(name) not in before for name in _regulars(new.speakers, new.units)):
+        return
+    for name in _regulars(old.speakers, old.units):
+        had, has = before[member_key(name)], now[member_key(name)]
+        expected = had * (now.total() - has) / max(before.total() - had, 1)
+        # A member who rarely speaks may miss a short conversation by chance.
+        enough = _FEWEST_TURNS if 2 * had * len(before) >= before.total() else _enough(alpha)
+        if min(had, expected) >= enough + _COLLAPSE_FACTOR * has - ROUNDING:
+            yield (
+                f"{excerpt(name)} fell silent, with {has:,} of {now.total():,} turns "
+                f"(baseline: {had:,} of {before.total():,})"
+            )
+
+
+def _turns(speakers: dict[str, Speaker]) -> Counter[str | None]:
+    turns = Counter[str | None]()
+    for name, speaker in speakers.items():
+        turns[member_key(name)] += speaker.turns
+    return turns
+
+
+def _regulars(speakers: dict[str, Speaker], conversations: int) -> list[str]:
+    return [
+        name for name, each in speakers.items() if each.conversations >= _REGULAR_PRESENCE * conversations
+    ]
+
+
+_RULES: dict[str, Callable[[Metric, System, System, float], Iterator[str]]] = {
+    "appearance": _appearance,
+    "kinds": _kinds,
+    "collapse": _collapse,
+    "silence": _silence,
+}
 
 
 def _risen_leaks(old: System, new: System, alpha: float) -> Iterator[str]:
@@ -46,9 +138,10 @@ def _risen_leaks(old: System, new: System, alpha: float) -> Iterator[str]:
         if _appeared(before, now, new.rows, alpha):
             yield f"{kind} in {now:,} rows, where the baseline has none"
         elif now / new.rows > before / old.rows:
-            p = _fisher_p(before / old.rows * units, units, now / new.rows * units, units)
+            p = fisher_p(before / old.rows * units, units, now / new.rows * units, units)
             if p <= alpha * ALARM_SHARE / len(KINDS):
-                yield f"{kind} rose significantly, {_rates(before, old, now, new)} (p = {p:.2g})"
+                rates = change(100 * before / old.rows, 100 * now / new.rows)
+                yield f"{kind} rose significantly, {rates} (p = {p:.2g})"
 
 
 def leaks_in_notes(system: System, notes: Sequence[str]) -> dict[str, int]:
@@ -77,49 +170,3 @@ def _enough(alpha: float) -> int:
     0.3 / 2^k at most, whatever their common rate. So k is chosen to spend a tenth of ``alpha``.
     """
     return ceil(log2(3 / alpha))
-
-
-def _gross(name: str, old: System, new: System, alpha: float) -> Check | None:
-    before, now = _faulty_rows(name, old), _faulty_rows(name, new)
-    if before is None or now is None:
-        return None
-    if name == COLLAPSE:
-        varied_before, varied_now = new.rows * (1 - before / old.rows), new.rows - now
-        gross = varied_now <= varied_before / _COLLAPSE_FACTOR and varied_before - varied_now >= 2 * _enough(
-            alpha
-        )
-        what = "replies have collapsed to a few stock ones"
-    else:
-        gross = _appeared(before, now, new.rows, alpha)
-        what = f"{_FAULTS[name]} in {now:,.0f} rows, where the baseline has none"
-    return Check(name, "baseline", False, f"{_rates(before, old, now, new)}: {what}") if gross else None
-
-
-def unpaired_check(name: str, old: System, new: System, level: float) -> Check | None:
-    """Fisher's exact test, one-sided, against a saved baseline. None if that does not know the fault."""
-    before, now = _faulty_rows(name, old), _faulty_rows(name, new)
-    if before is None or now is None:
-        return None
-    if now / new.rows <= before / old.rows:
-        return Check(name, "baseline", True, f"{_rates(before, old, now, new)}: no worse")
-    p = _fisher_p(before, old.rows, now, new.rows)
-    what = f"{_FAULTS[name]} rose significantly" if p <= level else "within noise"
-    return Check(name, "baseline", p > level, f"{_rates(before, old, now, new)}: {what} (p = {p:.2g})")
-
-
-def _fisher_p(before: float, old_size: int, now: float, new_size: int) -> float:
-    from scipy.stats import hypergeom  # slow to import, and needed only where a count rose
-
-    return float(hypergeom.sf(round(now) - 1, old_size + new_size, round(before) + round(now), new_size))
-
-
-def _faulty_rows(name: str, system: System) -> float | None:
-    estimate = system.metrics.get(name)
-    if estimate and estimate.value is not None:
-        return round(estimate.value / 100 * system.rows, 6)
-    count = {EMPTY: system.empty, LEAKS: system.leaked}.get(name)
-    return count if isinstance(count, int) else None
-
-
-def _rates(before: float, old: System, now: float, new: System) -> str:
-    return change(100 * before / old.rows, 100 * now / new.rows)

@@ -5,9 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from msgspec import UNSET, structs
 
 from mpc_eval.evaluation.evaluation import Evaluation
+from mpc_eval.evaluation.run_stats import CONVERSATIONS
+from mpc_eval.evaluation.samples import FEWEST_CONVERSATIONS
 from mpc_eval.evaluation.signature import signature_parts
 from mpc_eval.gating.alarms import leaks_in_notes
 from mpc_eval.result import Result, System
@@ -49,8 +52,16 @@ def as_runs(scanned: Evaluation) -> Evaluation:
     return replace(scanned, scans=[*runs, *new])
 
 
+def pairing_suffices(scanned: Evaluation) -> bool:
+    """Single replies must pair. Whole conversations do if both logs have the same ones, and enough for a test."""
+    if not all(scan.tallies[CONVERSATIONS] for scan in scanned.scans):
+        return True
+    first, *others = (np.unique(scan.dialogues) for scan in scanned.scans)
+    return len(first) >= FEWEST_CONVERSATIONS and all(np.array_equal(first, other) for other in others)
+
+
 def check_saved(saved: Result, now: Result) -> System:
-    """The saved result's one system, if its scores compare with the new ones."""
+    """The saved result's one system, if its scores are comparable with the new ones."""
     systems = [system for system in saved.systems if not system.floor]
     if len(systems) != 1:
         names = ", ".join(system.name for system in (*systems, *now.systems))
@@ -66,7 +77,7 @@ def check_saved(saved: Result, now: Result) -> System:
     keys = [*_COMMON_PARTS, *(key for key in after if key in before and key != "version")]
     if changed := [key for key in dict.fromkeys(keys) if before.get(key) != after.get(key)]:
         raise InputError(
-            f"the baseline's signature differs in {', '.join(changed)}, so its scores do not compare; use the same "
+            f"the baseline's signature differs in {', '.join(changed)}, so its scores are not comparable; use the same "
             f"options and test set, or save a new baseline. Baseline: {saved.signature}. Now: {now.signature}"
         )
     if systems[0].leaks is UNSET and systems[0].leaked is not UNSET:

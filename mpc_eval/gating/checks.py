@@ -1,4 +1,4 @@
-"""The checks that need no test: that a metric is there, compares, and keeps its fixed limits."""
+"""The checks that need no test: that a metric is present, is comparable, and is within its fixed limits."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,9 +11,11 @@ from mpc_eval.gating.rules import Rules
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.formula import MIN_UNITS
 from mpc_eval.result import Check, Estimate, System
+from mpc_eval.stats.unpaired import fisher_p
 from mpc_eval.support.arrays import Array
 
 ROUNDING = 1e-9
+_SKIPPING_SHARE = 0.02  # of alpha, for the test that a function skips more rows than before
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class FixedChecks:
     old: System | None
     rules: Rules
     evaluation: Evaluation
+    paired: bool
+    """Whether ``evaluation`` has the baseline's rows, paired with the new ones."""
 
     def obstacle(self, metric: Metric) -> Check | None:
         """The failure that leaves nothing else to check of this metric."""
@@ -34,18 +38,20 @@ class FixedChecks:
             if now is not None and metric.flags:  # without a case, such as a question, there is no fault
                 return None
             if before is not None:
-                return Check(name, "present", False, f"lost since the baseline: {why}")
+                return Check(
+                    name, "present", False, f"the baseline has it, but the new system does not: {why}"
+                )
             return Check(name, "present", False, f"missing: {why}") if name in self.rules.required else None
         due = self._rows_due(metric)
         if name in self.rules.limited() and now.rows < self._fewest_rows(metric, due):
-            remedy = f"to accept that, pass --coverage {100 * now.rows // due}"
-            return Check(name, "rows", False, f"scored on only {now.rows:,} of {due:,} rows; {remedy}")
+            hint = f"to accept that, pass --coverage {100 * now.rows // due}"
+            return Check(name, "rows", False, f"scored on only {now.rows:,} of {due:,} rows; {hint}")
         if self.old is None or not (name in self.rules.watched or self.rules.allowance(name)):
             return None
-        if before is None and not (metric.flags and name in self.old.metrics):
+        if before is None and not (metric.flags and name in (self.old.samples or ())):
             only_named = name in self.rules.required and name not in self.rules.limited()
             if self.rules.allowance(name) or only_named:
-                return Check(name, "comparable", False, "the baseline has no value to drop from")
+                return Check(name, "comparable", False, "the baseline has no score for this metric")
             return None
         return (before and self._gone_missing(metric, now, before)) or self._other_basis(metric)
 
@@ -58,18 +64,31 @@ class FixedChecks:
         return min(scan.size(metric) - int(scan.excused(metric).sum()) for scan in runs)
 
     def _fewest_rows(self, metric: Metric, due: int) -> float:
+        if metric.may_skip:
+            return 1
         share = self.rules.coverage / 100 * due - ROUNDING
         return min(share, MIN_UNITS) if metric.sparse else share
 
     def _gone_missing(self, metric: Metric, now: Estimate, before: Estimate) -> Check | None:
         """Where the baseline has a score and the new system has none, a regression could hide."""
         name, systems = metric.name, list(self.evaluation.systems().values())
-        if len(systems) == 1:  # a saved baseline tells only how many rows it had
-            excused = max(int(scan.excused(metric).sum()) for scan in systems[0])
-            had, lost = before.rows, 0 if self.evaluation.by_dialogue else before.rows - now.rows - excused
+        assert self.old is not None
+        due = self._rows_due(metric)
+        if self.evaluation.by_dialogue and (metric.sparse or metric.may_skip):
+            return None  # the simulation decides which turns have labels or personas
+        if metric.may_skip and (
+            now.rows >= before.rows
+            or fisher_p(now.rows, due, before.rows, self.old.rows) > self.rules.alpha * _SKIPPING_SHARE
+        ):
+            return None
+        if (
+            not self.paired and self.evaluation.by_dialogue
+        ):  # only a baseline without gaps shows what is missing
+            complete = before.rows >= (self.old.rows if metric.level == "row" else self.old.units)
+            had, lost = due, due - now.rows if complete else 0
+        elif not self.paired:
+            had, lost = before.rows, before.rows - now.rows - (self.new.rows - due)
         elif self.evaluation.by_dialogue:
-            if metric.sparse:  # which turns have labels or personas is the simulation's own affair
-                return None
             had, lost = self._missing_turns(metric)
         else:
             old, new = (np.all([scan.statistics[name].counted for scan in runs], axis=0) for runs in systems)
@@ -77,8 +96,10 @@ class FixedChecks:
             had, lost = int(old.sum()), int((old & ~new).sum())
         if had - lost >= self.rules.coverage / 100 * had - ROUNDING:
             return None
-        remedy = f"to accept that, pass --coverage {100 * (had - lost) // had}"
-        return Check(name, "rows", False, f"missing in {lost:,} of the baseline's {had:,} rows; {remedy}")
+        hint = f"to accept that, pass --coverage {100 * (had - lost) // had}"
+        return Check(
+            name, "rows", False, f"missing in {lost:,} of {had:,} rows where the baseline has a score; {hint}"
+        )
 
     def _missing_turns(self, metric: Metric) -> tuple[int, int]:
         """The baseline's scored rows, and how many of them the new system lost.

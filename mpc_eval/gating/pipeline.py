@@ -1,60 +1,92 @@
-"""All checks of a gate, in order: what is missing, the fixed limits, the alarms, and the tests."""
+"""All checks of a gate, in order: missing metrics, fixed limits, alarms and significance tests."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from mpc_eval.evaluation.evaluation import Evaluation
-from mpc_eval.gating.alarms import ALARM_SHARE, alarm, unpaired_check
+from mpc_eval.evaluation.samples import FEWEST_CONVERSATIONS
+from mpc_eval.gating.alarms import alarm
 from mpc_eval.gating.checks import FixedChecks
 from mpc_eval.gating.regressions import Regressions
-from mpc_eval.gating.rules import GUARDS, Rules
+from mpc_eval.gating.rules import Rules
+from mpc_eval.gating.unpaired import unpaired_checks
+from mpc_eval.metrics.base import Metric
 from mpc_eval.result import Check, Result, System
 from mpc_eval.support.errors import InputError
+from mpc_eval.support.names import counted
 
 
-def judge(evaluation: Evaluation, result: Result, rules: Rules) -> None:
-    """Give ``result`` its checks. Its last system is the new one; any other is the baseline, perhaps a saved one."""
+def judge(evaluation: Evaluation, result: Result, rules: Rules, paired: bool) -> None:
+    """Add the checks to ``result``. Its last system is the new one, and any other is the baseline.
+
+    With ``paired``, the evaluation has the baseline's rows, paired with the new ones.
+    """
     new = result.systems[-1]
     old = result.systems[0] if len(result.systems) > 1 else None
-    fixed = FixedChecks(new, old, rules, evaluation)
+    fixed = FixedChecks(new, old, rules, evaluation, paired)
     checks: list[Check] = []
-    to_test = []
+    to_test: dict[str, Metric] = {}
     for name, metric in evaluation.metrics.items():
         if obstacle := fixed.obstacle(metric):
             checks.append(obstacle)
             continue
         checks += fixed.limits(metric)
         if old and name in new.metrics and (name in rules.watched or rules.allowance(name)):
-            to_test.append(name)
-    if old is not None and len(evaluation.systems()) > 1:
+            to_test[name] = metric
+    if old is not None and paired:
         regressions = Regressions(evaluation, rules, [name for name in to_test if name in old.metrics])
-        checks += _with_alarms(regressions.checks(), old, new, rules)
+        checks += _with_alarms(regressions.checks(), to_test, old, new, rules)
         result.warnings += regressions.notes
     elif old is not None:
-        guards = [name for name in GUARDS if name in to_test and name not in rules.max_drop]
-        level = rules.alpha * (1 - ALARM_SHARE) / len(GUARDS)
-        found = [unpaired_check(name, old, new, level) for name in guards]
-        checks += _with_alarms(list(filter(None, found)), old, new, rules)
-        if unchecked := [name for name in to_test if all(check.metric != name for check in checks)]:
-            result.warnings.append(
-                f"a saved baseline allows no test, and no rule limits {', '.join(unchecked)}"
-            )
-    if all(
-        check.passed and check.metric in GUARDS and check.metric not in rules.required for check in checks
-    ):
-        remedy = (
-            "are references missing? Without any, name metrics, as in -m repetition,quality or --score FIELD"
-        )
-        raise InputError(f"the gate has nothing to check: no gated metric can be computed; {remedy}")
+        unlimited = {name: metric for name, metric in to_test.items() if name not in rules.max_drop}
+        tests = list(unpaired_checks(unlimited.values(), old, new, rules, evaluation.by_dialogue))
+        checks += _with_alarms(tests, to_test, old, new, rules)
+        unchecked = [name for name in unlimited if all(check.metric != name for check in checks)]
+        result.warnings += _unpaired_notes(evaluation, old, new, unchecked, rules)
+    result.warnings += _notes_on_coverage(checks, evaluation, rules)
     order = {name: place for place, name in enumerate(evaluation.metrics)}
     checks.sort(key=lambda check: (check.rule == "slices", order[check.metric]))
     result.checks = [*checks, *_unanswered(evaluation, new)]
 
 
-def _with_alarms(checks: list[Check], old: System, new: System, rules: Rules) -> Iterator[Check]:
-    """An alarm takes the place of a guard's own test, since it says more."""
+def _with_alarms(
+    checks: Sequence[Check], metrics: dict[str, Metric], old: System, new: System, rules: Rules
+) -> Iterator[Check]:
+    """An alarm replaces the test of its metric, since its message says more."""
     for check in checks:
-        tests_a_guard = check.metric in GUARDS and check.rule in ("baseline", "untested")
-        yield (tests_a_guard and alarm(check.metric, old, new, rules.alpha)) or check
+        is_test = check.rule in ("baseline", "untested")
+        yield (is_test and alarm(metrics[check.metric], old, new, rules.alpha)) or check
+
+
+def _unpaired_notes(
+    evaluation: Evaluation, old: System, new: System, unchecked: Sequence[str], rules: Rules
+) -> Iterator[str]:
+    missed = ", ".join(name for name in unchecked if not evaluation.metrics[name].guard)
+    tests_nothing = not old.samples if evaluation.by_dialogue else missed
+    if tests_nothing and not rules.limited():
+        hint = "add a rule such as --min bleu1=10 or --max-drop bleu1=1"
+        if evaluation.by_dialogue:
+            hint = "save it again with this release, or add a rule such as --max echo=5"
+        raise InputError(f"the gate has nothing to check: this saved result allows only fixed rules; {hint}")
+    if missed:
+        yield f"not checked, since the baseline allows no test and no rule sets a limit: {missed}"
+    if evaluation.by_dialogue and old.samples:
+        sizes = f"{old.name} has {counted(old.units, 'conversation')} and {new.name} has {new.units:,}"
+        if min(old.units, new.units) < FEWEST_CONVERSATIONS:
+            yield f"{sizes}, so the gate tests turns, which raises the rate of false alarms; add conversations"
+        elif len(evaluation.systems()) > 1:
+            yield f"{sizes}. Their ids do not match, so the gate tests them as independent samples"
+
+
+def _notes_on_coverage(checks: Sequence[Check], evaluation: Evaluation, rules: Rules) -> Iterator[str]:
+    """A gate that passes only because it found no metric to check must not pass silently."""
+    if any(not check.passed or check.metric in rules.required for check in checks):
+        return
+    checked = [metric for check in checks if not (metric := evaluation.metrics[check.metric]).guard]
+    hint = "are the references missing? Without any, name metrics, as in -m repetition or --score FIELD"
+    if not checked:
+        raise InputError(f"the gate has nothing to check: no gated metric can be computed; {hint}")
+    if not evaluation.by_dialogue and all(metric.flags for metric in checked):
+        yield f"no metric but {checked[0].name} can be computed; {hint}"
 
 
 def _unanswered(evaluation: Evaluation, new: System) -> Iterator[Check]:

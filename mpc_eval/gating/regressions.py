@@ -13,10 +13,8 @@ from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.slicing import slice_partition, whole_partition
 from mpc_eval.gating.alarms import ALARM_SHARE
 from mpc_eval.gating.checks import ROUNDING, change, way
-from mpc_eval.gating.rules import COLLAPSE, Limit, Rules
+from mpc_eval.gating.rules import Limit, Rules
 from mpc_eval.metrics.base import Metric
-from mpc_eval.metrics.diagnostics import COMMONEST
-from mpc_eval.metrics.formula import percentage
 from mpc_eval.result import Check
 from mpc_eval.stats.one_sided import bonferroni_level, largest_loss, loss_p, simes_level, units_to_rule_out
 from mpc_eval.stats.paired import MIN_DIFFERING, Difference
@@ -25,9 +23,6 @@ from mpc_eval.support.arrays import Bools, Floats
 from mpc_eval.support.names import counted
 
 _FEWEST_DIALOGUES = 3
-# The commonest replies are those of the whole system. When two of them change places, many rows of a slice move
-# together, which is no evidence of collapse.
-_COLLAPSE_IN_A_SLICE = 10
 
 
 @dataclass(frozen=True)
@@ -81,10 +76,10 @@ class _Drops:
 
 
 class Regressions:
-    """The checks of a paired baseline and system. ``notes`` has what their reader should know."""
+    """The checks of a paired baseline and system. ``notes`` collects warnings about them."""
 
     def __init__(self, evaluation: Evaluation, rules: Rules, names: Collection[str]) -> None:
-        """``names`` are the metrics that both have, and that compare."""
+        """``names`` are the metrics that both systems have and that are comparable."""
         self.rules, self.notes = rules, list[str]()
         self.budget = rules.alpha * (1 - ALARM_SHARE) / (2 if evaluation.slices else 1)
         self.evaluation = aligned(
@@ -107,7 +102,7 @@ class Regressions:
                 checks.append(self._within(each, changed))
         if tested := [each for each in overall if each.allowance is None]:
             if self.evaluation.by_dialogue:
-                tested = list(map(self._allowing_stock_replies, tested))
+                tested = list(map(self._with_tolerance, tested))
             if too_few_dialogues := self._needs_rows(whole.n_cells, len(tested)):
                 by_row = self._drops(self._questions(Partition.of(self.evaluation.scans[0].rows)))
                 tested = [each for each in by_row if each.allowance is None]
@@ -118,12 +113,9 @@ class Regressions:
             checks += [self._against_baseline(each, level) for each in tested]
         return [*checks, *self._in_slices()]
 
-    def _allowing_stock_replies(self, each: _Drops) -> _Drops:
-        """A rise of the commonest replies that is no collapse. With fewer turns, any ten are a larger share."""
-        if each.metric.name != COLLAPSE or each.allowance is not None:
-            return each
-        before, now = (min(100, 100 * COMMONEST / rows) for rows in self.rows)
-        return replace(each, allowance=Limit(round(_COLLAPSE_IN_A_SLICE + max(now - before, 0))))
+    def _with_tolerance(self, each: _Drops) -> _Drops:
+        allowed = each.metric.tolerance(*self.rows) if each.allowance is None else 0
+        return replace(each, allowance=Limit(allowed)) if allowed else each
 
     def _questions(self, partition: Partition, field: str | None = None) -> list[Question]:
         baseline, system = self.evaluation.systems()
@@ -135,14 +127,14 @@ class Regressions:
         ]
 
     def _needs_rows(self, units: int, tests: int) -> bool:
-        """Over so few dialogues no test could fail. One over rows errs towards failing, so its pass is sound."""
+        """With so few dialogues no test can fail. A test over rows fails too often, so its pass is reliable."""
         if self.unit != "dialogue" or self.evaluation.by_dialogue:
             return False
         if not _FEWEST_DIALOGUES <= units < log2(tests / self.budget):
             return False
         self.notes.append(
-            f"{units} dialogues are too few for any test to fail, so the gate tests rows, which raises its false "
-            "alarms; add dialogues"
+            f"{units} dialogues are too few for a test, so the gate tests rows, which raises the rate of "
+            "false alarms; add dialogues"
         )
         self.unit = "row"
         return True
@@ -151,10 +143,10 @@ class Regressions:
         units = int(each.difference.left_out.units[0])
         if each.difference.differing[0] == 0 or (units >= needed and isfinite(each.p[0])):
             return None
-        remedy = f"add {self.unit}s, or set a fixed limit with --max-drop {each.metric.name}=POINTS"
+        hint = f"add {self.unit}s, or set a fixed limit with --max-drop {each.metric.name}=POINTS"
         if self.unit == "dialogue" and not self.evaluation.by_dialogue:
-            remedy = f"pass --unit row if the rows are independent, {remedy}"
-        return f"{each.change(0)}: no test is possible on {counted(units, self.unit)}; {remedy}"
+            hint = f"pass --unit row if the rows are independent, {hint}"
+        return f"{each.change(0)}: no test is possible on {counted(units, self.unit)}; {hint}"
 
     def _against_baseline(self, each: _Drops, level: float) -> Check:
         name, p = each.metric.name, each.p[0]
@@ -167,17 +159,19 @@ class Regressions:
         if p <= level:
             return Check(name, "baseline", False, self._significant(each, 0, level))
         [unseen] = each.unseen(self.rules.alpha)
-        verdict = f"within noise (p = {p:.2g})" if each.drops[0] > 0 else f"no {way(each.metric, 1)}"
+        verdict = (
+            f"no significant difference (p = {p:.2g})" if each.drops[0] > 0 else f"no {way(each.metric, 1)}"
+        )
         message = f"{each.change(0)}: {verdict}; {_unseen_in_words(each, unseen, 0)}"
         return Check(name, "baseline", True, message, unseen=max(unseen, 0) if isfinite(unseen) else None)
 
     def _significant(self, each: _Drops, group: int, level: float) -> str:
         beyond = f", by over {each.allowance.in_words(each.before(group))}" if each.allowance else ""
-        p = f"p = {each.p[group]:.2g}, where {level:.2g} fails"
+        p = f"p = {each.p[group]:.2g}, threshold {level:.2g}"
         return f"{each.change(group)}: significantly {way(each.metric, 1)}{beyond} ({p})"
 
     def _within(self, each: _Drops, changed: bool) -> Check:
-        """Each is tested at ``alpha`` itself: a pass needs all of them, so none needs a correction."""
+        """Each limit is tested at ``alpha``: a pass needs all of them, so no correction is necessary."""
         name, limit = each.metric.name, self.rules.within[each.metric.name]
         if message := self._too_few(each, MIN_DIFFERING):
             return Check(name, "within", False, message)
@@ -189,15 +183,13 @@ class Regressions:
         room = float(each.allowed[0] - max(each.drops[0], 0))
         units = units_to_rule_out(each.difference, each.metric, room, self.rules.alpha)
         if room <= 0:
-            remedy = "the change that was measured is already that large"
+            hint = "the measured change is already that large"
         elif not isfinite(units):
-            remedy = "no number of rows would do; allow more, or with several runs, add runs"
+            hint = "no number of rows is enough; raise the limit or, if there are several runs, add runs"
         else:
             rows = units * self.evaluation.scans[0].rows / each.difference.left_out.partition.n_cells
-            remedy = f"that would take about {float(f'{rows:.2g}'):,.0f} rows"
-        return Check(
-            name, "within", False, f"{lead} not ruled out (up to {unseen:.3g} is possible); {remedy}"
-        )
+            hint = f"that needs about {float(f'{rows:.2g}'):,.0f} rows"
+        return Check(name, "within", False, f"{lead} not ruled out (up to {unseen:.3g} is possible); {hint}")
 
     def _in_slices(self) -> Iterator[Check]:
         """A check for each slice that failed; one for each field and metric where none did."""
@@ -205,7 +197,7 @@ class Regressions:
         for field in self.evaluation.slices:
             partition, values = slice_partition(self.evaluation, self.evaluation.scans[0], field)
             drops = self._drops(self._questions(partition, field))
-            fields.append((field, values, list(map(self._allowing_stock_replies, drops))))
+            fields.append((field, values, list(map(self._with_tolerance, drops))))
         least = [each.least_p for _, _, drops in fields for each in drops]
         level = bonferroni_level(np.concatenate(least), self.budget) if least else self.budget
         for field, values, drops in fields:
@@ -217,7 +209,7 @@ class Regressions:
             if small.any():
                 self.notes.append(
                     f"{small.sum():,} of the {len(values):,} slices by {field} are too small to test, and count "
-                    "only in the whole"
+                    "only in the overall scores"
                 )
 
     def _in_field(
@@ -230,21 +222,16 @@ class Regressions:
         if failed or not len(tested):
             return
         bounds = np.nan_to_num(each.unseen(self.rules.alpha))
-        blindest = int(tested[bounds[tested].argmax()])
-        unseen = max(float(bounds[blindest]), 0)
+        least_certain = int(tested[bounds[tested].argmax()])
+        unseen = max(float(bounds[least_certain]), 0)
         message = f"no regression in {counted(len(tested), 'slice')} by {field}"
         if unseen:
-            message += f"; in {values[blindest]}, {_unseen_in_words(each, unseen, blindest)}"
+            message += f"; in {values[least_certain]}, {_unseen_in_words(each, unseen, least_certain)}"
         yield Check(name, "slices", True, message, unseen=unseen)
 
 
 def _as_tested(metric: Metric) -> Metric:
-    """A system that asks no question leaves none unanswered, so a share of no cases is tested as 0."""
-    if not metric.flags:
-        return metric
-    return replace(
-        metric, formula=replace(metric.formula, score=lambda totals: np.nan_to_num(percentage(totals)))
-    )
+    return replace(metric, formula=metric.gated_formula) if metric.flags else metric
 
 
 def _harm(metric: Metric) -> str:
@@ -256,6 +243,6 @@ def _unseen_in_words(each: _Drops, unseen: float, group: int) -> str:
     if unseen <= 0:
         return f"{harm} is ruled out"
     if not isfinite(unseen):
-        return f"{harm} of any size could have gone unseen"
+        return f"{harm} of any size is possible"
     share = f" ({unseen / abs(before):.0%})" if unseen < abs(before) else ""
-    return f"{harm} of up to {unseen:.3g}{share} could have gone unseen"
+    return f"{harm} of up to {unseen:.3g}{share} is not ruled out"

@@ -1,4 +1,4 @@
-"""What a gate was told to demand."""
+"""The limits and settings of a gate."""
 
 import math
 from collections.abc import Mapping
@@ -14,10 +14,6 @@ from mpc_eval.support.errors import InputError, excerpt
 
 KINDS = ("min", "max", "max_drop", "within")
 _FROM_BASELINE = ("max_drop", "within")
-
-EMPTY, LEAKS, COLLAPSE = "empty_rate", "leak_rate", "top10_share"
-GUARDS = (EMPTY, LEAKS, COLLAPSE)
-"""Checked against any baseline, since a broken system can score well on the metrics."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +32,7 @@ class Limit:
 
 @dataclass(frozen=True)
 class Rules:
-    """The limits of each kind by metric, and the metrics that are held to the baseline without one."""
+    """The limits of each kind by metric, and the metrics that are tested against the baseline without one."""
 
     min: dict[str, Limit]
     max: dict[str, Limit]
@@ -44,7 +40,7 @@ class Rules:
     within: dict[str, Limit]
     watched: tuple[str, ...] = ()
     required: tuple[str, ...] = ()
-    """Those that the user named, which must be there even if the baseline lacks them too."""
+    """Those that the user named, which must be present even if the baseline lacks them too."""
     alpha: float = choices.ALPHA
     coverage: float = 100
     """The percentage of the rows that a metric with a limit must be scored on."""

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from mpc_eval.metrics.formula import Formula
-from mpc_eval.result import Description
+from mpc_eval.metrics.formula import Formula, percentage
+from mpc_eval.result import Description, System
 from mpc_eval.support.arrays import Array, Bools, Floats, Ints
 from mpc_eval.text.ragged import Ragged
 
@@ -134,6 +134,18 @@ class Coverage:
     """What was noted in ``Block.tallies`` or ``Scored.tallies``."""
 
 
+@dataclass(frozen=True)
+class Guard:
+    """Makes a gate check a metric against any baseline, since a broken system can score well on the others."""
+
+    fault: str
+    """What the metric counts, for messages."""
+    alarm: Literal["appearance", "kinds", "collapse", "silence"] = "appearance"
+    """The rule of ``gating.alarms`` that recognises a gross failure without a test."""
+    count: Callable[[System], object] | None = None
+    """Reads the number of faulty replies from a result that lacks the metric."""
+
+
 def related_turn(metric: str) -> str:
     """The name of the detail that gives the position of the turn that a flag of this metric refers to."""
     return f"{metric}_turn"
@@ -200,6 +212,9 @@ class Metric:
     """Metrics that are chosen with it, since it means little without them."""
     gated: bool = True
     """Whether a gate checks it without being told to."""
+    guard: Guard | None = None
+    tolerance: Callable[[int, int], float] = lambda _old, _new: 0
+    """From two systems' numbers of rows, the loss in points that a gate accepts in conversations and in slices."""
 
     remarks: Callable[[Coverage], Iterable[str]] = lambda _: ()
     """Warnings about one system's score. Metrics may share them: each is said once."""
@@ -207,6 +222,13 @@ class Metric:
     """From a system's tallies, why the metric was not computed although the file has what ``needs`` lists."""
     slice_caution: str | None = None
     """Why slices do not compare on it."""
+
+    @property
+    def gated_formula(self) -> Formula:
+        """What a gate tests. A system that asks no question leaves none unanswered, so there 0 of 0 is 0."""
+        if self.flags:
+            return replace(self.formula, score=lambda totals: np.nan_to_num(percentage(totals)))
+        return self.formula.tested()
 
     @property
     def depends_on_size(self) -> bool:

@@ -1,4 +1,4 @@
-"""Signs of a degenerate system: short, empty, stock, looping or parroted replies."""
+"""Signs of a degenerate system: short, empty, generic, repetitive or copied replies."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,16 +6,23 @@ from math import inf
 
 import numpy as np
 
-from mpc_eval.metrics.base import Metric, Statistics
+from mpc_eval.metrics.base import Guard, Metric, Statistics
 from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.distinct import reply_ngrams
 from mpc_eval.metrics.formula import Formula, percentage
+from mpc_eval.metrics.group.transcripts import transcripts_of
 from mpc_eval.metrics.profiles import Profile
+from mpc_eval.support.arrays import Ints
+from mpc_eval.support.kernels import kernel
 from mpc_eval.text.interning import fold
+from mpc_eval.text.lexicon import Texts
 from mpc_eval.text.overlap import overlap
 from mpc_eval.text.tokenisers import Tokeniser
 
 COMMONEST = 10
+# The commonest replies are those of the whole system. When two of them change places, many rows of a slice move
+# together, which is no evidence of collapse.
+_TOLERATED_RISE = 10
 
 
 def _length(tokeniser: Tokeniser, block: Block) -> Statistics:
@@ -50,12 +57,20 @@ def _mark_commonest(hashes: Statistics) -> Statistics:
     return Statistics.of(np.ones(len(spoken), bool), marks)
 
 
+def _tolerated_rise(old_rows: int, new_rows: int) -> float:
+    """With fewer rows, any ten replies are a larger share."""
+    before, now = (min(100, 100 * COMMONEST / rows) for rows in (old_rows, new_rows))
+    return round(_TOLERATED_RISE + max(now - before, 0))
+
+
 def _repetition(tokeniser: Tokeniser, block: Block) -> Statistics:
     pairs = reply_ngrams(block, tokeniser, 2)
     return Statistics.of(block.everywhere, pairs.lengths - pairs.distinct().lengths, pairs.lengths)
 
 
 def _copying(tokeniser: Tokeniser, block: Block) -> Statistics | None:
+    if block.conversations:
+        return _copying_in_conversations(tokeniser, block)
     turns = [[turn.text or "" for turn in context or ()] for context in block.records.contexts]
     if not any(turns):
         return None
@@ -63,6 +78,31 @@ def _copying(tokeniser: Tokeniser, block: Block) -> Statistics | None:
     replies = block.predictions(tokeniser)
     copied = overlap(replies, tokens, listed).clipped[1]
     return Statistics.of(listed.lengths > 0, copied, np.maximum(replies.lengths - 1, 0))
+
+
+def _copying_in_conversations(tokeniser: Tokeniser, block: Block) -> Statistics:
+    """The same counts as for single replies, in one pass instead of one for each turn's context."""
+    transcripts, lexicon = transcripts_of(block), block.shared.lexicon
+    tokens = lexicon.tokenise(block.spelt_alike(Texts(transcripts.texts)), tokeniser)
+    pairs = lexicon.bigrams(tokens, tokeniser)
+    copied, rows = np.zeros(len(pairs), np.int32), transcripts.targets
+    scratch = np.zeros((2, pairs.values.max(initial=0) + 1), np.int32)
+    _count_copied(pairs.values, pairs.offsets, transcripts.starts, *scratch, copied)
+    return Statistics.of(transcripts.positions[rows] > 0, copied[rows], pairs.lengths[rows])
+
+
+@kernel
+def _count_copied(pairs: Ints, offsets: Ints, starts: Ints, most: Ints, own: Ints, copied: Ints) -> None:
+    """A token pair counts at most as often as a single earlier turn contains it, which ``most`` records."""
+    for conversation in range(len(starts) - 1):
+        for turn in range(starts[conversation], starts[conversation + 1]):
+            for pair in pairs[offsets[turn] : offsets[turn + 1]]:
+                own[pair] += 1
+                copied[turn] += own[pair] <= most[pair]
+            for pair in pairs[offsets[turn] : offsets[turn + 1]]:
+                most[pair], own[pair] = max(most[pair], own[pair]), 0
+        for pair in pairs[offsets[starts[conversation]] : offsets[starts[conversation + 1]]]:
+            most[pair] = 0
 
 
 def metrics(profile: Profile) -> Iterator[Metric]:
@@ -80,19 +120,28 @@ def metrics(profile: Profile) -> Iterator[Metric]:
     )
     fault = partial(Metric, direction=-1, needs="prediction", groups=("diagnostics",))
     guard = partial(fault, counts_silence=True)
-    yield guard("empty_rate", "Empty", "Share of replies that are empty or absent.", statistics=_empty)
+    yield guard(
+        "empty_rate",
+        "Empty",
+        "Share of replies that are empty or absent.",
+        statistics=_empty,
+        guard=Guard("empty replies", count=lambda system: system.empty),
+    )
     yield guard(
         "leak_rate",
         "Leaks",
-        "Share of replies that had reasoning, special tokens or tags, their speaker's name or the prompt in them.",
+        "Share of replies that contained reasoning, special tokens or tags, their speaker's name or the prompt.",
         statistics=_leaked,
+        guard=Guard("leaks", "kinds", count=lambda system: system.leaked),
     )
     yield guard(
         "top10_share",
         "Top-10 share",
-        "Share of replies that are among the system's ten commonest.",
+        "Share of replies that are among the system's ten most frequent replies.",
         statistics=partial(_reply_hashes, tokeniser),
         finish=_mark_commonest,
+        guard=Guard("stock replies", "collapse"),
+        tolerance=_tolerated_rise,
         pooled=True,
     )
     yield fault(
@@ -105,7 +154,7 @@ def metrics(profile: Profile) -> Iterator[Metric]:
     yield fault(
         "context_copy",
         "Context copy",
-        "Share of the replies' token pairs that stand in a turn of their context.",
+        "Share of the replies' token pairs that appear in a turn of their context.",
         needs="context",
         statistics=partial(_copying, tokeniser),
         formula=Formula(percentage),

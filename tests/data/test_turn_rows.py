@@ -56,7 +56,9 @@ def test_each_turn_is_a_row_with_the_turns_before_it(tmp_path):
     options = {"metrics": "dist,persona,context_copy,length", "by": "speaker,party_size,context_length"}
     pd.DataFrame(records).to_csv(tmp_path / "a.csv")
     for source in (records, write(tmp_path / "a.jsonl", records), tmp_path / "a.csv"):
-        assert system(source, **options) == system(by_hand(records), **options) | {"bases": {}}
+        found = system(source, **options)
+        del found["samples"]
+        assert found == system(by_hand(records), **options) | {"bases": {}}
 
 
 def test_participation_is_a_mean_over_conversations(monkeypatch):

@@ -171,7 +171,7 @@ def test_a_saved_baseline_still_sees_empty_replies_and_another_vocabulary():
     assert failures([row | {"n_tokens": 2 * row["n_tokens"]} for row in OLD], saved, **lenient) == {
         ("ppl", "comparable")
     }
-    assert "no rule limits bleu1" in mpc_eval.gate(OLD, saved, **lenient).warnings[-1]
+    assert "no rule sets a limit: bleu1" in mpc_eval.gate(OLD, saved, **lenient).warnings[-1]
 
 
 def test_a_rule_does_not_pass_on_a_remnant_of_the_rows():

@@ -4,10 +4,8 @@ import re
 
 import numpy as np
 
-from mpc_eval.data.conversation import Conversation
 from mpc_eval.metrics.group.transcripts import Flags, Transcripts
-from mpc_eval.text.characters import space_out
-from mpc_eval.text.stopwords import load_stopwords
+from mpc_eval.text.languages import other_language
 
 _DEGREE = r"(?:(?:\w+ly|so|very|quite|such|just|also|do|both|all|100%|have\ to|must|would|tend\ to)\ ){0,2}"
 _GOOD = r"""(?:good|great|excellent|fantastic|wonderful|brilliant|awesome|amazing|nice|fair|valid|perfect|solid
@@ -42,31 +40,16 @@ _OPENING = re.compile(
     re.VERBOSE,
 )
 _OPENING_CHARACTERS = 160
-_FUNCTION_WORDS = load_stopwords(None, "utf-8")
-_SAMPLE_TURNS, _FEWEST_WORDS, _ENGLISH_SHARE = 10, 12, 0.2
 
 
 def opens_by_agreeing(text: str) -> bool:
     return _OPENING.match(text[:_OPENING_CHARACTERS].lower().replace("’", "'")) is not None
 
 
-def _could_be_english(conversation: Conversation) -> bool:
-    """About half of the words of English conversation are function words. A very short text shows nothing."""
-    step = len(conversation.turns) // _SAMPLE_TURNS + 1
-    sample = " ".join(turn.text[:_OPENING_CHARACTERS] for turn in conversation.turns[::step])
-    words = re.findall(r"\w+", space_out(sample.lower()))
-    return len(words) < _FEWEST_WORDS or sum(
-        map(_FUNCTION_WORDS.__contains__, words)
-    ) >= _ENGLISH_SHARE * len(words)
-
-
 def find_agreement(transcripts: Transcripts) -> Flags:
-    """Examine each turn that has text, in the conversations that are in English."""
-    flagged = np.array(list(map(opens_by_agreeing, transcripts.texts)), bool)
-    english = [
-        flagged[start : start + len(conversation.turns)].any() or _could_be_english(conversation)
-        for start, conversation, _ in transcripts
-    ]
+    """Examine each turn that has text, unless the conversations are in another language."""
+    if other_language(transcripts.texts):
+        return Flags(*np.zeros((2, len(transcripts.texts)), np.int8))
     return Flags(
-        (transcripts.spoken & transcripts.for_each_turn(english)).view(np.int8), flagged.view(np.int8)
+        transcripts.spoken.view(np.int8), np.array(list(map(opens_by_agreeing, transcripts.texts)), np.int8)
     )

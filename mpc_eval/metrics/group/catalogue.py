@@ -7,9 +7,8 @@ from math import inf
 
 import numpy as np
 
-from mpc_eval.data.conversation import Turn
 from mpc_eval.data.records import Records
-from mpc_eval.metrics.base import TURN, Metric, Statistics, related_turn
+from mpc_eval.metrics.base import TURN, Guard, Metric, Statistics, related_turn
 from mpc_eval.metrics.block import Block, per_block
 from mpc_eval.metrics.formula import Formula, percentage
 from mpc_eval.metrics.group import participation
@@ -17,7 +16,7 @@ from mpc_eval.metrics.group.agreement import find_agreement
 from mpc_eval.metrics.group.echo import find_echoes
 from mpc_eval.metrics.group.impersonation import could_have_label, find_impersonation, writes_for_another
 from mpc_eval.metrics.group.members import Members
-from mpc_eval.metrics.group.transcripts import NO_TURN, Flags, Transcripts
+from mpc_eval.metrics.group.transcripts import NO_TURN, Flags, Transcripts, transcripts_of
 from mpc_eval.metrics.group.unanswered import find_unanswered
 from mpc_eval.metrics.profiles import Profile
 from mpc_eval.support.errors import InputError
@@ -26,16 +25,11 @@ Rule = Callable[[Transcripts], Flags]
 
 
 @per_block
-def _transcripts(block: Block) -> Transcripts:
-    return Transcripts(block.conversations, block.shared)
-
-
-@per_block
 def _flags(block: Block, rule: Rule) -> Flags | None:
     """The rule's findings for the rows of the block, which are the scored turns."""
     if not block.conversations:
         return None
-    transcripts = _transcripts(block)
+    transcripts = transcripts_of(block)
     cases, flagged, related = rule(transcripts)
     rows = transcripts.targets
     return Flags(cases[rows], flagged[rows], None if related is None else related[rows])
@@ -57,9 +51,8 @@ def _related(rule: Rule, block: Block) -> Statistics | None:
 def _positions(block: Block) -> Statistics | None:
     if not block.conversations:
         return None
-    transcripts = _transcripts(block)
-    firsts = np.repeat(transcripts.starts[:-1], np.diff(transcripts.starts))
-    return Statistics.of(block.everywhere, (np.arange(len(firsts)) - firsts)[transcripts.targets])
+    transcripts = transcripts_of(block)
+    return Statistics.of(block.everywhere, transcripts.positions[transcripts.targets])
 
 
 def _impersonation(block: Block) -> Statistics | None:
@@ -90,8 +83,7 @@ def _names_speakers(records: Records) -> bool:
 def _in_replies(records: Records, replies: Iterator[str]) -> Iterator[bool]:
     speakers = zip(records.names("predicted_speaker"), records.names("speaker"), strict=True)
     for reply, context, (predicted, speaker) in zip(replies, records.contexts, speakers, strict=True):
-        turns: list[Turn] = context or []
-        members = Members([speaker, *(turn.speaker for turn in turns)])
+        members = Members([speaker, *(turn.speaker for turn in context or ())])
         yield writes_for_another(reply, predicted or speaker, members)
 
 
@@ -133,7 +125,7 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         "Agreement",
         "Share of turns that open by agreeing or praising. English only.",
         statistics=partial(_counts, find_agreement),
-        formula=_share("no conversation is in English"),
+        formula=_share("the conversations are not in English"),
         details=position,
         direction=1,
         neutral=True,
@@ -149,8 +141,8 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         statistics=participation.participation,
         formula=Formula(evidence=None),
         signature=participation.participation_signature,
+        tolerance=lambda _old, _new: participation.TOLERATED_FALL,
         neutral=True,
-        gated=False,
     )
     yield of_members(
         "active_speakers",
@@ -159,5 +151,6 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         statistics=participation.active_speakers,
         formula=Formula(highest=inf, evidence=None),
         groups=(),
+        guard=Guard("silent members", "silence"),
         neutral=True,
     )

@@ -4,12 +4,17 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from math import log, nan
 
-from mpc_eval.data.conversation import Conversation
 from mpc_eval.metrics.base import Statistics
 from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.group.members import Members, member_key
+from mpc_eval.result import Speaker
+
+TOLERATED_FALL = 5
+"""In points. A conversation that merely ends in the middle of a round loses a few."""
 
 _SILENCES = "conversations with silent members or empty turns"
+_TURNS_OF, _CONVERSATIONS_OF = "turns of the speaker ", "conversations of the speaker "
+_MOST_SPEAKERS = 100
 
 
 def evenness(turn_counts: Collection[int], members: int) -> float:
@@ -43,9 +48,20 @@ def participation_signature(tallies: Counter[str]) -> Mapping[str, str]:
 
 def active_speakers(block: Block) -> Statistics | None:
     """The number of members who have a scored turn."""
-    return Statistics.of_conversations(block, list(map(_active_speakers, block.conversations)))
+    scores = []
+    for conversation in block.conversations:
+        turns = Counter(turn.speaker for turn in conversation.turns if turn.target and turn.text.strip())
+        turns.pop(None, None)
+        for name, count in turns.items():
+            block.tallies[f"{_TURNS_OF}{name}"] += count
+            block.tallies[f"{_CONVERSATIONS_OF}{name}"] += 1
+        scores.append(len(Members(turns)) if turns or conversation.roster else nan)
+    return Statistics.of_conversations(block, scores)
 
 
-def _active_speakers(conversation: Conversation) -> float:
-    speakers = {turn.speaker for turn in conversation.turns if turn.target and turn.text.strip()}
-    return len(Members(speakers)) if conversation.roster else nan
+def speakers(tallies: Counter[str]) -> dict[str, Speaker] | None:
+    """What ``active_speakers`` counted for each name, or None if it counted nothing or too many names."""
+    names = [key.removeprefix(_TURNS_OF) for key in tallies if key.startswith(_TURNS_OF)]
+    if not 0 < len(names) <= _MOST_SPEAKERS:
+        return None
+    return {name: Speaker(tallies[_TURNS_OF + name], tallies[_CONVERSATIONS_OF + name]) for name in names}

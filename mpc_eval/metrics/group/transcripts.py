@@ -8,7 +8,7 @@ import numpy as np
 
 from mpc_eval.data.cleaning.verbatim import Verbatim
 from mpc_eval.data.conversation import Conversation
-from mpc_eval.metrics.block import Shared
+from mpc_eval.metrics.block import Block, Shared, per_block
 from mpc_eval.metrics.group.members import Members
 from mpc_eval.support.arrays import Bools, Ints, offsets_of
 
@@ -44,8 +44,19 @@ class Transcripts:
         """The turns that are scored."""
         return np.array([turn.target for turn in self.turns], bool)
 
+    @cached_property
+    def positions(self) -> Ints:
+        """Each turn's position in its conversation."""
+        return np.arange(len(self.turns)) - np.repeat(self.starts[:-1], np.diff(self.starts))
+
     def for_each_turn(self, per_conversation: Sequence[bool]) -> Bools:
         return np.repeat(np.array(per_conversation, bool), np.diff(self.starts))
+
+
+@per_block
+def transcripts_of(block: Block) -> Transcripts:
+    """The block's conversations. Their ``targets`` are the block's rows, in order."""
+    return Transcripts(block.conversations, block.shared)
 
 
 class Flags(NamedTuple):
