@@ -37,7 +37,13 @@ def check_scoring(recipe: Recipe, vectors: str | None, with_tables: bool) -> Non
     texts = ["prediction", "reference", "persona", "context"]
     labels = [prefix + name for prefix in ("", "predicted_") for name in ("act", "speaker", "addressee")]
     row: dict[str, Any] = dict.fromkeys(texts + labels, "good tea")
-    row |= {"nll": 1.0, "n_tokens": 2, "n_correct": 1, "personas": {"good tea": "tea", "another": "cake"}}
+    row |= {
+        "nll": 1.0,
+        "n_tokens": 2,
+        "n_correct": 1,
+        "n_bytes": 8,
+        "personas": {"good tea": "tea", "another": "cake"},
+    }
     for training in {system.training for system in recipe.systems if system.training.dev_metrics}:
         needed = training.select if training.selects_by_metric else training.dev_metrics
         mpc_eval.score({"training.dev_metrics, which get no vectors": [row]}, metrics=needed)

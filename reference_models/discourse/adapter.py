@@ -34,7 +34,7 @@ class AdaptedModel:
         self.network, self.tokenizer, self.base = network.requires_grad_(False), tokenizer, dict(base)
         self.from_scratch = "config" in base
         # peft inserts its layers into ``network``.
-        self._peft = get_peft_model(network, _lora_config(settings, network)) if settings.lora_rank else None
+        self._peft = get_peft_model(network, lora_config(settings, network)) if settings.lora_rank else None
 
     @classmethod
     def create(cls, settings: PlannerSettings, corpus: Corpus) -> Self:
@@ -102,7 +102,7 @@ class AdaptedModel:
         (folder / "README.md").unlink(missing_ok=True)  # an empty model card
 
 
-def _lora_config(settings: PlannerSettings, network: Any) -> LoraConfig:
+def lora_config(settings: PlannerSettings, network: Any) -> LoraConfig:
     """An adapter on every linear map of the last ``lora_layers`` layers."""
     linear = {
         name.rpartition(".")[2]: module

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.gpu
 RECIPE = Path(__file__).with_name("recipe.toml")
 STORED = Path(__file__).parents[1] / "stored"
 SYSTEMS = list(tomllib.loads(RECIPE.read_text())["systems"])
-PLANNERS = ["t5", "bart"]
+PLANNERS = ["t5", "bart", "llama"]
 PERSONA_NETWORKS = [system for system in SYSTEMS if system not in [*PLANNERS, "act-parser"]]
 FP32, BF16 = "torch.float32", "torch.bfloat16"
 
@@ -195,7 +195,7 @@ def test_a_stored_checkpoint_predicts_as_it_did_on_a_cpu(gpu, tmp_path, checkpoi
     assert found == close(stored, 1e-4)
 
 
-@pytest.mark.parametrize("system", ["personatkg", "t5"])
+@pytest.mark.parametrize("system", ["personatkg", "t5", "llama"])
 def test_torchrun_gives_what_one_process_gives(gpu, trained, train_command, predict, tmp_path, system):
     """On two GPUs where there are two. One is enough to start NCCL and DistributedDataParallel."""
     import torch
