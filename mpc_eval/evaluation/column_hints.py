@@ -17,7 +17,7 @@ Column = list[str | None]
 
 
 def run_option(scan: Scan, items: Sequence[Hashable]) -> str | None:
-    """The option that makes runs of the rows that share an item, if a column tells them apart."""
+    """The option that splits the copies of each item into runs, if a column distinguishes them."""
     column = _run_column(scan, items)
     if column is None:
         return None
@@ -27,22 +27,23 @@ def run_option(scan: Scan, items: Sequence[Hashable]) -> str | None:
 
 
 def run_advice(scan: Scan) -> str:
-    """For a scan whose ids repeat."""
+    """The hint for a system whose ids repeat."""
     found = run_option(scan, scan.ids or ())
-    remedy = f"pass {found}" if found else "give each row a field 'run' that says which"
+    remedy = f"pass {found}" if found else "give each row a field 'run' that names its run"
     return f"if they are seeds or samples, {remedy}"
 
 
 def _run_column(scan: Scan, items: Sequence[Hashable]) -> str | None:
-    """One under each of whose values every item stands once, with the same references."""
-    if scan.source is None or len(set(zip(items, scan.references.tolist(), strict=True))) > len(set(items)):
+    """A column in which every item occurs once for each value, always with the same references."""
+    if scan.source is None or not scan.source.unused_columns:
         return None
-    copies = max(Counter(items).values())
-    if scan.rows < 0.75 * copies * len(set(items)):  # a few doubled rows, and no second run
+    counts = Counter(items)
+    copies = max(counts.values())
+    if scan.rows < 0.75 * copies * len(counts):  # a few rows are doubled, but there is no second run
+        return None
+    if len(set(zip(items, scan.references.tolist(), strict=True))) > len(counts):
         return None
     names = sorted(scan.source.unused_columns, key=lambda name: not _RUN.search(name))
-    if not names:
-        return None
     for name, column in read_columns(scan, names).items():
         runs = set(column)
         if None in runs or len(runs) != copies:

@@ -18,9 +18,8 @@ def floors(records: Records) -> Iterator[tuple[str, Records]]:
     ring = np.random.default_rng(records.size).permutation(np.flatnonzero(np.diff(offsets)))
     for row, other in zip(ring.tolist(), offsets[np.roll(ring, 1)].tolist(), strict=True):
         replies[row] = references[other] if len(ring) > 1 else ""
-    if (
-        records.timing and references
-    ):  # staying silent exactly where there is no reference would use the labels
+    # To stay silent exactly where there is no reference would be to use the labels.
+    if records.timing and references:
         for row in np.flatnonzero(records.timing.should_not_reply).tolist():
             replies[row] = references[row % len(references)]
     yield f"{FLOOR}random gold", records.with_predictions(replies)
