@@ -2,6 +2,7 @@
 
 PROFILES = ("standard", "sacrebleu", "coco", "discourse", "personatkg", "llamafactory")
 FORMATS = ("table", "json", "csv", "markdown", "latex")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 INPUT_FORMATS = ("json", "csv", "parquet", "excel", "fairseq", "text")
 TESTS = ("ttest", "bootstrap", "permutation")
 UNITS = ("dialogue", "row")

@@ -117,7 +117,14 @@ class ReadingOptions:
         repeatable=True,
     )
     session_gap: str | None = option(
-        None, "Split a long channel into conversations at silences of this length, such as 30m.", "TIME"
+        None,
+        "Split a long channel into conversations at silences of this length, such as 30m. Default: 1h.",
+        "TIME",
+    )
+    date_order: str | None = option(
+        None,
+        "The order of day, month and year in a chat export, if it is ambiguous.",
+        among=choices.DATE_ORDERS,
     )
     unit: str = option(
         "dialogue",

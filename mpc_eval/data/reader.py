@@ -1,12 +1,13 @@
-"""The route from one source to blocks of records, for each system in it.
+"""Reading one source as blocks of records, for each system in it.
 
-A format turns the source into ``Table``s. A shape notes where a known tool keeps our fields, and a ``FieldMap``
-finds the rest, which gives a ``MappedTable``. That is split by author, joined to each file of references, and
-unfolded if it holds whole conversations. ``Records`` then converts a field when a metric asks for it.
+A format or an export's adapter turns the source into ``Table`` objects. A shape says where a known producer keeps
+our fields, and a ``FieldMap`` finds the others, which gives a ``MappedTable``. That is split by system and run,
+joined to each file of references, and unfolded into turns if it holds whole conversations. ``Records`` then
+converts a field when a metric asks for it.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from mpc_eval.data.acts import ActTokens
@@ -15,27 +16,30 @@ from mpc_eval.data.chats import without_reply
 from mpc_eval.data.cleaning.pipeline import Cleaner
 from mpc_eval.data.columns import messages as remarks
 from mpc_eval.data.columns.field_map import FieldMap
+from mpc_eval.data.conversation_records import ConversationReader
 from mpc_eval.data.formats.wanted import Wanted
 from mpc_eval.data.joins import Join
 from mpc_eval.data.mapped import MappedTable
 from mpc_eval.data.records import Records
 from mpc_eval.data.references import GoldFile
-from mpc_eval.data.schema import FIELDS
+from mpc_eval.data.schema import ALIASES, FIELDS, TURN_FIELDS
 from mpc_eval.data.silence import NO_MARKERS, SilenceMarkers
 from mpc_eval.data.source_info import SourceInfo
 from mpc_eval.data.sources import Source
+from mpc_eval.data.speech import Skipped, skipped_note
 from mpc_eval.data.system_runs import Author, RunItems, by_author, check_authors
 from mpc_eval.data.table import Order
-from mpc_eval.data.turn_rows import Agents, pass_on_cleaned, turn_blocks
+from mpc_eval.data.turn_rows import pass_on_cleaned, turn_blocks
 from mpc_eval.support.errors import InputError, excerpt, excerpts
 
 
 @dataclass
 class _Seen:
-    """What one pass over the source has met so far."""
+    """What one pass over the source has seen so far."""
 
     rows: Counter[Author] = field(default_factory=Counter)
     remarks: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[Skipped] = field(default_factory=Counter)
     first: MappedTable | None = None
     joins: list[Join] = field(default_factory=list)
     runs: RunItems = field(default_factory=RunItems)
@@ -43,25 +47,22 @@ class _Seen:
 
 
 class RecordReader:
-    """Iterate over ``blocks``; afterwards ``notes`` has what the user should know."""
+    """Iterate over ``blocks``. Afterwards, ``notes`` has what the user should know."""
 
     def __init__(
         self,
         source: Source,
         gold: Sequence[GoldFile],
-        fields: Mapping[str, str],
-        encoding: str,
-        input_format: str | None,
+        wanted: Wanted,
         raw: bool = False,
         replies_optional: bool = False,
         silence: SilenceMarkers = NO_MARKERS,
-        agents: Sequence[str] = (),
     ) -> None:
         self.raw, self._replies_optional, self._silence = raw, replies_optional, silence
-        self.source, self._gold, self._agents = source, gold, Agents(agents)
+        self.source, self._gold = source, gold
         self._supplied = {name for file in gold for name in file.whole.columns}
-        self.fields = FieldMap(source.label, fields, supplied=self._supplied)
-        self._wanted = Wanted("prediction", fields, encoding, input_format, self._supplied)
+        self.fields = FieldMap(source.label, wanted.requested, supplied=self._supplied)
+        self._wanted = replace(wanted, supplied=self._supplied)
         self.act_tokens = ActTokens()
         self._cleaners: dict[Author, Cleaner] = {}
         self.notes: list[str] = []
@@ -71,11 +72,13 @@ class RecordReader:
         """False for a file of labels or scores alone."""
         self.whole_conversations = False
         """Whether the rows are the turns of generated conversations, so that systems pair by dialogue."""
+        self.read_as_log = False
+        """Whether speech was told from other entries, which the signature records."""
 
     def blocks(self, advance: Callable[[float], None] = lambda _: None) -> Iterator[tuple[Author, Records]]:
         """Each block with the system and the run that wrote it."""
-        seen = _Seen()
-        for author, parts in self._joined_blocks(seen, advance):
+        seen, conversations = _Seen(), ConversationReader(self.fields, self._wanted)
+        for author, parts in self._joined_blocks(seen, conversations, advance):
             cleaner = self._cleaners.setdefault(author, Cleaner(self.raw))
             records = Records(parts, self.act_tokens, cleaner, self._silence)
             seen.a_reply = seen.a_reply or records.timing is not None  # a system may always stay silent
@@ -83,7 +86,7 @@ class RecordReader:
             if parts[0].table.is_turns:
                 pass_on_cleaned(parts[0], records.predictions)
             yield author, records
-        self._finish(seen)
+        self._finish(seen, conversations)
 
     def learnt_too_late(self) -> bool:
         """Whether a later block showed how an earlier one must be cleaned, so that the source needs a second read."""
@@ -101,6 +104,7 @@ class RecordReader:
             fields=frozenset(name for fields in self.field_maps() for name in fields.columns),
             has_replies=self.has_replies,
             whole_conversations=self.whole_conversations,
+            read_as_log=self.read_as_log,
             unanswered=self.unanswered,
             kept_tags=bool(self.act_tokens.kept_as_text),
         )
@@ -120,7 +124,7 @@ class RecordReader:
         )
 
     def _joined_blocks(
-        self, seen: _Seen, advance: Callable[[float], None]
+        self, seen: _Seen, conversations: ConversationReader, advance: Callable[[float], None]
     ) -> Iterator[tuple[Author, list[MappedTable]]]:
         """The system's rows, then their rows in each file of references."""
         for block in self._mapped_tables(seen, advance):
@@ -136,15 +140,16 @@ class RecordReader:
                 parts = [own, *(join.part(own, before) for join in seen.joins)]
                 if "turns" in own.columns:
                     self.whole_conversations = True
-                    yield from (
-                        (author, turns) for turns in turn_blocks(parts, before, self.fields, self._agents)
-                    )
+                    yield from ((author, turns) for turns in turn_blocks(parts, before, conversations))
                 else:
                     yield author, parts
 
     def _mapped_tables(self, seen: _Seen, advance: Callable[[float], None]) -> Iterator[MappedTable]:
         for table in reshaped(self.source.tables(self._wanted, advance), self._wanted):
             seen.remarks.update(table.remarks)
+            seen.skipped.update(table.skipped)
+            self.fields.found.update(table.served)
+            self.read_as_log |= not table.hidden.isdisjoint((TURN_FIELDS, ALIASES))
             if table.padding:
                 waiting = max((gold.needed for gold in self._gold), default=0) - seen.rows.total()
                 kept = table.take(range(min(max(waiting, 0), table.size)))
@@ -157,15 +162,18 @@ class RecordReader:
     def _tables_again(self) -> Iterator[MappedTable]:
         return self._mapped_tables(_Seen(), lambda _: None)
 
-    def _finish(self, seen: _Seen) -> None:
+    def _finish(self, seen: _Seen, conversations: ConversationReader) -> None:
         label = self.source.label
         if seen.first is None:
             raise InputError(f"{label}: has no rows")
         self._check_requested()
-        self._agents.check(label)
+        conversations.check_agents(label)
         seen.runs.check(label)
         self.has_replies = seen.a_reply
         own_remarks = list(remarks.of_tables(seen.remarks))
+        if skipped := seen.skipped + conversations.skipped:
+            own_remarks.append(skipped_note(skipped))
+            self.read_as_log |= skipped.keys() != {Skipped.SYSTEM_PROMPT}
         if not seen.a_reply:
             remedy = remarks.reply_option(self.fields, seen.first.table)
             scorable = any(FIELDS[name].scorable for name in self.fields.columns.keys() & FIELDS)
@@ -212,7 +220,7 @@ class RecordReader:
             yield f"joined {len(self.source.paths):,} shards into one system"
         systems = len({author.system for author in seen.rows})
         if systems > 1:
-            yield f"split into {systems} systems by {self.fields.columns['system']!r}"
+            yield f"split into {systems} systems by {self.fields.columns['system'].partition(' as ')[0]!r}"
         if self.unanswered:
             from_batch = seen.first is not None and seen.first.table.order == Order.LOST
             cause = "; append the batch's error file, so that its failed requests count" if from_batch else ""

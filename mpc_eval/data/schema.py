@@ -33,6 +33,16 @@ class Field:
 
 CHATS = ("messages", "conversations")
 """Columns of chat messages, whose last may be the reply."""
+MESSAGE_LISTS = (*CHATS, "chat_history", "history")
+"""Columns that may hold the log of a group chat."""
+MESSAGE_TEXTS = ("text", "content", "message", "mes", "msg", "body", "utterance", "message_text")
+"""Columns that may hold the text, where each row is one message."""
+TRANSCRIPTS = ("transcript", "turns", "conversation", "dialogue", "dialog", "chat")
+"""Columns that may hold a whole conversation as text."""
+TURN_FIELDS = "fields of the turns"
+"""An adapter's hidden column, with the further fields of each of a record's turns."""
+ALIASES = "aliases of the members"
+"""An adapter's hidden column, with all names of each member. Such records are already split into sessions."""
 ROWS = "rows"
 """``--field rows=NAME`` names no column, but the JSON key or the sheet that holds the rows."""
 ORDER = "order"

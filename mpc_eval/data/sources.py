@@ -7,10 +7,13 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from mpc_eval.data.adapters.live import live_records
+from mpc_eval.data.adapters.registry import ARCHIVES, RECORD_KEYS, may_be_export
 from mpc_eval.data.formats.choosing import SUFFIXES, file_tables
 from mpc_eval.data.formats.objects import as_list, is_keyed_by_row, is_pandas, is_table, object_tables
 from mpc_eval.data.formats.wanted import Wanted
@@ -21,7 +24,7 @@ from mpc_eval.support.files import open_input, uncompressed
 from mpc_eval.support.names import natural_order, unique_names
 
 _SENTENCE = re.compile(r"\s|\w[.!]$|^[^\W\d_]+\?$|[，。！？]")
-_FILE_NAME = re.compile(rf"(?i)({'|'.join(map(re.escape, ['.txt', *SUFFIXES]))})(\.(gz|bz2|xz))?$")
+_FILE_NAME = re.compile(rf"(?i)({'|'.join(map(re.escape, ['.txt', *SUFFIXES, *ARCHIVES]))})(\.(gz|bz2|xz))?$")
 
 
 @dataclass
@@ -46,14 +49,28 @@ class Source:
         return sum(path.stat().st_size for path in self.paths) if self.paths and plain else None
 
     def tables(self, wanted: Wanted, advance: Callable[[float], None] = lambda _: None) -> Iterator[Table]:
+        """``advance`` is told how many bytes each block took."""
+        wanted = replace(wanted, record_keys=RECORD_KEYS)
         if not self.paths:
             yield from _some(object_tables(self.data, self.name, wanted), self.name)
-        for path in self.paths:
-            yield from _some(file_tables(self._seekable(path), _label(path), wanted, advance), _label(path))
+        elif may_be_export(self.paths) and (exported := self._export_tables(wanted)):
+            yield from exported
+        else:
+            for path in self.paths:
+                yield from _some(
+                    file_tables(self._seekable(path), _label(path), wanted, advance), _label(path)
+                )
+
+    def _export_tables(self, wanted: Wanted) -> list[Table]:
+        from mpc_eval.data.adapters.exports import export_tables  # not needed for a plain file of records
+
+        return export_tables(
+            [(self._seekable(path), _label(path)) for path in self.paths], self.label, wanted
+        )
 
     def _seekable(self, path: Path) -> Path:
-        """A pipe is copied to a temporary file, which goes when this object does."""
-        if _label(path) == str(path) and (path.is_file() or not path.exists()):
+        """A pipe is copied to a temporary file, which is deleted with this object."""
+        if _label(path) == str(path) and (path.is_file() or path.is_dir() or not path.exists()):
             return path
         if path not in self._copies:
             self._copies[path] = tempfile.TemporaryDirectory(prefix="mpc-eval-")
@@ -74,8 +91,7 @@ def _some(tables: Iterator[Table], label: str) -> Iterator[Table]:
     first = next(tables, None)
     if first is None:
         raise InputError(f"{label}: has no rows")
-    yield first
-    yield from tables
+    yield from (replace(table, file=label) for table in chain([first], tables))
 
 
 def as_sources(arguments: Iterable[Any], default_name: str = "system") -> list[Source]:
@@ -84,7 +100,7 @@ def as_sources(arguments: Iterable[Any], default_name: str = "system") -> list[S
     for argument in arguments:
         if isinstance(argument, Source):
             sources.append(argument)
-        elif isinstance(argument, Mapping) and not _holds_rows(argument):
+        elif isinstance(argument, Mapping) and not (live_records(argument) or _holds_rows(argument)):
             sources += [_source(value, str(name), named=True) for name, value in argument.items()]
         elif _are_paths(argument):
             sources += [_source(path, default_name) for path in argument]
@@ -128,7 +144,7 @@ def _are_paths(items: Any) -> bool:
     def is_path(item: Any) -> bool:
         if not isinstance(item, str):
             return isinstance(item, os.PathLike)
-        return uncompressed(item).suffix.lower() in {".txt", *SUFFIXES} and os.path.isfile(item)  # noqa: PTH113
+        return uncompressed(item).suffix.lower() in {".txt", *SUFFIXES, *ARCHIVES} and os.path.isfile(item)  # noqa: PTH113
 
     return isinstance(items, list | tuple) and bool(items) and all(map(is_path, items))
 
@@ -137,14 +153,26 @@ def _source(value: Any, name: str, named: bool = False) -> Source:
     if isinstance(value, Source):
         return Source(name, value.paths, value.data, named)
     if isinstance(value, str | os.PathLike):
-        return Source(name if named else _stem(Path(value)), shards(value), named=named)
+        return Source(name if named else _stem(Path(value)), _files(value), named=named)
     if _are_paths(value):
-        return Source(name, [shard for path in value for shard in shards(path)], named=named)
+        return Source(name, [shard for path in value for shard in _files(path)], named=named)
+    if records := live_records(value):
+        return Source(name, data=records, named=named)
     if is_table(value) or is_pandas(value) or isinstance(value, Mapping):
         return Source(name, data=value, named=named)
     if not isinstance(value, Iterable) or isinstance(value, bytes):
         raise InputError(f"expected a path, records or a table, not {excerpt(value)}")
     return Source(name, data=as_list(value), named=named)
+
+
+def _files(pattern: str | os.PathLike[str]) -> list[Path]:
+    """The folder of an export stays one path, and its adapter chooses the files."""
+    if os.path.isdir(pattern) and not Path(pattern, "predictions.jsonl").exists():  # noqa: PTH112
+        from mpc_eval.data.adapters.exports import is_export
+
+        if is_export(Path(pattern)):
+            return [Path(pattern)]
+    return shards(pattern)
 
 
 def shards(pattern: str | os.PathLike[str]) -> list[Path]:
@@ -155,7 +183,9 @@ def shards(pattern: str | os.PathLike[str]) -> list[Path]:
         files = [file for file in files if SUFFIXES[uncompressed(file).suffix.lower()] != "excel"] or files
         files = [file for file in files if file.name == "predictions.jsonl"] or files
         if len({re.sub(r"\d+", "0", file.name) for file in files}) != 1:
-            raise InputError(f"{path}: a folder must hold predictions.jsonl or numbered shards; name a file")
+            raise InputError(
+                f"{path}: a folder must hold predictions.jsonl, numbered shards or a chat export; name a file"
+            )
     elif str(path) == "-" or os.path.exists(path):  # noqa: PTH110
         return [path]
     elif not (files := [Path(match) for match in glob.glob(str(path))]):  # noqa: PTH207

@@ -1,6 +1,6 @@
 """A block of rows as a format gave them, before any field has a meaning."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cache
@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from mpc_eval.data.speech import Skipped
 from mpc_eval.data.values import from_cell, plain
 
 BLOCK_ROWS = 10_000
@@ -55,6 +56,12 @@ class Table:
     order: Order = Order.KEPT
     remarks: Mapping[str, int] = field(default_factory=dict)
     """What the user should know. ``{count}`` in a remark stands for its sum over all blocks."""
+    skipped: Mapping[Skipped, int] = field(default_factory=dict)
+    """The entries of a log that were left out because they are not speech."""
+    served: Collection[str] = ()
+    """The fields of ``--field`` options that an adapter has already read."""
+    file: str = ""
+    """The label of the file or the object that the rows come from."""
     is_turns: bool = False
     """Whether the rows are the turns of whole conversations, whose contexts are costly to read."""
     padding: bool = False
@@ -143,6 +150,11 @@ class Table:
         if self.cells:
             return [from_cell(cell, lambda value: value) for cell in self.values(path)]
         return list(map(plain, self.values(path)))
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Each row as a mapping from all column names."""
+        names = sorted(self.names)
+        return [dict(zip(names, row, strict=True)) for row in zip(*map(self.column, names), strict=True)]
 
     def first(self, path: str) -> Any:
         """The first value that is not None, if any is."""

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from mpc_eval.data import values
 from mpc_eval.data.conversation import Turn
+from mpc_eval.data.speech import silent_role
 from mpc_eval.data.values import plain
 
 _TEXT_KEYS = ("text", "content", "utterance", "value", "message", "prompt")
@@ -21,8 +22,6 @@ _TIME_KEYS = ("time", "timestamp")
 KEYS = frozenset(("id", *Turn.__struct_fields__, *_TEXT_KEYS, *_SPEAKER_KEYS, *_ADDRESSEE_KEYS, *_TIME_KEYS))
 """All keys of a turn that the parser reads."""
 
-_INSTRUCTING_ROLES = ("system", "developer")
-_TOOL_ROLES = ("tool", "function", "tool_call", "tool_response", "function_call", "observation")
 _LATEST_SECOND = 1e11  # the year 5138; larger times are in milliseconds
 
 
@@ -71,7 +70,7 @@ def parse_turn(given: Any, index: int) -> Turn:
     text = values.message_text(_first_of(given, _TEXT_KEYS))
     if not isinstance(text, str | None):
         raise ValueError("a turn")
-    spoken = is_spoken(given, index)
+    spoken = not silent_role(given, role(given), index)
     return Turn(
         text or "",
         _name(_first_of(given, _SPEAKER_KEYS)) if spoken else None,
@@ -97,12 +96,10 @@ def role(given: Any) -> str | None:
     return found.lower() if isinstance(found, str) else None
 
 
-def is_spoken(given: Any, index: int) -> bool:
-    """Whether a participant said it. Task-oriented corpora call the agent "system", but give it no ``content``."""
-    own_role = role(given)
-    if own_role in _INSTRUCTING_ROLES:
-        return index > 0 and "content" not in given
-    return own_role not in _TOOL_ROLES
+def kept_turns(turns: Sequence[Turn], positions: Sequence[int]) -> list[Turn]:
+    """Only the turns at these positions. Links are renumbered, and a link to a removed turn is no link."""
+    renumbered: dict[int | None, int] = {old: new for new, old in enumerate(positions)}
+    return [replace(turns[old], reply_to=renumbered.get(turns[old].reply_to)) for old in positions]
 
 
 def seconds(time: Any) -> float | None:

@@ -9,10 +9,12 @@ from functools import partial
 import numpy as np
 
 from mpc_eval.data.acts import ACT_FIELDS
+from mpc_eval.data.formats.wanted import Wanted
 from mpc_eval.data.reader import RecordReader
 from mpc_eval.data.records import Records
 from mpc_eval.data.references import GoldFile
 from mpc_eval.data.row import Row, rows_of
+from mpc_eval.data.sessions import gap_seconds
 from mpc_eval.data.silence import SilenceMarkers
 from mpc_eval.data.sources import Source
 from mpc_eval.data.system_runs import Author
@@ -106,17 +108,16 @@ class _Pass:
         raw, replies_optional = is_raw(self.plan), bool(self.plan.columns)
         silence = SilenceMarkers(options.silence)
         agents = [options.agents] if isinstance(options.agents, str) else list(options.agents or ())
-        reader = RecordReader(
-            source,
-            self.gold,
+        wanted = Wanted(
+            "prediction",
             fields,
             options.encoding,
             options.input_format,
-            raw,
-            replies_optional,
-            silence,
-            agents,
+            agents=agents,
+            session_gap=gap_seconds(options.session_gap),
+            date_order=options.date_order,
         )
+        reader = RecordReader(source, self.gold, wanted, raw, replies_optional, silence)
         if self.plan.profile.unknown_is_an_act:
             reader.act_tokens.unknown_is_a_token.update(ACT_FIELDS)
         return reader

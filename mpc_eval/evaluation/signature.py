@@ -4,15 +4,18 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from itertools import product
 
+from mpc_eval.data.sessions import gap_seconds
 from mpc_eval.data.silence import SilenceMarkers
 from mpc_eval.evaluation.cleaning_log import repairs_made
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.run_stats import TIMED, Scan
+from mpc_eval.support.names import listed
 from mpc_eval.version import __version__
 
 
 def signature(evaluation: Evaluation, scans: Sequence[Scan]) -> str:
     profile, shared = evaluation.plan.profile, evaluation.shared
+    options = evaluation.plan.options
     parts = {
         "version": __version__,
         "profile": profile.name,
@@ -29,8 +32,14 @@ def signature(evaluation: Evaluation, scans: Sequence[Scan]) -> str:
         parts |= metric.signature(scan.tallies)
     if any(scan.tallies[TIMED] for scan in scans):
         parts["timing"] = "labelled"
-    if markers := SilenceMarkers(evaluation.plan.options.silence).markers:
+    if markers := SilenceMarkers(options.silence).markers:
         parts["silence"] = _short_hash(markers)
+    if any(scan.source and scan.source.read_as_log for scan in scans):
+        parts["turns"] = "speech"
+    if agents := listed(options.agents):
+        parts["agents"] = _short_hash(name.casefold() for name in agents)
+    if gap := gap_seconds(options.session_gap):
+        parts["gap"] = f"{gap:g}s"
     if repairs := repairs_made(evaluation, scans):
         parts["clean"] = "+".join(repairs)
     return "|".join(f"{key}:{value}" for key, value in parts.items())

@@ -36,7 +36,11 @@ def _batch_remarks(table: Table) -> Iterator[str]:
         body = _body(response)
         if _batch_reply(response) is None:
             yield FAILED
-        if follow(body, ["choices", "0", "finish_reason"]) == "length":
+        reasons = (
+            follow(body, ["choices", "0", "finish_reason"]),
+            follow(body, ["incomplete_details", "reason"]),
+        )
+        if reasons[0] == "length" or reasons[1] == "max_output_tokens":
             yield CUT_OFF
         if follow(body, ["choices", "1"]):
             yield "{count} of its requests have several choices, of which the first is scored"

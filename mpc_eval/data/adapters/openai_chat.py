@@ -10,9 +10,11 @@ from mpc_eval.data.schema import CHATS, names_side
 from mpc_eval.data.table import Table
 
 
-def _has_no_other_reply(column: str, table: Table, wanted: Wanted) -> bool:
+def _ends_with_the_reply(column: str, table: Table, wanted: Wanted) -> bool:
     """Raise an error if another column may hold the reply, since the last message is then probably the gold one."""
     chat = table.first(column)
+    if chats.are_group_chats(table, column, wanted) or any(hasattr(each, "model_dump") for each in chat):
+        return False
     if wanted.side != "prediction" or "prediction" in wanted.requested or chats.last_reply(chat) is None:
         return True
     has_gold = any(names_side(name, "reference") for name in (*table.names, *wanted.supplied))
@@ -30,7 +32,7 @@ SHAPES = tuple(
         (f"{column}.0.role", f"{column}.0.from"),
         {"prediction": View(column, chats.last_reply)},
         last_resort=True,
-        fits=partial(_has_no_other_reply, column),
+        fits=partial(_ends_with_the_reply, column),
     )
     for column in CHATS
 )

@@ -8,9 +8,9 @@ from itertools import chain
 from typing import Any
 
 from mpc_eval.data.adapters.base import Shape
-from mpc_eval.data.adapters.registry import candidate_shapes
+from mpc_eval.data.adapters.registry import CONVERSATION_ADAPTERS, RECORD_ADAPTERS, shapes_of
 from mpc_eval.data.formats.wanted import Wanted
-from mpc_eval.data.schema import may_name_a_reply, names_side, view_name
+from mpc_eval.data.schema import FIELDS, may_name_a_reply, names_side, view_name
 from mpc_eval.data.table import Table, follow
 from mpc_eval.support.errors import InputError
 
@@ -19,7 +19,7 @@ def reshaped(tables: Iterable[Table], wanted: Wanted) -> Iterator[Table]:
     """Each table, with the fields that its producer's shape implies."""
     tables = iter(tables)
     for table in tables:
-        shape = next((shape for shape in candidate_shapes(table.names) if _fits(shape, table, wanted)), None)
+        shape = next((shape for shape in _candidates(table, wanted) if _fits(shape, table, wanted)), None)
         if shape is None:
             yield table
             continue
@@ -31,10 +31,37 @@ def reshaped(tables: Iterable[Table], wanted: Wanted) -> Iterator[Table]:
         yield from (each.remarking({f"read as {shape.name}": 1}) for each in shaped if each.size)
 
 
+def _candidates(table: Table, wanted: Wanted) -> Iterator[Shape]:
+    if table.implied:  # an adapter of exports made it
+        return
+    yield from shapes_of(RECORD_ADAPTERS, table.names)
+    if _may_be_conversations(table, wanted):
+        yield from shapes_of(CONVERSATION_ADAPTERS, None if wanted.requested.get("turns") else table.names)
+
+
+def _may_be_conversations(table: Table, wanted: Wanted) -> bool:
+    """Beside a reply, predicted labels or losses, a list of messages is a context."""
+    if (
+        wanted.side != "prediction"
+        or wanted.requested.get("prediction")
+        or wanted.requested.get("turns") == ""
+    ):
+        return False
+    if wanted.wants_conversations or wanted.requested.get("turns"):
+        return True
+    fields = {*table.names, *wanted.requested} & FIELDS.keys()
+    return not any(FIELDS[name].scorable for name in fields) and not any(
+        names_side(name, "prediction") for name in table.names
+    )
+
+
 def _of_one_shape(tables: Iterable[Table], shape: Shape, wanted: Wanted) -> Iterator[Table]:
     for table in tables:
-        if not table.names.issuperset(shape.columns[-1:]) and any(
-            names_side(name, wanted.side) for name in table.names
+        lacks_the_reply = not shape.columns or shape.columns[-1] not in table.names
+        if (
+            lacks_the_reply
+            and not wanted.wants_conversations
+            and any(names_side(name, wanted.side) for name in table.names)
         ):
             raise InputError(f"{table.place(0)}: the rows before were {shape.name}; give all rows one form")
         yield table
@@ -43,7 +70,7 @@ def _of_one_shape(tables: Iterable[Table], shape: Shape, wanted: Wanted) -> Iter
 def _fits(shape: Shape, table: Table, wanted: Wanted) -> bool:
     if not table.names.issuperset(shape.columns):
         return False
-    if wanted.requested.get("turns") == shape.columns[-1] and "prediction" in shape.views:
+    if "prediction" in shape.views and wanted.requested.get("turns") == shape.columns[-1]:
         return False
     if shape.last_resort:
         if any(names_side(name, wanted.side) or may_name_a_reply(name) for name in table.names):

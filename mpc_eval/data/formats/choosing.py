@@ -45,7 +45,7 @@ def _tables(stream: BinaryIO, path: Path, name: str, wanted: Wanted) -> Iterator
     if kind == "parquet" or (kind is None and start.startswith(b"PAR1\x15")):
         return parquet_tables(stream, name)
     if kind == "excel" or start.startswith(WORKBOOK_STARTS):
-        return workbook_tables(stream, name, wanted.is_known, wanted.rows)
+        return workbook_tables(stream, name, wanted.is_title, wanted.rows)
     # A JSON document is often one long line.
     may_be_json = kind in ("json", None) and re.match(rb"[\s\0\x80-\xff]*[\[{]", start)
     blocks = line_blocks(stream, name, wanted.encoding, longest_first=MAX_DOCUMENT if may_be_json else 0)
@@ -55,7 +55,7 @@ def _tables(stream: BinaryIO, path: Path, name: str, wanted: Wanted) -> Iterator
     blocks = chain([first], blocks)
     kind = kind or _sniff(first[1], name, wanted)
     if kind == "csv":
-        return delimited_tables(blocks, _reread(path, name, wanted.encoding), name, wanted.is_known)
+        return delimited_tables(blocks, _reread(path, name, wanted.encoding), name, wanted.is_title)
     if kind == "text":
         return text_tables(blocks, name, wanted.side)
     if kind == "lists":

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from mpc_eval.data.formats.wanted import Wanted
@@ -34,7 +35,7 @@ def find_rows(document: list[Any] | Mapping[Any, Any], name: str, wanted: Wanted
     if wanted.rows:
         chosen = document.get(wanted.rows) or follow(document, wanted.rows.split("."))
         if isinstance(chosen, list | dict):
-            inner = find_rows(chosen, name, Wanted(wanted.side, {**wanted.requested, ROWS: ""}))
+            inner = find_rows(chosen, name, replace(wanted, requested={**wanted.requested, ROWS: ""}))
             return Found(inner.rows if inner else [chosen], wanted.rows)
     if _is_surely_a_record(document, wanted):
         return None
@@ -77,7 +78,9 @@ def _is_surely_a_record(mapping: Mapping[Any, Any], wanted: Wanted) -> bool:
     paths += [wanted.requested.get(field, "") for field in ("prediction", "reference")]
     if any(isinstance(follow(mapping, path.split(".")), str) for path in paths):
         return True
-    if "filtered_resps" in mapping or isinstance(follow(mapping, ["turns", "0"]), list):
+    if any(name in mapping for name in (*wanted.record_keys, "filtered_resps")) or isinstance(
+        follow(mapping, ["turns", "0"]), list
+    ):
         return True
     return any(
         _is_turn(follow(mapping, [name, "0"])) for name in (*_TURN_LISTS, wanted.requested.get("turns", ""))

@@ -1,9 +1,9 @@
 """What a format needs to know of the columns that will be read."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from mpc_eval.data.schema import ROWS, names_a_field
+from mpc_eval.data.schema import MESSAGE_TEXTS, ROWS, TRANSCRIPTS, names_a_field
 from mpc_eval.support.names import plain_name
 
 
@@ -19,11 +19,28 @@ class Wanted:
     input_format: str | None = None
     supplied: Collection[str] = ()
     """The fields that files of references supply."""
+    agents: Sequence[str] = ()
+    session_gap: float | None = None
+    """In seconds."""
+    date_order: str | None = None
+    speech_only: bool = False
+    """Whether the conversations themselves are wanted, without system prompts, and not rows to score."""
+    record_keys: Collection[str] = ()
+    """A JSON object that has one of these keys is a single record."""
+
+    @property
+    def wants_conversations(self) -> bool:
+        """Whether a list of messages is a whole conversation, even if it could be a context with its reply."""
+        return self.speech_only or bool(self.agents)
 
     @property
     def rows(self) -> str | None:
         """The key or the sheet that holds the rows, if the user named it."""
         return self.requested.get(ROWS) or None
+
+    def is_title(self, name: str) -> bool:
+        """Whether a cell with this text shows that its row is the header."""
+        return self.is_known(name) or plain_name(name) in map(plain_name, (*MESSAGE_TEXTS, *TRANSCRIPTS))
 
     def is_known(self, name: str) -> bool:
         """Whether it names a column that we read."""
