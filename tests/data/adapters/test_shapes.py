@@ -211,3 +211,12 @@ def test_shards_of_two_shapes_are_refused(tmp_path):
 
 def test_prompts_in_a_file_of_references_take_no_reference_away(clean):
     assert figures(ROWS, references=[{"messages": chat(asked)} for asked in ASKED]) == clean
+
+
+def test_an_incomplete_response_is_reported_as_cut_off():
+    rows = batch(responses_api)
+    rows[0]["response"]["body"] |= {
+        "status": "incomplete",
+        "incomplete_details": {"reason": "max_output_tokens"},
+    }
+    assert "1 of its replies were cut off" in warnings(rows, references=BATCH_GOLD)

@@ -1,0 +1,189 @@
+"""One message in each row, transcripts in a field, and chats in OpenAI's form."""
+
+import pandas as pd
+import pytest
+
+import mpc_eval
+from mpc_eval import InputError
+from tests.helpers.exports import conversations, notes, said, save
+from tests.helpers.sample_rows import contexts
+from tests.helpers.scorer import scores, system, write
+
+LINES = [("Ana", "Who has the tent?"), ("Bo", "I do."), ("Cy", "Good, thanks."), ("Ana", "See you.")]
+
+
+@pytest.mark.parametrize("columns", [("speaker", "text"), ("Author", "Content"), ("user name", "message")])
+@pytest.mark.parametrize("suffix", ["jsonl", "json", "csv", "xlsx", "parquet", None])
+def test_any_table_of_messages(tmp_path, columns, suffix):
+    source = frame = pd.DataFrame(LINES, columns=columns)
+    if suffix:
+        source = tmp_path / f"chat.{suffix}"
+        writer = {"jsonl": "json", "xlsx": "excel"}.get(suffix, suffix)
+        getattr(frame, f"to_{writer}")(
+            source, **{"orient": "records", "lines": suffix == "jsonl"} if writer == "json" else {}
+        )
+    assert said(source) == [LINES]
+
+
+def test_silly_tavern(tmp_path):
+    header = {"user_name": "Ana", "character_name": "Bo", "chat_metadata": {}}
+    dates = [
+        "June 19, 2023 2:20pm",
+        "2023-6-19 @14h 21m 05s 123ms",
+        1687184520000,
+        "2023-06-19T14:23:00.000Z",
+    ]
+    rows = [
+        {"name": name, "mes": text, "send_date": date, "swipes": ["x"]}
+        for (name, text), date in zip(LINES, dates, strict=True)
+    ]
+    for number in (1, 2):
+        write(
+            tmp_path / f"chat{number}.jsonl",
+            [header, *rows, {"name": "System", "is_system": True, "mes": "Saved."}],
+        )
+    assert said(tmp_path) == [LINES, LINES]
+    assert [turn.time - 1687184400 for turn in conversations(tmp_path)[0].turns] == [0, 65, 120, 180]
+    assert "skipped 2 entries that are not speech: 2 notices" in notes(tmp_path)
+
+
+def test_interleaved_rows_are_grouped_sorted_and_linked():
+    rows = [
+        {
+            "conv_id": "a",
+            "id": 7,
+            "user_id": 2,
+            "name": "Al",
+            "text": "Yes.",
+            "date": "14/02/2024",
+            "time": "18:00",
+            "parent_id": 5,
+            "toxic": 1,
+        },
+        {
+            "conv_id": "b",
+            "id": 6,
+            "user_id": 1,
+            "name": "Al",
+            "text": "Hi.",
+            "date": "13/02/2024",
+            "time": "10:00",
+            "parent_id": 1,
+            "toxic": 0,
+        },
+        {
+            "conv_id": "a",
+            "id": 5,
+            "user_id": 1,
+            "name": "Al",
+            "text": "Tea?",
+            "date": "13/02/2024",
+            "time": "09:00",
+            "parent_id": None,
+            "toxic": 0,
+        },
+    ]
+    found = [
+        [(turn.speaker, turn.text, turn.reply_to) for turn in each.turns] for each in conversations(rows)
+    ]
+    assert found == [[("Al (2)", "Tea?", None), ("Al", "Yes.", 0)], [("Al (2)", "Hi.", None)]]
+    assert scores(rows, "length", scores="toxic")["toxic"] == pytest.approx(1 / 3)
+    assert system(rows, session_gap="1h")["units"] == 3
+
+
+def test_a_model_column_names_systems_unless_it_follows_the_speakers():
+    rows = [{"dialogue_id": 1, "speaker": name, "text": text} for name, text in LINES]
+    two = [row | {"model": model} for model in "ab" for row in rows]
+    assert [(each.name, each.rows) for each in mpc_eval.score(two).systems] == [("a", 4), ("b", 4)]
+    mixed = [row | {"model": row["speaker"].lower()} for row in rows]
+    assert [each.rows for each in mpc_eval.score(mixed).systems] == [4]
+
+
+def test_unusual_columns_can_be_named(tmp_path):
+    pd.DataFrame(LINES, columns=["who", "says"]).assign(game=[1, 1, 2, 2]).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    fields = {"speaker": "who", "turns": "says", "dialogue_id": "game"}
+    assert said(tmp_path / "a.csv", fields=fields) == [LINES[:2], LINES[2:]]
+    assert system(tmp_path / "a.csv", fields=fields)["units"] == 2
+
+
+@pytest.mark.parametrize("other", [{"reference": "Yes."}, {"context": ["Tea?"]}])
+def test_rows_of_a_test_set_are_not_messages(other):
+    with pytest.raises(InputError, match="--field prediction=text"):
+        system([{"speaker": "Al", "text": "Yes, please.", **other}] * 2)
+
+
+@pytest.mark.parametrize("label", ["{}: ", "**{}:** ", "[10:05] {}: ", "{}："])
+@pytest.mark.parametrize("column", ["transcript", "dialogue", "text", "turns"])
+def test_a_transcript_in_a_field(label, column):
+    lines = [*LINES, ("Dr. Li", "Bring:\n- pegs: ten\nIt starts at 10:30, see https://example.org")]
+    text = "\r\n".join(label.format(name) + line for name, line in lines)
+    assert said([{"id": 1, column: text}]) == [lines]
+    assert system([{"id": 1, column: text}])["rows"] == 5
+
+
+def test_listed_participants_settle_the_labels_of_a_transcript():
+    record = {"participants": ["Ana", "Bo"], "log": "Ana: Tea?\nNote: it is hot.\nBo: Yes."}
+    assert said([record], fields={"turns": "log"}) == [[("Ana", "Tea?\nNote: it is hot."), ("Bo", "Yes.")]]
+
+
+def message(role, name, content, **others):
+    return {"role": role, "name": name, "content": content, **others}
+
+
+CALL = message("assistant", "Bo", None, tool_calls=[{"id": "c1", "type": "function"}])
+WITH_TOOLS = [
+    message("user", "Ana", "Tent?"),
+    CALL,
+    {"role": "tool", "content": "{}"},
+    message("assistant", "Bo", "Here."),
+]
+
+
+def test_tool_calls_in_turns_are_neither_rows_nor_context():
+    records = [{"id": number, "turns": WITH_TOOLS} for number in range(4)]
+    result = mpc_eval.score(records)
+    assert (result.systems[0].rows, result.systems[0].empty) == (8, 0)
+    assert "skipped 8 entries that are not speech: 4 tool calls, 4 tool results" in result.warnings[0]
+    assert contexts(records[:1]) == [[], [("Ana", "Tent?")]]
+    assert "turns:speech" in result.signature
+    assert "turns:" not in mpc_eval.score([{"turns": LINES}]).signature
+
+
+def test_a_link_survives_the_removal_of_a_tool_call():
+    turns = [
+        *WITH_TOOLS,
+        message("user", "Ana", "Thanks.", reply_to=3),
+        message("user", "Cy", "What?", reply_to=2),
+    ]
+    assert [turn.reply_to for turn in conversations([{"turns": turns}])[0].turns] == [None, None, 1, None]
+
+
+def test_the_name_of_the_last_message_is_the_speaker():
+    rows = [
+        {
+            "messages": [message("user", "Ana", "Tent?"), message("assistant", "Cy", "Cy: I have it.")],
+            "reference": "I have it.",
+        }
+    ] * 2
+    found = system(rows, by="speaker")
+    assert (found["metrics"]["rougeL"]["value"], list(found["slices"]["speaker"])) == (100, ["Cy"])
+
+
+def test_when_messages_are_a_whole_conversation(tmp_path):
+    one_model = [{"messages": WITH_TOOLS}] * 3
+    assert system(one_model)["rows"] == 3  # contexts with their replies
+    assert system(one_model, agents="Ana")["rows"] == 3
+    assert system([{"messages": [*WITH_TOOLS, message("assistant", "Cy", "Good.")]}] * 3)["rows"] == 9
+    for source in (one_model[0], WITH_TOOLS, {"chat_history": WITH_TOOLS, "summary": "Here."}):
+        assert system(save(tmp_path / "chat.json", source))["rows"] == 2
+
+
+def test_the_output_of_executed_code_is_not_speech():
+    history = [
+        message("user", "Coder", "print(1)"),
+        message("user", "runner", "exitcode: 0 (execution succeeded)\nCode output: 1"),
+    ]
+    history.append(message("user", "Computer_terminal", "There is no code for me to execute."))
+    assert said([{"history": history}]) == said(history) == [[("Coder", "print(1)")]]
