@@ -48,6 +48,7 @@ READERS: dict[str, str] = {
     "stac": "reference_models.corpora.molweni:stac_command",
     "irc-disentanglement": "reference_models.corpora.irc:command",
     "jsonl": "reference_models.corpora.jsonl:command",
+    "chat": "reference_models.corpora.chat:command",
     "discourse-demo": "reference_models.corpora.discourse_demo:command",
     "hla-chat++": "reference_models.corpora.hla:command",
     "scripts": "reference_models.corpora.scripts:command",
