@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.real_outputs import data_folder
-from mpc_eval.lm.client import Answer
+from mpc_eval.lm.base import Completion
 from mpc_eval.metrics.judge.parsing import read_score
 
 CRITERIA = {"coh": "coherence", "eng": "engagingness"}
@@ -24,7 +24,7 @@ def readings(data: Path) -> Iterator[tuple[str, float | None]]:
         name = CRITERIA[path.name.split("_")[1]]
         for row in json.loads(lzma.decompress(path.read_bytes())):
             for text in row["all_responses"]:
-                found = read_score(Answer(text), 1, 3, name, [row["source"], row["system_output"]])
+                found = read_score(Completion(text), 1, 3, name, [row["source"], row["system_output"]])
                 yield text, found[0] if found else None
 
 

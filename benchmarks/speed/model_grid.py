@@ -20,7 +20,7 @@ import mpc_eval
 from benchmarks.real_outputs import data_folder
 from benchmarks.speed.timing import MPC_EVAL, Timing, call, run
 from benchmarks.speed.workloads import workload
-from mpc_eval.metrics.learned.catalogue import DEFAULT_MODELS
+from mpc_eval.metrics.learned.catalogue import LEARNED
 
 TASKS = ("reply", "speaker", "addressee", "select", "act")
 LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -71,7 +71,7 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=[30, 300])
     given = parser.parse_args()
     warnings.simplefilter("ignore", mpc_eval.EvaluationWarning)
-    cases = {metric: partial(learned, metric) for metric in DEFAULT_MODELS}
+    cases = {metric: partial(learned, metric) for metric in LEARNED}
     cases |= {f"bench {task}": partial(bench, task) for task in TASKS}
     print(f"| Case | {' | '.join(f'{size:,} rows' for size in given.sizes)} | MB | Again |")
     print("|---|" + "--:|" * (len(given.sizes) + 2))

@@ -1,6 +1,7 @@
 """``judge_dry_run``."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ from mpc_eval.data.row import Row
 from mpc_eval.evaluation.pipeline import evaluate
 from mpc_eval.evaluation.plan import Plan
 from mpc_eval.metrics.base import Scored
-from mpc_eval.metrics.judge.backends import Request, choose_judge
+from mpc_eval.metrics.judge.model import Judge, Request
 from mpc_eval.metrics.judge.catalogue import ask_the_judge
 from mpc_eval.metrics.judge.scorer import tasks
 from mpc_eval.metrics.judge.verdicts import first_request
@@ -21,21 +22,35 @@ _BYTES_IN_A_TOKEN = 4
 
 @dataclass(frozen=True)
 class DryRun:
-    """What a judge would be sent, if each answer could be read at the first try."""
+    """What a judge would be sent, if every first answer had a verdict."""
 
     prompts: dict[str, list[str]]
     """By metric, without repeats."""
     requests: int
     cached: int
     input_tokens: int
-    """Of the requests that are not cached. A rough count, since a server does not say how it cuts text."""
+    """An estimate for the requests that are not cached. The server's tokeniser is unknown."""
     output_tokens: int
-    """The most that those may be answered with."""
+    """The maximum for the answers to those requests."""
 
 
 @public(SCORE_OPTIONS)
 def judge_dry_run(*sources: Any, common_rows: bool = False, **options: Any) -> DryRun:
-    """Count the judge's requests for what ``score`` or ``compare`` would do. Nothing is sent, and no model runs."""
+    """Count the requests that ``score`` or ``compare`` would send to the judge. Nothing is sent, and no model runs.
+
+    Args:
+        *sources: The systems' outputs, as for ``score``.
+        common_rows: Whether to use only the rows that all systems have.
+        **options: The options of ``score``. With ``judge``, requests that are in the cache are counted too.
+
+    Returns:
+        The prompts of each metric, and the numbers of requests and tokens.
+
+    Example:
+        >>> rows = [{"context": ["Tea?"], "prediction": "Yes, please."}]
+        >>> mpc_eval.judge_dry_run(rows, metrics="judge_overall").requests
+        1
+    """
     plan = Plan.of(sources, Options(**options))
     by_metric: dict[str, list[Request]] = {}
 
@@ -59,8 +74,9 @@ def judge_dry_run(*sources: Any, common_rows: bool = False, **options: Any) -> D
     requests = list(dict.fromkeys(request for own in by_metric.values() for request in own))
     missing = requests
     if plan.options.judge:
-        with choose_judge(plan.options, plan.options.device).cache as cache:
-            _, missing = cache.split(requests)
+        with closing(Judge(plan.options)) as judge:
+            stored = judge.stored(requests)
+        missing = [request for request in requests if request not in stored]
     return DryRun(
         {metric: list(dict.fromkeys(request.prompt for request in own)) for metric, own in by_metric.items()},
         len(requests),

@@ -36,6 +36,7 @@ class ModelOptions:
     device: str | None = None
     """The torch device of a local model. The default is a GPU, if there is one."""
     precision: Precision = "fp32"
+    """The number format of a local model: ``fp32`` or ``bf16``."""
     batch_size: int = 32
     """The maximum number of sequences that a local model runs at once."""
 
@@ -49,7 +50,7 @@ class Prompt:
     id: str = ""
     """Names the prompt in error messages, and is its ``custom_id`` in a batch file."""
     arguments: tuple[Any, ...] = ()
-    """What a Python function is called with, instead of the messages."""
+    """What a Python function is called with, instead of the messages. Other back ends ignore them."""
     prefill: str | None = None
     """A local model starts its answer with these words, in a new paragraph if it has no chat template."""
     reference: str | None = None
@@ -69,6 +70,13 @@ class GenerationConfig:
     """Whether a local model stops at the end of the first line of its answer."""
     allow_empty: bool = False
     """Whether an empty response of a server means silence. Otherwise it may be an outage, and is retried."""
+
+
+class Path(NamedTuple):
+    """A prompt and an answer to it, as token ids."""
+
+    prompt: Tokens
+    answer: Tokens
 
 
 class Likelihood(NamedTuple):

@@ -1,4 +1,4 @@
-"""What models have already said, kept in one SQLite file so that no input is paid for twice."""
+"""The results of models, kept in one SQLite file so that no input is computed or paid for twice."""
 
 import hashlib
 import json
@@ -25,20 +25,20 @@ Value = TypeVar("Value")
 
 
 class Cache(Generic[Item, Value]):
-    """The values of one recipe, by input. Threads and processes may share it.
+    """The stored values for one ``scope``, by input. Threads and processes may share it.
 
-    ``recipe`` is everything but the input that decides a value: the model, its revision, the prompt. An input is
+    ``scope`` is everything besides the input that decides a value: the model, its revision, the prompt. An input is
     a text, a number or a tuple of those, and is stored only as a hash. ``kind`` is the values' type, such as
     ``float``, ``bytes``, ``list[float]`` or a ``msgspec.Struct``.
 
-    The cache never stops a run. A damaged file is made anew; if the file cannot be used at all, nothing is
+    The cache never stops a run. A damaged file is rebuilt. If the file cannot be used at all, nothing is
     kept, and ``warning`` says why.
     """
 
-    def __init__(self, kind: type[Value], *recipe: object) -> None:
+    def __init__(self, kind: type[Value], *scope: object) -> None:
         self.warning: str | None = None
-        self._path = cache_dir() / FILE_NAME
-        self._recipe = json.dumps(recipe, sort_keys=True).encode()
+        self.path = cache_dir() / FILE_NAME
+        self._scope = json.dumps(scope, sort_keys=True).encode()
         self._decoder = msgspec.msgpack.Decoder(kind)
         self._connection: sqlite3.Connection | None = None
         self._lock = threading.Lock()
@@ -47,6 +47,9 @@ class Cache(Generic[Item, Value]):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         with self._lock:
             self._disconnect()
 
@@ -100,7 +103,7 @@ class Cache(Generic[Item, Value]):
         return [found[item] for item in items]
 
     def _key(self, item: Item) -> bytes:
-        return hashlib.sha256(self._recipe + json.dumps(item).encode()).digest()[:16]
+        return hashlib.sha256(self._scope + json.dumps(item).encode()).digest()[:16]
 
     def _execute(self, statement: str, parameters: Sequence[Sequence[object]]) -> list[Any]:
         """Run a statement once for each set of parameters, in one transaction."""
@@ -113,11 +116,11 @@ class Cache(Generic[Item, Value]):
                         raise
                     self._disconnect()
                     for suffix in ("", "-wal", "-shm"):
-                        self._path.with_name(FILE_NAME + suffix).unlink(missing_ok=True)
+                        self.path.with_name(FILE_NAME + suffix).unlink(missing_ok=True)
                     return self._transact(statement, parameters)
             except (sqlite3.Error, OSError) as error:
                 self.warning = (
-                    f"the cache {self._path} cannot be used ({error}), so a later run will repeat this work. "
+                    f"the cache {self.path} cannot be used ({error}), so a later run will repeat this work. "
                     "Set MPC_EVAL_CACHE to a folder that you can write to"
                 )
                 return []
@@ -129,8 +132,14 @@ class Cache(Generic[Item, Value]):
             return [row for each in parameters for row in connection.execute(statement, each)]
 
     def _connect(self) -> sqlite3.Connection:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        connection = sqlite3.connect(self._path, timeout=_LOCK_SECONDS, check_same_thread=False)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        # A judge's answers quote conversations. SQLite gives its other files the permissions of this one.
+        if not self.path.exists():
+            self.path.touch(0o600)
+        elif self.path.stat().st_mode & 0o777 == 0o644:  # the default, so not a cache that is shared on purpose
+            with suppress(PermissionError):
+                self.path.chmod(0o600)
+        connection = sqlite3.connect(self.path, timeout=_LOCK_SECONDS, check_same_thread=False)
         try:
             # A write-ahead log makes commits cheap. Asking for one fails while another process is asking.
             with suppress(sqlite3.OperationalError):

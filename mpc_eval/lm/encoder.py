@@ -1,58 +1,63 @@
-"""Sentence vectors: the mean of an encoder's last layer, at unit length."""
+"""Running an encoder such as BERT on many texts, in batches of similar length."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from mpc_eval.lm import loading
-from mpc_eval.lm.batching import Model
+from mpc_eval.lm.batching import by_length, token_budget
+from mpc_eval.lm.local import LocalModel
 from mpc_eval.support.arrays import Array
 
-Comparison = tuple[str, tuple[str, ...]]
-"""A reply, and the texts to set it against."""
 
+class Encoder(LocalModel):
+    """Its outputs are numpy arrays, so that metrics do not import torch."""
 
-class Vector(NamedTuple):
-    values: Array
-    cut: bool
+    kind = "AutoModel"
+    output = "last_hidden_state"
+    max_tokens = 256
+    truncation_side: str | None = None
 
-
-class Cosines(NamedTuple):
-    values: list[float]
-    cut: bool
-
-
-class Encoder(Model):
     @cached_property
     def tokenizer(self) -> Any:
-        return loading.load_tokenizer(self.files, truncation_side="left")
+        settings = {"truncation_side": self.truncation_side} if self.truncation_side else {}
+        return loading.load_tokenizer(self.files, **settings)
 
-    def cosines(self, comparisons: Sequence[Comparison], title: str) -> list[Cosines]:
-        """Of each reply to each of its texts. Only one batch's vectors are in memory at a time."""
-        return self.answers([title], Cosines, comparisons, self._cosines, lambda each: each[1][0], 512)
+    @cached_property
+    def model(self) -> Any:
+        device, dtype = loading.choose_device(self.options.device), loading.DTYPES[self.options.precision]
+        return loading.load_model(self.files, self.kind, device, dtype, **self.settings())
 
-    def vectors(self, texts: Iterable[str]) -> dict[str, Vector]:
-        with self.cache(tuple[bytes, bool], "vector") as cache:
-            stored, missing = cache.split(texts)
-            if missing:
-                computed = dict(self._encoded(missing))
-                cache.put(computed)
-                stored |= computed
-        return {text: Vector(np.frombuffer(values, "<f4"), cut) for text, (values, cut) in stored.items()}
+    def settings(self) -> dict[str, Any]:
+        """Further arguments of ``from_pretrained``."""
+        return {}
 
-    def _cosines(self, comparisons: list[Comparison]) -> Iterator[Cosines]:
-        vectors = self.vectors(text for reply, others in comparisons for text in (reply, *others))
-        for reply, others in comparisons:
-            values = [float(vectors[reply].values @ vectors[other].values) for other in others]
-            yield Cosines(values, any(vectors[text].cut for text in (reply, *others)))
+    @cached_property
+    def limit(self) -> int:
+        """The maximum number of tokens in one input."""
+        positions = getattr(self.model.config, "max_position_embeddings", None) or self.max_tokens
+        # RoBERTa and similar models count positions from after the index of the padding token.
+        padding = getattr(getattr(self.model.base_model, "embeddings", None), "padding_idx", None)
+        unused = 0 if padding is None else padding + 1
+        return int(min(self.max_tokens, self.tokenizer.model_max_length, positions - unused))
 
-    def _encoded(self, texts: list[str]) -> Iterator[tuple[str, tuple[bytes, bool]]]:
-        encoded, cut = self.encode(texts)
-        from torch.nn.functional import normalize
+    def run(self, *texts: list[str]) -> Iterator[tuple[int, list[int], Array]]:
+        """Encode texts, or pairs of texts. Yields the index, token ids and output of each, in any order.
 
-        for batch, output, mask in self.outputs(encoded):
-            sums = (output.last_hidden_state * mask[:, :, None]).sum(dim=1)
-            for index, values in zip(batch, normalize(sums, dim=1).cpu().numpy(), strict=True):
-                yield texts[index], (values.astype("<f4").tobytes(), cut[index])
+        The output is [token, width] for hidden states, or [label] for logits. An input with ``limit`` tokens
+        counts as truncated.
+        """
+        encoded = self.tokenizer(*texts, truncation=True, max_length=self.limit)
+        import torch
+
+        device, lengths = self.model.device, [len(ids) for ids in encoded["input_ids"]]
+        for batch in by_length(lengths, token_budget(device)):
+            inputs = {}
+            for name, column in encoded.items():
+                filler = (self.tokenizer.pad_token_id or 0) if name == "input_ids" else 0
+                padded = [column[i] + [filler] * (lengths[batch[0]] - lengths[i]) for i in batch]
+                inputs[name] = torch.tensor(padded, device=device)
+            with torch.inference_mode(), loading.memory_hint(self.files.name):
+                outputs = self.model(**inputs)[self.output].float().cpu().numpy()
+            for index, output in zip(batch, outputs, strict=True):
+                yield index, encoded["input_ids"][index], output[: lengths[index]] if output.ndim == 2 else output

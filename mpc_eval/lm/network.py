@@ -2,12 +2,12 @@
 
 import inspect
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
-from mpc_eval.lm.base import GenerationConfig, Likelihood, Tokens
+from mpc_eval.lm.base import GenerationConfig, Likelihood, Path, Tokens
 from mpc_eval.lm.batching import by_length, token_budget
 from mpc_eval.lm.decoding import Draft, extend
 
@@ -24,13 +24,6 @@ _PLAIN_GENERATION = {
     "eos_token_id": None,
     "pad_token_id": 0,
 }
-
-
-class Path(NamedTuple):
-    """A prompt and an answer to it."""
-
-    prompt: Tokens
-    answer: Tokens
 
 
 class Network:

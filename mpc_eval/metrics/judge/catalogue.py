@@ -14,7 +14,7 @@ from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.formula import Formula, percentage
 from mpc_eval.metrics.judge import length_control
 from mpc_eval.metrics.judge.criteria import BUILT_IN, Criterion, load_criteria
-from mpc_eval.metrics.judge.prompts import scene
+from mpc_eval.metrics.judge.prompts import context_of
 from mpc_eval.options import JudgeOptions
 from mpc_eval.support.arrays import Array
 
@@ -125,5 +125,5 @@ def _remarks(metric: str, max_missing: float, coverage: Coverage) -> Iterator[st
 def _fingerprints(turns: int | None, block: Block) -> Array:
     """Ratings of two systems compare only if one file does not tell the judge more than the other."""
     return np.array(
-        [zlib.crc32(scene(row, turns).text.encode()) for row in rows_of(block.records)], np.uint32
+        [zlib.crc32(context_of(row, turns).text.encode()) for row in rows_of(block.records)], np.uint32
     )

@@ -5,9 +5,11 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from mpc_eval.lm.client import Answer
+from mpc_eval.data.cleaning.reasoning import split_reasoning
+from mpc_eval.lm.base import Completion
 
 _NEIGHBOURHOOD = 80  # characters in which to look for the word next to a verdict
+_TOLERANCE = 0.1  # for probabilities that a server has rounded
 _LEADING_MARKS = r"(?:[ \t*_#>`\"'\[({•]|-(?!\d)){0,12}"
 _TRAILING_MARKS = r"[ \t*_`\"'\])}]{0,12}"
 _LABELS = "score|rating|grade|verdict|winner|choice|answer|result"
@@ -26,13 +28,13 @@ _SIDE = (
 
 
 def read_score(
-    answer: Answer, low: int, high: int, name: str, shown: Sequence[str]
+    answer: Completion, low: int, high: int, name: str, shown: Sequence[str]
 ) -> tuple[float, bool] | None:
     """The score, and whether it is a mean weighted by probabilities. None if the answer has no clear one.
 
     ``name`` is the criterion's, which judges use as a label, and ``shown`` the texts that the judge saw.
     """
-    text, quotable = without_thoughts(answer.text, shown), _words(" ".join(shown))
+    text, quotable = _final_answer(answer.text, shown), _words(" ".join(shown))
     match = _verdict(text, _NUMBER, name, quotable) or _score_in_prose(text, quotable)
     if match is None or not _is_whole(match, answer) or int(match["top"] or high) != high:
         return None
@@ -43,50 +45,53 @@ def read_score(
     return (score, False) if weighted is None else (weighted, True)
 
 
-def read_choice(answer: Answer, name: str, shown: Sequence[str]) -> str | None:
+def read_choice(answer: Completion, name: str, shown: Sequence[str]) -> str | None:
     """``"a"``, ``"b"`` or ``"tie"``. None if the answer has no clear verdict."""
-    match = _verdict(without_thoughts(answer.text, shown), _SIDE, name, _words(" ".join(shown)))
+    match = _verdict(_final_answer(answer.text, shown), _SIDE, name, _words(" ".join(shown)))
     if match is None or not _is_whole(match, answer):
         return None
     value = match["value"].lower()
     return value if value in ("a", "b") else "tie"
 
 
-def _is_whole(match: re.Match[str], answer: Answer) -> bool:
-    """Not "3 or 4". In an answer that was cut off, only a finished first line that is nothing but the verdict.
+def _is_whole(match: re.Match[str], answer: Completion) -> bool:
+    """Not "3 or 4". In an answer that was truncated, only a finished first line that is nothing but the verdict.
 
     Any other may be a draft, and "Score: 1" at the very end may be the start of "Score: 10".
     """
     if match["range"]:
         return False
     first_line, line_break, _ = match.string.lstrip().partition("\n")
-    return not answer.cut or (bool(line_break) and _words(first_line) == _words(match[0]))
+    return not answer.truncated or (bool(line_break) and _words(first_line) == _words(match[0]))
 
 
-def without_thoughts(text: str, shown: Sequence[str] = ()) -> str:
-    """Reasoning models try out verdicts while they think. A reply that holds the closing tag ends no thought."""
-    if "</think>" not in text:
-        return "" if text.lstrip().startswith("<think>") else text.rstrip()
-    if any("</think>" in each for each in shown):
-        return text.rstrip()
-    return text.rpartition("</think>")[2].rstrip()
+def _final_answer(text: str, shown: Sequence[str]) -> str:
+    """Reasoning models try out verdicts while they think. A closing tag that the judge quotes ends no reasoning."""
+    reasoning, answer, finished = split_reasoning(text)
+    closing_tag = re.search(r"[<\[][^<>\[\]]{1,40}[>\]]\Z", reasoning[-50:].rstrip())
+    quoted = finished and closing_tag and any(closing_tag[0] in each for each in shown)
+    return (text if quoted else answer).rstrip()
 
 
 @lru_cache(maxsize=64)
 def _patterns(value: str, name: str) -> list[re.Pattern[str]]:
-    """The forms of a verdict, surest first."""
+    """The forms of a verdict, most reliable first."""
     label = rf"(?:(?:final|overall|my)\ )?(?:{_LABELS})(?:\ ?\([^()\n]{{1,20}}\))?"
     own_label = re.escape(name).replace("_", "[ _]")
     colon = rf"{_TRAILING_MARKS}[:=：]{_LEADING_MARKS}"
     line_end = rf"{_TRAILING_MARKS}(?:\ ?\([^()\n]{{1,40}}\))?\.?[ \t\r]{{0,12}}$"
     start = rf"(?:^|(?<=[.!?,{{]\ )|(?<={{)){_LEADING_MARKS}"
+    optional = "?" if name == "overall" else ""
+    summary = rf"(?:final|overall)(?:\ (?:{_LABELS})){optional}(?:\ ?\([^()\n]{{1,20}}\))?"
     forms = [
+        # Overall score: 4, which scores for single aspects may follow
+        rf"{start}{summary}{colon}{value}",
         # Score: 4    **Rating (1-5):** 4/5    {"score": 4}
         rf"{start}{label}{colon}{value}",
         rf"{start}{label}{colon}\s{{1,8}}{_LEADING_MARKS}{value}{line_end}",
-        # Coherence: 4    [[4]]    <score>4</score>
+        # Coherence: 4    [[4]]    <score>4</score>    [RESULT] 4
         rf"{start}(?:\d\.\ )?{own_label}(?:\ (?:quality|{_LABELS}))?{colon}{value}",
-        rf"(?:\[\[|<(?:{_LABELS})>|\\boxed{{)\ ?{value}",
+        rf"(?:\[\[|\[RESULT\]:?\ ?\(?|<(?:{_LABELS})>|\\boxed{{)\ ?{value}",
         # A line that is only the value
         rf"^(?:\d\.\ )?{_LEADING_MARKS}(?:(?:response|{_LABELS}){colon})?{value}{line_end}",
     ]
@@ -97,9 +102,9 @@ def _patterns(value: str, name: str) -> list[re.Pattern[str]]:
 
 
 def _verdict(text: str, value: str, name: str, quotable: str) -> re.Match[str] | None:
-    """The last verdict of the surest form that is the judge's own.
+    """The last verdict of the most reliable form that is the judge's own.
 
-    A reply may hold "Score: 5", and so may the judge's own last line. Such a line is passed over if the words
+    A reply may hold "Score: 5", and so may the judge's own last line. Such a line is skipped if the words
     around it are copied too, or if there is another verdict.
     """
     doubtful = None
@@ -158,7 +163,7 @@ def _score_in_prose(text: str, quotable: str) -> re.Match[str] | None:
     return matches[0]
 
 
-def _weighted(answer: Answer, match: re.Match[str], low: int, high: int) -> float | None:
+def _weighted(answer: Completion, match: re.Match[str], low: int, high: int) -> float | None:
     """The mean score under the model's probabilities at the score's token (G-Eval, Liu et al. 2023).
 
     Only for scales of single digits: to many tokenisers, "1" may be the start of "10".
@@ -166,21 +171,21 @@ def _weighted(answer: Answer, match: re.Match[str], low: int, high: int) -> floa
     digit = match["value"]
     if len(digit) != 1 or low < 0 or high > 9:
         return None
-    # Counted from the end, since a server may give tokens for thoughts that are not in the text.
+    # Counted from the end, since a server may give tokens for reasoning that is not in the text.
     later = match.string[match.end("value") :].count(digit)
     tokens = [token for token in answer.tokens for _ in range(token.token.count(digit))]
     if len(tokens) <= later or _bare(tokens[-1 - later].token) != digit:
         return None
     scores = {str(score): score for score in range(low, high + 1)}
-    chances = [
-        (scores[_bare(other.token)], math.exp(min(other.logprob, 0)))
-        for other in tokens[-1 - later].top_logprobs or ()
-        if _bare(other.token) in scores and other.logprob is not None
-    ]
-    total = sum(chance for _, chance in chances)
-    if not total or int(digit) not in dict(chances):
+    chances = dict.fromkeys(scores.values(), 0.0)
+    for other in tokens[-1 - later].top_logprobs or ():
+        if _bare(other.token) in scores and other.logprob is not None:
+            chances[scores[_bare(other.token)]] += math.exp(min(other.logprob, 0))
+    total = sum(chances.values())
+    # The judge decodes greedily, so probabilities that favour another score, or sum to more than 1, are not real.
+    if not 0 < total < 1 + _TOLERANCE or chances[int(digit)] < (1 - _TOLERANCE) * max(chances.values()):
         return None
-    return sum(score * chance for score, chance in chances) / total
+    return sum(score * chance for score, chance in chances.items()) / total
 
 
 def _bare(token: str) -> str:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from mpc_eval.data.row import Row, parent
 from mpc_eval.metrics.judge.criteria import Criterion
 
-FIRMEST = 2
+STRICTEST = 2
 
 _LONGEST_TEXT = 10_000
 _LONGEST_CONTEXT = 30_000  # what a cell of a rater's sheet holds
@@ -28,7 +28,7 @@ _DATA_RULE = (
 
 
 @dataclass(frozen=True)
-class Scene:
+class Context:
     """What the judge sees of a row beside the replies: what a rater sees, and nothing of any system."""
 
     text: str
@@ -41,12 +41,16 @@ class Question:
     """A criterion put about one reply, to be scored, or about two, to be chosen between."""
 
     name: str
-    scene: Scene
+    context: Context
     replies: tuple[str, ...]
 
     @property
+    def is_pairwise(self) -> bool:
+        return len(self.replies) == 2
+
+    @property
     def label(self) -> str:
-        return "Score:" if len(self.replies) == 1 else "Verdict:"
+        return "Verdict:" if self.is_pairwise else "Score:"
 
 
 def quote(text: str) -> str:
@@ -62,7 +66,7 @@ def has_what_it_needs(row: Row, criterion: Criterion) -> bool:
     return criterion.needs is None or bool(row[criterion.needs])
 
 
-def scene(row: Row, turns: int | None) -> Scene:
+def context_of(row: Row, turns: int | None) -> Context:
     """The last ``turns`` turns, or as many as fit. The turn that is answered is always among them."""
     kept: dict[int, str] = {}
     size = 0
@@ -88,7 +92,7 @@ def scene(row: Row, turns: int | None) -> Scene:
     if lines:
         sections.append("\n".join(lines))
     quoted = [*(row.context[index].text for index in sorted(kept)), *about.values()]
-    return Scene("\n\n".join(sections), tuple(filter(None, quoted)))
+    return Context("\n\n".join(sections), tuple(filter(None, quoted)))
 
 
 def _turn(row: Row, index: int) -> str:
@@ -101,8 +105,8 @@ def _turn(row: Row, index: int) -> str:
     return f"{line}: {quote(turn.text or '')}"
 
 
-def prompt(question: Question, criterion: Criterion, firmness: int) -> str:
-    """``firmness`` 0 asks for reasons and then the verdict, 1 for the verdict alone, and 2 insists on it."""
+def prompt(question: Question, criterion: Criterion, strictness: int) -> str:
+    """``strictness`` 0 asks for reasons and then the verdict, 1 for the verdict alone, and 2 insists on it."""
     low, high = criterion.scale
     levels = sorted(criterion.levels.items())
     if len(question.replies) == 1:
@@ -123,5 +127,5 @@ def prompt(question: Question, criterion: Criterion, firmness: int) -> str:
         insistence,
     ]
     asked = "\n".join([f"Criterion: {criterion.question.strip()}", *rubric])
-    sections = [f"{task} {_DATA_RULE}", asked, question.scene.text, replies, requests[firmness]]
+    sections = [f"{task} {_DATA_RULE}", asked, question.context.text, replies, requests[strictness]]
     return "\n\n".join(filter(None, sections))

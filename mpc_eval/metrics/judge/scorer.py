@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
@@ -10,9 +11,9 @@ import numpy as np
 
 from mpc_eval.data.row import Row
 from mpc_eval.metrics.base import Scored, Statistics
-from mpc_eval.metrics.judge.backends import Judge, choose_judge
+from mpc_eval.metrics.judge.model import Judge
 from mpc_eval.metrics.judge.criteria import Criterion, load_criteria
-from mpc_eval.metrics.judge.prompts import FIRMEST, Question, Scene, has_what_it_needs, prompt, scene
+from mpc_eval.metrics.judge.prompts import STRICTEST, Question, Context, has_what_it_needs, prompt, context_of
 from mpc_eval.metrics.judge.verdicts import Verdict, verdicts
 from mpc_eval.options import JudgeOptions
 from mpc_eval.support.arrays import Bools
@@ -49,14 +50,14 @@ def tasks(rows: Sequence[Row], names: Sequence[str], options: JudgeOptions) -> l
         if not {metric, f"{metric}_lc", f"{metric}_flips"}.isdisjoint(names)
     ]
     for row in rows:
-        shown = scene(row, options.judge_turns)
+        shown = context_of(row, options.judge_turns)
         for task in found:
             usable = has_what_it_needs(row, task.criterion)
             task.questions.append(_questions(task, row, shown) if usable else None)
     return found
 
 
-def _questions(task: Task, row: Row, shown: Scene) -> list[Question]:
+def _questions(task: Task, row: Row, shown: Context) -> list[Question]:
     own, rival = _replies(row)
     if not task.pairwise:
         return [Question(task.name, shown, (own,))]
@@ -71,12 +72,14 @@ def _replies(row: Row) -> tuple[str, str]:
 
 def score(rows: Sequence[Row], names: Sequence[str], options: "Options") -> Scored:
     chosen = tasks(rows, names, options)
-    judge = choose_judge(options, options.device)
+    judge = Judge(options)
     questions = [question for task in chosen for own in task.questions for question in own or ()]
-    with judge.cache:
+    with closing(judge):
         found = verdicts(questions, {task.name: task.criterion for task in chosen}, judge, options)
     served = sorted({PurePosixPath(verdict.model).name for verdict in found.values() if verdict.model})
     signature = {"judge": _model_signature(judge, served)}
+    if any(verdict.default_temperature for verdict in found.values()):
+        signature["judge"] += "+default-temperature"
     statistics: dict[str, Statistics] = {}
     tallies: dict[str, Bools] = {}
     reasons = {}
@@ -84,9 +87,9 @@ def score(rows: Sequence[Row], names: Sequence[str], options: "Options") -> Scor
         given = [None if own is None else [found[question] for question in own] for own in task.questions]
         failures = [_failure(own or ()) for own in given]
         asked, missing = np.array([bool(own) for own in given]), np.array([bool(each) for each in failures])
-        if missing.any():
-            first = int(missing.argmax())
-            example = f"The first is {rows[first].place}: {failures[first]}"
+        if first := next(((row, each) for row, each in zip(rows, failures, strict=True) if each), None):
+            example = f"The first is {first[0].place}: {first[1].reason}"
+            example += ". Use a stronger judge" * first[1].unreadable
             refuse_many_missing(
                 task.metric, int(missing.sum()), int(asked.sum()), options.judge_max_missing, example
             )
@@ -105,13 +108,13 @@ def refuse_many_missing(metric: str, missing: int, asked: int, share: float, det
         tolerated = max(tolerated, _ALWAYS_TOLERATED)
     if missing > tolerated:
         raise InputError(
-            f"{metric}: the judge gave no verdict for {missing:,} of {asked:,} rows. {detail}. Use a stronger "
-            "judge, or raise --judge-max-missing to leave them out; the answers so far are in the cache"
+            f"{metric}: the judge gave no verdict for {missing:,} of {asked:,} rows. {detail}. To leave "
+            "such rows out, raise --judge-max-missing. The verdicts so far are in the cache"
         )
 
 
-def _failure(given: Sequence[Verdict]) -> str | None:
-    return next((verdict.reason for verdict in given if verdict.value is None), None)
+def _failure(given: Sequence[Verdict]) -> Verdict | None:
+    return next((verdict for verdict in given if verdict.value is None), None)
 
 
 def _reason(given: Sequence[Verdict]) -> str | None:
@@ -148,9 +151,9 @@ def _win_statistics(
 
 
 def _prompt_hash(task: Task, options: JudgeOptions) -> str:
-    example = Question(task.name, Scene(""), ("", "") if task.pairwise else ("",))
+    example = Question(task.name, Context(""), ("", "") if task.pairwise else ("",))
     prompts = [
-        prompt(example, task.criterion, firmness) for firmness in range(options.judge_brief, FIRMEST + 1)
+        prompt(example, task.criterion, strictness) for strictness in range(options.judge_brief, STRICTEST + 1)
     ]
     return hashlib.sha256(ascii((prompts, task.criterion.needs, options.judge_turns)).encode()).hexdigest()[
         :8
@@ -164,11 +167,11 @@ def _model_signature(judge: Judge, served: Sequence[str]) -> str:
 
 
 def _notes(judge: Judge, served: Sequence[str]) -> Iterator[str]:
-    if judge.cache.warning:
-        yield judge.cache.warning
+    if judge.lm.cache.warning:
+        yield judge.lm.cache.warning
     asked = PurePosixPath(judge.name).name.casefold()
-    if len(served) > 1 or any(asked not in name.casefold() for name in served):
+    if any(asked not in name.casefold() for name in served):
         yield (
-            f"the judge's answers came from {' and '.join(served)}, where {judge.name} was asked for. Answers "
-            "are cached under the name that was asked for, so give each model a name of its own"
+            f"the judge's answers came from {' and '.join(served)}, although {judge.name} was requested. Answers "
+            "are cached under the requested name, so use a different name for each model"
         )

@@ -1,1 +1,1 @@
-"""Metrics that ask a model. torch and transformers are imported only here, and only on a miss of the cache."""
+"""Metrics that run a pretrained model. torch and transformers are imported only if a result is not in the cache."""

@@ -7,15 +7,17 @@ and recall over the reference's. Each of P, R and F takes its own best reference
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from mpc_eval.lm import loading
-from mpc_eval.lm.batching import Model, RowScore
+from mpc_eval.lm.encoder import Encoder
+from mpc_eval.lm.sentence_encoder import unit_length
+from mpc_eval.metrics.learned.inputs import RowScore
 from mpc_eval.metrics.learned.normalisation import MAX_CHARACTERS, encodable
+from mpc_eval.support.arrays import Array, Bools
 from mpc_eval.support.errors import InputError
-
-if TYPE_CHECKING:
-    import torch
 
 # The layer that bert-score reads, which its authors chose on translation ratings. The usual models are known by
 # their type and depth, so that a copy in a folder of any name scores alike. Other models give their last layer.
@@ -47,18 +49,18 @@ class Match(NamedTuple):
     f1: float
     precision: float
     recall: float
-    cut: bool
+    truncated: bool
 
 
 class _Tokens(NamedTuple):
-    vectors: "torch.Tensor"
+    vectors: Array
     """[token, dimension], at unit length."""
-    counted: "torch.Tensor"
-    """False for the tokens that open and close a text, which weigh nothing but can be another's closest."""
-    cut: bool
+    counted: Bools
+    """False for the tokens that open and close a text, which have no weight but can be the best match of another token."""
+    truncated: bool
 
 
-class TokenEncoder(Model):
+class TokenEncoder(Encoder):
     max_tokens = 512
 
     @cached_property
@@ -66,13 +68,16 @@ class TokenEncoder(Model):
         config = self.files.config()
         depth = config.get("num_hidden_layers") or config.get("n_layers")
         if not isinstance(depth, int) or config.get("is_encoder_decoder"):
-            raise InputError(f"bertscore needs an encoder such as BERT, and {self.files.name} is none")
+            raise InputError(f"bertscore needs an encoder such as BERT, and {self.files.name} is not one")
         by_shape = _LAYER_BY_SHAPE.get((config.get("model_type", ""), depth), depth)
         return min(_LAYER_BY_NAME.get(self.files.name.rpartition("/")[2], by_shape), depth)
 
+    def tags(self) -> list[str]:
+        return [str(self.layer), *super().tags()]
+
     @property
     def signature(self) -> str:
-        return f"{self.files.signature}/L{self.layer}"
+        return f"{self.files.signature}/L{'/'.join(self.tags())}"
 
     def settings(self) -> dict[str, Any]:
         """Later layers are neither loaded nor run."""
@@ -99,37 +104,28 @@ class TokenEncoder(Model):
 
         characters = sum(len(reply) + len(reference) for reply, reference in pairs)
         at_once = min(max(_CHARACTERS_AT_ONCE * len(pairs) // (characters + 1), 1), 1024)
-        return self.answers(
-            ["BERTScore", str(self.layer)], Match, pairs, compute, lambda pair: pair[1], at_once
-        )
+        return self.cached("BERTScore", Match, pairs, compute, lambda pair: pair[1], at_once)
 
     def _encoded(self, texts: list[str]) -> Iterator[tuple[str, _Tokens]]:
         if not texts:
             return
-        # RoBERTa spells a word differently after a space, and bert-score gives it one before the first.
-        space = " " if self.network.config.model_type == "roberta" else ""
-        encoded, cut = self.encode([space + text if text else text for text in texts])
-        import torch
-
+        # RoBERTa tokenises a word differently after a space, and bert-score puts one before the first word.
+        space = " " if self.model.config.model_type == "roberta" else ""
         ends = (self.tokenizer.cls_token_id, self.tokenizer.sep_token_id)
-        for batch, output, _ in self.outputs(encoded):
-            vectors = torch.nn.functional.normalize(output.last_hidden_state, dim=2).cpu()
-            for index, padded in zip(batch, vectors, strict=True):
-                counted = torch.tensor(
-                    [token not in ends for token in encoded["input_ids"][index]], dtype=torch.bool
-                )
-                yield texts[index], _Tokens(padded[: len(counted)].clone(), counted, cut[index])
+        for index, ids, states in self.run([space + text if text else text for text in texts]):
+            counted = np.array([token not in ends for token in ids], bool)
+            yield texts[index], _Tokens(unit_length(states), counted, len(ids) == self.limit)
 
 
 def _match(reply: _Tokens, reference: _Tokens) -> Match:
-    cut = reply.cut or reference.cut
+    truncated = reply.truncated or reference.truncated
     if not reply.counted.any() or not reference.counted.any():
-        return Match(0, 0, 0, cut)
-    cosines = (reply.vectors @ reference.vectors.T).clamp(-1, 1)
-    precision = float(cosines.amax(dim=1)[reply.counted].mean())
-    recall = float(cosines.amax(dim=0)[reference.counted].mean())
+        return Match(0, 0, 0, truncated)
+    cosines = (reply.vectors @ reference.vectors.T).clip(-1, 1)
+    precision = float(cosines.max(axis=1)[reply.counted].mean())
+    recall = float(cosines.max(axis=0)[reference.counted].mean())
     f1 = 2 * precision * recall / (precision + recall) if precision * recall > 0 else 0
-    return Match(f1, precision, recall, cut)
+    return Match(f1, precision, recall, truncated)
 
 
 def _readable(text: str) -> str:
@@ -141,5 +137,5 @@ def bertscore(rows: Sequence[tuple[str, list[str]]], encoder: TokenEncoder) -> I
     pairs = [(_readable(reply), _readable(each)) for reply, references in rows for each in references]
     found = iter(encoder.matches(pairs))
     for _, references in rows:
-        *scores, cut = map(max, zip(*(next(found) for _ in references), strict=True))
-        yield RowScore([100 * score for score in scores], bool(cut))
+        *scores, truncated = map(max, zip(*(next(found) for _ in references), strict=True))
+        yield RowScore([100 * score for score in scores], bool(truncated))

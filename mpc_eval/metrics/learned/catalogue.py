@@ -1,113 +1,134 @@
-"""The learned metrics by name. Every command imports this, so it imports no model library."""
+"""The learned metrics. Each is declared here, once."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING
 
-from mpc_eval.metrics.base import Coverage, Metric, Scored
+from mpc_eval.lm.sentence_encoder import DEFAULT_ENCODER, SentenceEncoder
+from mpc_eval.metrics.base import Coverage, Metric
 from mpc_eval.metrics.formula import Formula
+from mpc_eval.metrics.learned import bertscore, consistency, quality, similarity
+from mpc_eval.metrics.learned.reply_likelihood import ReplyModel
+from mpc_eval.metrics.learned.scorer import LearnedMetric, score
 
-if TYPE_CHECKING:
-    from mpc_eval.data.row import Row
-    from mpc_eval.options import Options
+_RECENT = "the latest turns of a long context, and part of a very long text"
 
-DEFAULT_MODELS = {
-    "quality": "HuggingFaceTB/SmolLM2-135M-Instruct",
-    "relevance": "sentence-transformers/all-MiniLM-L6-v2",
-    "novelty": "sentence-transformers/all-MiniLM-L6-v2",
-    "voice": "sentence-transformers/all-MiniLM-L6-v2",
-    "consistency": "cross-encoder/nli-deberta-v3-small",
-    "bertscore": "FacebookAI/roberta-large",
-}
-
-
-def _score(rows: Sequence["Row"], names: Sequence[str], options: "Options") -> Scored:
-    from mpc_eval.metrics.learned.scorer import score
-
-    return score(rows, names, options)
-
-
-def _cut_rows(name: str, what: str, coverage: Coverage) -> Iterator[str]:
-    if cut := coverage.tallies[f"cut {name}"]:
-        yield f"{cut:,} of {coverage.rows:,} rows were cut for {name}, which reads {what}"
-
-
-def _metric(name: str, title: str, definition: str, needs: str, reads: str) -> Metric:
-    remarks = partial(_cut_rows, name, reads)
-    return Metric(
-        name, title, definition, needs, scorer=_score, groups=("learned",), named_only=True, remarks=remarks
-    )
+_DECLARED = (
+    LearnedMetric(
+        "quality",
+        "Quality",
+        "A prediction of human ratings: whether the reply follows from the context, is fluent and repeats nothing.",
+        needs="context",
+        reads="the answered turn and the two before it, and part of a very long text",
+        score=quality.quality,
+        model_type=ReplyModel,
+        default_model="HuggingFaceTB/SmolLM2-135M-Instruct",
+        also_uses=("relevance",),
+    ),
+    LearnedMetric(
+        "relevance",
+        "Relevance",
+        "Semantic similarity to the turn that the reply answers, which is the last unless the row names another.",
+        needs="context",
+        reads="the end of a very long text",
+        score=similarity.relevance,
+        model_type=SentenceEncoder,
+        default_model=DEFAULT_ENCODER,
+    ),
+    LearnedMetric(
+        "novelty",
+        "Novelty",
+        "Semantic distance from the most similar earlier turn.",
+        needs="context",
+        reads=_RECENT,
+        score=similarity.novelty,
+        model_type=SentenceEncoder,
+        default_model=DEFAULT_ENCODER,
+        shares_model_of="relevance",
+    ),
+    LearnedMetric(
+        "voice",
+        "Voice",
+        "How often a reply is more similar to its speaker's earlier turns and persona than to anyone else's.",
+        needs="speaker, and earlier turns or personas of that speaker and another",
+        reads=_RECENT,
+        score=similarity.voice,
+        model_type=SentenceEncoder,
+        default_model=DEFAULT_ENCODER,
+        shares_model_of="relevance",
+        is_usable=similarity.voices,
+        settings={"sparse": True},
+        companions={
+            "voice_chance": {
+                "title": "Voice by chance",
+                "definition": "The expected voice score of a reply that ignores who is speaking.",
+                "neutral": True,
+                "gated": False,
+                "pooled": True,
+            }
+        },
+    ),
+    LearnedMetric(
+        "consistency",
+        "Consistency",
+        "100 minus the strongest contradiction of the persona or of the speaker's earlier turns.",
+        needs="persona, or earlier turns of the speaker",
+        reads=_RECENT,
+        score=consistency.consistency,
+        model_type=consistency.ContradictionModel,
+        default_model="cross-encoder/nli-deberta-v3-small",
+        also_uses=("relevance",),
+        is_usable=consistency.own_words,
+        settings={"sparse": True},
+    ),
+    LearnedMetric(
+        "bertscore",
+        "BERTScore F",
+        "Harmonic mean of BERTScore's precision and recall (Zhang et al. 2020), without idf or rescaling.",
+        needs="reference",
+        reads="the start of a very long text",
+        score=bertscore.bertscore,
+        model_type=bertscore.TokenEncoder,
+        default_model="FacebookAI/roberta-large",
+        prepare=lambda row: (row.prediction, row.references),
+        is_usable=lambda reply_and_references: reply_and_references[1],
+        settings={"formula": Formula(lowest=-100)},
+        companions={
+            "bertscore_precision": {
+                "title": "BERTScore P",
+                "definition": "Mean cosine of each token of the reply to the most similar token of the reference.",
+            },
+            "bertscore_recall": {
+                "title": "BERTScore R",
+                "definition": "Mean cosine of each token of the reference to the most similar token of the reply.",
+            },
+        },
+    ),
+)
+LEARNED = {metric.name: metric for metric in _DECLARED}
 
 
 @cache
 def metrics() -> Sequence[Metric]:
-    """Kept, since every call of ``score`` asks for them."""
-    return tuple(_metrics())
-
-
-def _metrics() -> Iterator[Metric]:
-    recent = "the latest turns of a long context, and part of a very long text"
-    yield _metric(
-        "quality",
-        "Quality",
-        "How people would rate the reply here: whether it follows from the context, is fluent and repeats nothing.",
-        "context",
-        "the answered turn and the two before it, and part of a very long text",
-    )
-    yield _metric(
-        "relevance",
-        "Relevance",
-        "Closeness in meaning to the turn that the reply answers, which is the last unless the row names another.",
-        "context",
-        "the end of a very long text",
-    )
-    yield _metric(
-        "novelty", "Novelty", "Distance in meaning from the closest earlier turn.", "context", recent
-    )
-
-    voice = _metric(
-        "voice",
-        "Voice",
-        "How often a reply is more like its speaker's earlier turns and persona than like anyone else's.",
-        "speaker, and earlier turns or personas of that speaker and another",
-        recent,
-    )
-    yield replace(voice, sparse=True, companions=("voice_chance",))
-    yield replace(
-        voice,
-        name="voice_chance",
-        title="Voice by chance",
-        definition="The voice of a reply that ignores who speaks.",
-        groups=(),
-        neutral=True,
-        gated=False,
-        pooled=True,
-        sparse=True,
-    )
-
-    consistency = _metric(
-        "consistency",
-        "Consistency",
-        "100, less the strongest contradiction of the persona or of the speaker's earlier turns.",
-        "persona, or earlier turns of the speaker",
-        recent,
-    )
-    yield replace(consistency, sparse=True)
-
-    bertscore = _metric(
-        "bertscore",
-        "BERTScore F",
-        "Harmonic mean of BERTScore's precision and recall (Zhang et al. 2020), without idf or rescaling.",
-        "reference",
-        "the start of a very long text",
-    )
-    bertscore = replace(bertscore, formula=Formula(lowest=-100))
-    yield replace(bertscore, companions=("bertscore_precision", "bertscore_recall"))
-    for part, title, definition in (
-        ("precision", "P", "Mean cosine of each token of the reply to its closest in the reference."),
-        ("recall", "R", "Mean cosine of each token of the reference to its closest in the reply."),
-    ):
-        yield replace(
-            bertscore, name=f"bertscore_{part}", title=f"BERTScore {title}", definition=definition, groups=()
+    """Cached, since every call of ``score`` needs them."""
+    scorer = partial(score, LEARNED)
+    found = []
+    for learned in _DECLARED:
+        metric = Metric(
+            learned.name,
+            learned.title,
+            learned.definition,
+            learned.needs,
+            scorer=scorer,
+            named_only=True,
+            remarks=partial(_remarks, learned),
+            **learned.settings,
         )
+        found.append(replace(metric, groups=("learned",), companions=tuple(learned.companions)))
+        found += [replace(metric, name=name, **changes) for name, changes in learned.companions.items()]
+    return tuple(found)
+
+
+def _remarks(metric: LearnedMetric, coverage: Coverage) -> Iterator[str]:
+    if count := coverage.tallies[f"truncated {metric.name}"]:
+        yield f"{count:,} of {coverage.rows:,} rows were truncated for {metric.name}, which reads {metric.reads}"

@@ -1,7 +1,7 @@
 """Consistency: whether a reply contradicts its speaker's persona or earlier turns, by an NLI model.
 
-Such a model calls many unrelated sentences contradictory. So only the closest pairs of statements are put to it,
-and each counts by its closeness: 100 * (1 - the highest cosine * P(contradiction)). A reply that states nothing,
+Such a model calls many unrelated sentences contradictory. So it gets only the most similar pairs of statements,
+and each is weighted by its similarity: 100 * (1 - the highest cosine * P(contradiction)). A reply that states nothing,
 such as an empty one or a question, contradicts nothing and scores 100.
 """
 
@@ -10,9 +10,11 @@ from functools import cached_property
 from heapq import nlargest
 from itertools import islice
 
-from mpc_eval.lm.batching import Model, RowScore
+import numpy as np
+
 from mpc_eval.lm.encoder import Encoder
-from mpc_eval.metrics.learned.inputs import Situation
+from mpc_eval.lm.sentence_encoder import SentenceEncoder
+from mpc_eval.metrics.learned.inputs import Example, RowScore
 from mpc_eval.metrics.learned.normalisation import sentences
 from mpc_eval.support.errors import InputError
 
@@ -22,18 +24,18 @@ Pair = tuple[str, str]
 """An earlier statement, and one of the reply."""
 
 
-class Inference(Model):
-    kind = "AutoModelForSequenceClassification"
+class ContradictionModel(Encoder):
+    """A natural language inference model."""
+
+    kind, output = "AutoModelForSequenceClassification", "logits"
 
     def contradictions(self, pairs: Sequence[Pair]) -> list[tuple[float, bool]]:
-        """The probability of each, and whether the pair was cut."""
-        return self.answers(
-            ["Consistency"], tuple[float, bool], pairs, self._classified, lambda pair: pair[0], 256
-        )
+        """For each pair, the probability of a contradiction, and whether the pair was truncated."""
+        return self.cached("Consistency", tuple[float, bool], pairs, self._classified, lambda pair: pair[0], 256)
 
     @cached_property
     def _label(self) -> int:
-        labels = self.network.config.id2label
+        labels = self.model.config.id2label
         for index, label in labels.items():
             if label.lower().startswith("contradict"):
                 return int(index)
@@ -43,18 +45,18 @@ class Inference(Model):
         )
 
     def _classified(self, pairs: list[Pair]) -> list[tuple[float, bool]]:
-        encoded, cut = self.encode([earlier for earlier, _ in pairs], [later for _, later in pairs])
-        found: dict[int, float] = {}
-        for batch, output, _ in self.outputs(encoded):
-            found.update(zip(batch, output.logits.softmax(dim=1)[:, self._label].tolist(), strict=True))
-        return [(found[index], cut[index]) for index in range(len(pairs))]
+        found = {}
+        for index, ids, logits in self.run([earlier for earlier, _ in pairs], [later for _, later in pairs]):
+            weights = np.exp(logits - logits.max())
+            found[index] = (float(weights[self._label] / weights.sum()), len(ids) == self.limit)
+        return [found[index] for index in range(len(pairs))]
 
 
-def own_words(situation: Situation) -> list[str]:
+def own_words(example: Example) -> list[str]:
     """The speaker's persona and earlier turns."""
-    texts = [turn.text for turn in situation.turns if situation.speaker and turn.speaker == situation.speaker]
-    if situation.speaker in situation.personas:
-        texts.append(situation.personas[situation.speaker])
+    texts = [turn.text for turn in example.turns if example.speaker and turn.speaker == example.speaker]
+    if example.speaker in example.personas:
+        texts.append(example.personas[example.speaker])
     return texts
 
 
@@ -66,11 +68,11 @@ def _statements(*texts: str) -> tuple[str, ...]:
     )
 
 
-def _closest_pairs(situations: Sequence[Situation], encoder: Encoder) -> list[list[tuple[float, Pair]]]:
+def _closest_pairs(examples: Sequence[Example], encoder: SentenceEncoder) -> list[list[tuple[float, Pair]]]:
     by_row = []
-    for situation in situations:
-        earlier = _statements(*own_words(situation))
-        by_row.append([(claim, earlier) for claim in _statements(situation.reply) if earlier])
+    for example in examples:
+        earlier = _statements(*own_words(example))
+        by_row.append([(claim, earlier) for claim in _statements(example.reply) if earlier])
     found = iter(encoder.cosines([each for comparisons in by_row for each in comparisons], "Statements"))
     closest = []
     for comparisons in by_row:
@@ -84,13 +86,13 @@ def _closest_pairs(situations: Sequence[Situation], encoder: Encoder) -> list[li
 
 
 def consistency(
-    situations: Sequence[Situation], inference: Inference, encoder: Encoder
+    examples: Sequence[Example], inference: ContradictionModel, encoder: SentenceEncoder
 ) -> Iterator[RowScore]:
-    closest = _closest_pairs(situations, encoder)
+    closest = _closest_pairs(examples, encoder)
     found = iter(inference.contradictions([pair for pairs in closest for _, pair in pairs]))
-    for situation, pairs in zip(situations, closest, strict=True):
-        strongest, cut = 0.0, situation.cut
+    for example, pairs in zip(examples, closest, strict=True):
+        strongest, truncated = 0.0, example.truncated
         for cosine, _ in pairs:
-            probability, pair_cut = next(found)
-            strongest, cut = max(strongest, min(cosine, 1) * probability), cut or pair_cut
-        yield RowScore([100 * (1 - strongest)], cut)
+            probability, pair_truncated = next(found)
+            strongest, truncated = max(strongest, min(cosine, 1) * probability), truncated or pair_truncated
+        yield RowScore([100 * (1 - strongest)], truncated)

@@ -1,4 +1,4 @@
-"""Text as a model expects it. Corpora and systems tokenise and lower-case, which people read past and models do not."""
+"""Text as a model expects it. Tokenised and lower-cased text is easy for people to read, but misleads models."""
 
 import re
 from functools import lru_cache
@@ -29,6 +29,6 @@ def tidy(text: str) -> str:
 
 
 def sentences(text: str) -> list[str]:
-    """Tidy ones. A line break ends a sentence too."""
+    """The normalised sentences of a text. A line break ends a sentence too."""
     parts = (part.strip() for line in text.splitlines() for part in _SENTENCE_BREAK.split(tidy(line)))
     return [part for part in parts if part]

@@ -1,4 +1,4 @@
-"""Quality: how people would rate a reply, from its context alone.
+"""Quality: a prediction of the human rating of a reply, from its context alone.
 
     gain    = (log p(reply | context) - log p(reply | no context)) / sqrt(tokens)
     fit     = (2 * sigmoid((gain - 2) / 2) + sigmoid((cosine to the answered turn - 0.3) / 0.2)) / 3
@@ -7,7 +7,7 @@
     quality = 100 * fit * fluent * fresh
 
 Gain and cosine are scaled by their rounded means and standard deviations on rated replies;
-docs/reference/learned.md says which. A reply without words scores 0.
+docs/results/learned.md names the data. A reply without words scores 0.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,10 +17,9 @@ from math import sqrt, tanh
 
 import regex
 
-from mpc_eval.lm.batching import RowScore
-from mpc_eval.lm.encoder import Encoder
-from mpc_eval.lm.language_model import NO_CONTEXT, LanguageModel, Likelihood
-from mpc_eval.metrics.learned.inputs import Situation
+from mpc_eval.lm.sentence_encoder import SentenceEncoder
+from mpc_eval.metrics.learned.reply_likelihood import NO_CONTEXT, ReplyLikelihood, ReplyModel
+from mpc_eval.metrics.learned.inputs import Example, RowScore
 from mpc_eval.metrics.learned.similarity import relevance
 
 _TURNS_READ = 3
@@ -31,13 +30,13 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
 _WORD = regex.compile(rf"{_UNSPACED}|[[\w']--{_UNSPACED}]+", regex.VERSION1)
 
 
-def transcript(situation: Situation) -> tuple[str, ...]:
+def transcript(example: Example) -> tuple[str, ...]:
     """The last turns up to the answered one. B is the reply's speaker, and the others are A, C, D, the latest first."""
-    letters, spare = {situation.speaker: "B"}, iter("ACD")
-    turns = situation.turns[: situation.answered + 1][-_TURNS_READ:]
+    letters, spare = {example.speaker: "B"}, iter("ACD")
+    turns = example.turns[: example.answered + 1][-_TURNS_READ:]
     lines = []
     for age, turn in enumerate(reversed(turns)):
-        if turn.speaker is None or situation.speaker is None:
+        if turn.speaker is None or example.speaker is None:
             letter = "B" if age % 2 else "A"
         else:
             letter = letters.get(turn.speaker) or letters.setdefault(turn.speaker, next(spare))
@@ -47,15 +46,15 @@ def transcript(situation: Situation) -> tuple[str, ...]:
 
 @lru_cache(maxsize=1 << 8)
 def _word_pairs(text: str) -> list[tuple[str, str]]:
-    """With the start and the end as words, so that even one word can be a repetition."""
+    """The start and the end count as words, so that even a single word can be a repetition."""
     words = _WORD.findall(text.lower())
     return list(pairwise(["", *words, ""])) if words else []
 
 
-def freshness(situation: Situation) -> float:
-    pairs = _word_pairs(situation.reply)
+def freshness(example: Example) -> float:
+    pairs = _word_pairs(example.reply)
     new = set(pairs)
-    for turn in (*situation.turns[-_TURNS_NOT_TO_REPEAT:], situation.turns[situation.answered]):
+    for turn in (*example.turns[-_TURNS_NOT_TO_REPEAT:], example.turns[example.answered]):
         new.difference_update(_word_pairs(turn.text))
     return len(new) / len(pairs) if pairs else 0
 
@@ -64,25 +63,25 @@ def _sigmoid(value: float) -> float:
     return (1 + tanh(value / 2)) / 2
 
 
-def combined(in_context: Likelihood, alone: Likelihood, cosine: float, fresh: float) -> float:
+def combined(in_context: ReplyLikelihood, alone: ReplyLikelihood, cosine: float, fresh: float) -> float:
     gain = (in_context.log_probability - alone.log_probability) / sqrt(in_context.tokens)
     fit = (2 * _sigmoid((gain - 2) / 2) + _sigmoid((cosine - 0.3) / 0.2)) / 3
     fluent = _sigmoid(in_context.log_probability / in_context.tokens + 7)
     return 100 * fit * fluent * fresh
 
 
-def quality(situations: Sequence[Situation], model: LanguageModel, encoder: Encoder) -> Iterator[RowScore]:
-    fresh = [freshness(each) for each in situations]
-    # The models cannot lift a score of 0, so they are spared those rows.
-    asked = [each for each, share in zip(situations, fresh, strict=True) if share]
+def quality(examples: Sequence[Example], model: ReplyModel, encoder: SentenceEncoder) -> Iterator[RowScore]:
+    fresh = [freshness(each) for each in examples]
+    # The models cannot raise a score of 0, so they skip those rows.
+    asked = [each for each, share in zip(examples, fresh, strict=True) if share]
     requests = [(transcript(each), each.reply) for each in asked]
     topics = iter(list(relevance(asked, encoder)))
     found = model.likelihoods([*requests, *((NO_CONTEXT, each.reply) for each in asked)], "Quality")
     likelihoods = zip(found[: len(asked)], found[len(asked) :], strict=True)
-    for situation, share in zip(situations, fresh, strict=True):
+    for example, share in zip(examples, fresh, strict=True):
         if not share:
-            yield RowScore([0], cut=False)
+            yield RowScore([0], truncated=False)
             continue
         (in_context, alone), topic = next(likelihoods), next(topics)
-        cut = in_context.cut or topic.cut or situation.cut or situation.answered >= _TURNS_READ
-        yield RowScore([combined(in_context, alone, topic.values[0] / 100, share)], cut)
+        truncated = in_context.truncated or topic.truncated or example.truncated or example.answered >= _TURNS_READ
+        yield RowScore([combined(in_context, alone, topic.values[0] / 100, share)], truncated)

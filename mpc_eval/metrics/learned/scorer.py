@@ -1,100 +1,87 @@
-"""One pass for all systems and learned metrics: choose the rows, find the models, and gather the scores."""
+"""One pass over all systems and learned metrics: select the rows, find the models, and collect the scores."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from mpc_eval.data.row import Row
-from mpc_eval.lm import loading
-from mpc_eval.lm.batching import Model, RowScore
-from mpc_eval.lm.encoder import Encoder
-from mpc_eval.lm.language_model import LanguageModel
+from mpc_eval.lm.base import ModelOptions
+from mpc_eval.lm.local import LocalModel
 from mpc_eval.metrics.base import Scored, Statistics
-from mpc_eval.metrics.learned import bertscore, consistency, quality, similarity
-from mpc_eval.metrics.learned.catalogue import DEFAULT_MODELS
-from mpc_eval.metrics.learned.english_only import require_english
-from mpc_eval.metrics.learned.inputs import Situation
+from mpc_eval.metrics.learned.inputs import Example, RowScore
 from mpc_eval.options import Options
 from mpc_eval.support import launcher
 from mpc_eval.support.errors import unknown
 
 
-class _Recipe(NamedTuple):
+@dataclass(frozen=True)
+class LearnedMetric:
+    """Everything about one learned metric."""
+
+    name: str
+    title: str
+    definition: str
+    needs: str
+    """What a row must have, in words."""
+    reads: str
+    """What the model reads of a long row, in words."""
     score: Callable[..., Iterable[RowScore]]
-    """From the rows that serve, and the models in order."""
-    serves: Callable[[Any], object]
-    """Whether a row has what it needs."""
-    models: Mapping[str, type[Model]]
-    """By the metric whose model it is."""
-    companions: tuple[str, ...] = ()
+    """Takes the usable inputs, the metric's model, and then the model of each metric in ``also_uses``."""
+    model_type: type[LocalModel]
+    default_model: str
+    also_uses: tuple[str, ...] = ()
+    shares_model_of: str | None = None
+    """If ``--model`` replaces the model of that metric, it also replaces this one."""
+    prepare: Callable[[Row], Any] = Example.of
+    is_usable: Callable[[Any], object] = lambda example: example.turns
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Further fields of its ``Metric``."""
+    companions: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Metrics for the further values of each ``RowScore``: their names, and the fields in which they differ."""
 
 
-def _has_context(situation: Situation) -> bool:
-    return bool(situation.turns)
-
-
-_RECIPES = {
-    "quality": _Recipe(quality.quality, _has_context, {"quality": LanguageModel, "relevance": Encoder}),
-    "relevance": _Recipe(similarity.relevance, _has_context, {"relevance": Encoder}),
-    "novelty": _Recipe(similarity.novelty, _has_context, {"novelty": Encoder}),
-    "voice": _Recipe(similarity.voice, similarity.voices, {"voice": Encoder}, ("voice_chance",)),
-    "consistency": _Recipe(
-        consistency.consistency,
-        consistency.own_words,
-        {"consistency": consistency.Inference, "relevance": Encoder},
-    ),
-    "bertscore": _Recipe(
-        bertscore.bertscore,
-        lambda row: row[1],
-        {"bertscore": bertscore.TokenEncoder},
-        ("bertscore_precision", "bertscore_recall"),
-    ),
-}
-
-
-def _model_names(given: Mapping[str, str]) -> dict[str, str]:
-    """One encoder serves three metrics, so naming it for relevance names it for the others too."""
-    for name in given:
-        if name not in DEFAULT_MODELS:
-            raise unknown("metric for a model", name, DEFAULT_MODELS)
-    shared = dict.fromkeys(("novelty", "voice"), given["relevance"]) if "relevance" in given else {}
-    return {name: str(model) for name, model in (DEFAULT_MODELS | shared | dict(given)).items()}
-
-
-def score(rows: Sequence[Row], names: Sequence[str], options: Options) -> Scored:
-    model_names = _model_names(options.models)
-    chosen = {name: each for name, each in _RECIPES.items() if not {name, *each.companions}.isdisjoint(names)}
-    require_english(rows, [owner for each in chosen.values() for owner in each.models], options.models)
-    situations = [Situation.of(row) for row in rows] if chosen.keys() - {"bertscore"} else []
+def score(declared: Mapping[str, LearnedMetric], rows: Sequence[Row], names: Sequence[str], options: Options) -> Scored:
     notes: list[str] = []
-    resolve = cache(loading.resolve)
-    models: dict[tuple[type[Model], str], Model] = {}
-
-    # Every model is found before any is run, so that a wrong name costs no time.
-    jobs = []
-    for name, recipe in chosen.items():
-        inputs = [(row.prediction, row.references) for row in rows] if name == "bertscore" else situations
-        served = {index: each for index, each in enumerate(inputs) if recipe.serves(each)}
-        if served:
-            keys = [(kind, model_names[owner]) for owner, kind in recipe.models.items()]
-            for kind, model in keys:
-                models.setdefault((kind, model), kind(resolve(model), options.device, notes))
-            jobs.append((name, recipe, served, [models[key] for key in keys]))
-    models.clear()
-
+    jobs = _jobs(declared, rows, names, options, notes)
     statistics, signature, tallies = {}, {}, {}
     while jobs:  # a model's memory is freed with the last job that uses it
-        name, recipe, served, used = jobs.pop(0)
-        scores = list(recipe.score(list(served.values()), *used))
-        columns = np.full((1 + len(recipe.companions), len(rows)), np.nan)
-        columns[:, list(served)] = np.transpose([each.values for each in scores])
-        for metric, column in zip((name, *recipe.companions), columns, strict=True):
-            statistics[metric] = Statistics.of_scores(column)
-        cut = np.zeros(len(rows), bool)
-        cut[list(served)] = [each.cut for each in scores]
-        tallies[f"cut {name}"] = cut
-        signature[name] = "+".join(model.signature for model in used)
+        metric, usable, models = jobs.pop(0)
+        scores = list(metric.score(list(usable.values()), *models))
+        columns = np.full((1 + len(metric.companions), len(rows)), np.nan)
+        columns[:, list(usable)] = np.transpose([each.values for each in scores])
+        for name, column in zip((metric.name, *metric.companions), columns, strict=True):
+            statistics[name] = Statistics.of_scores(column)
+        truncated = np.zeros(len(rows), bool)
+        truncated[list(usable)] = [each.truncated for each in scores]
+        tallies[f"truncated {metric.name}"] = truncated
+        signature[metric.name] = "+".join(model.signature for model in models)
     launcher.leave_reporting_to_first()
-    return Scored(statistics, signature, tallies, notes=notes)
+    return Scored(statistics, signature, tallies, notes=list(dict.fromkeys(notes)))
+
+
+def _jobs(
+    declared: Mapping[str, LearnedMetric], rows: Sequence[Row], names: Sequence[str], options: Options, notes: list[str]
+) -> list[tuple[LearnedMetric, dict[int, Any], list[LocalModel]]]:
+    """Each chosen metric with its usable inputs and its models. A wrong model name fails here, before any work."""
+    given = options.models
+    for name in given:
+        if name not in declared:
+            raise unknown("metric for a model", name, declared)
+    settings = ModelOptions(device=options.device, precision=options.precision)
+    open_model = cache(lambda kind, name: kind(str(name), settings, notes))
+    inputs = cache(lambda prepare: list(map(prepare, rows)))
+
+    def model_of(metric: LearnedMetric) -> Any:
+        fallback = given.get(metric.shares_model_of or metric.name, metric.default_model)
+        return open_model(metric.model_type, given.get(metric.name, fallback))
+
+    jobs = []
+    for metric in declared.values():
+        if {metric.name, *metric.companions}.isdisjoint(names):
+            continue
+        if usable := {index: each for index, each in enumerate(inputs(metric.prepare)) if metric.is_usable(each)}:
+            jobs.append((metric, usable, [model_of(declared[name]) for name in (metric.name, *metric.also_uses)]))
+    return jobs
