@@ -46,7 +46,7 @@ def metrics(options: JudgeOptions) -> Sequence[Metric]:
 
 @lru_cache(maxsize=8)
 def _built_in(turns: int | None, max_missing: float, by_default: bool) -> Sequence[Metric]:
-    """Kept, since every call of ``score`` asks for them."""
+    """Cached, since every call of ``score`` needs them."""
     return _metrics(BUILT_IN, turns, max_missing, by_default)
 
 
@@ -57,8 +57,12 @@ def _metrics(
     found = []
     for name, criterion in criteria.items():
         rating, default = _rating(name, criterion, max_missing), by_default and name == "overall"
-        found.append(replace(rating, basis=basis, default=default, groups=("judge",)))
-        found += _win_rates(name, criterion, max_missing)
+        if criterion.level == "conversation":
+            needs = "whole conversations" + " with personas" * (criterion.needs == "persona")
+            found.append(replace(rating, needs=needs, level="conversation", groups=("judge_conversation",)))
+        else:
+            found.append(replace(rating, basis=basis, default=default, groups=("judge",)))
+            found += _win_rates(name, criterion, max_missing)
     return found
 
 
@@ -71,9 +75,10 @@ def _rating(name: str, criterion: Criterion, max_missing: float) -> Metric:
         _NEEDS[criterion.needs],
         formula=Formula(lowest=low, highest=high, evidence=None),
         scorer=ask_the_judge,
+        direction=-1 if criterion.lower_is_better else 1,
         named_only=True,
         sparse=criterion.needs in ("addressee", "persona"),
-        remarks=partial(_remarks, f"judge_{name}", max_missing),
+        remarks=partial(_remarks, f"judge_{name}", criterion, max_missing),
     )
 
 
@@ -82,11 +87,12 @@ def _win_rates(name: str, criterion: Criterion, max_missing: float) -> Iterator[
         _rating(name, criterion, max_missing),
         name=f"win_{name}",
         title=f"Win {name}",
-        definition=f"How often an LLM prefers the reply to the first system's for {name}, a tie counting half",
+        definition=f"How often an LLM prefers the reply to the first system's for {name}. A tie counts half",
         formula=Formula(evidence=None),
+        direction=1,
         against_first=True,
         companions=(f"win_{name}_lc", f"win_{name}_flips"),
-        remarks=partial(_remarks, f"win_{name}", max_missing),
+        remarks=partial(_remarks, f"win_{name}", criterion, max_missing),
     )
     yield plain
     companion = replace(plain, companions=(plain.name,), gated=False, pooled=True)
@@ -113,17 +119,17 @@ def _win_rates(name: str, criterion: Criterion, max_missing: float) -> Iterator[
     )
 
 
-def _remarks(metric: str, max_missing: float, coverage: Coverage) -> Iterator[str]:
+def _remarks(metric: str, criterion: Criterion, max_missing: float, coverage: Coverage) -> Iterator[str]:
     from mpc_eval.metrics.judge.scorer import refuse_many_missing
 
     missing, asked = coverage.tallies[f"{metric} missing"], coverage.tallies[f"{metric} asked"]
-    refuse_many_missing(metric, missing, asked, max_missing, "Those are one system's rows")
+    refuse_many_missing(metric, criterion, missing, asked, max_missing, "These figures are for one system")
     if missing:
-        yield f"the judge gave no verdict for {missing:,} of {asked:,} rows, which {metric} leaves out"
+        yield f"the judge gave no verdict for {missing:,} of {asked:,} {criterion.units}, which {metric} leaves out"
 
 
 def _fingerprints(turns: int | None, block: Block) -> Array:
-    """Ratings of two systems compare only if one file does not tell the judge more than the other."""
+    """Ratings of two systems are comparable only if one file does not tell the judge more than the other."""
     return np.array(
         [zlib.crc32(context_of(row, turns).text.encode()) for row in rows_of(block.records)], np.uint32
     )

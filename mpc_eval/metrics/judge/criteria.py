@@ -1,4 +1,4 @@
-"""What a judge is asked about: our rubrics, and those of the user's TOML file."""
+"""The criteria of a judge: the built-in rubrics, and those in the user's TOML file. No model client is imported."""
 
 import re
 from collections.abc import Mapping
@@ -16,13 +16,21 @@ End = Annotated[int, Meta(ge=0, le=100)]
 
 
 class Criterion(Struct, forbid_unknown_fields=True):
-    """A question about a reply, and what the points of its scale mean. Higher is better."""
+    """A question about a reply or a conversation, and the meaning of the points on its scale."""
 
     question: Annotated[str, Meta(pattern=r"\S")]
     levels: dict[int, str] = {}
     scale: tuple[End, End] = (1, 5)
     needs: Literal["context", "addressee", "persona"] | None = None
     """Rows without this are not judged."""
+    level: Literal["reply", "conversation"] = "reply"
+    """Whether each reply or each whole conversation gets a rating."""
+    lower_is_better: bool = False
+
+    @property
+    def units(self) -> str:
+        """What is counted in messages."""
+        return "rows" if self.level == "reply" else "conversations"
 
 
 BUILT_IN = {
@@ -79,11 +87,38 @@ BUILT_IN = {
         },
         needs="context",
     ),
+    "conversation_coherence": Criterion(
+        "Does the conversation hold together, with each turn following from earlier turns and contradicting none?",
+        {
+            1: "the speakers ignore or contradict each other throughout",
+            3: "mostly connected, but some turns are unrelated or confuse who said what",
+            5: "every turn follows from earlier turns, and it is clear who answers whom",
+        },
+        level="conversation",
+    ),
+    "progress": Criterion(
+        "Does the conversation move forward, with new information, answers or decisions?",
+        {
+            1: "it goes in circles, or the speakers only repeat and praise each other",
+            3: "it moves forward at times, but long stretches add nothing",
+            5: "it keeps moving forward, and questions get answered",
+        },
+        level="conversation",
+    ),
+    "in_character": Criterion(
+        "Does each speaker stay one consistent person, true to their persona if they have one?",
+        {
+            1: "speakers contradict their personas or earlier turns, speak for others, or step out of their roles",
+            3: "the speakers are consistent, but they all sound alike or one of them slips",
+            5: "every speaker keeps their own identity, views and manner throughout",
+        },
+        level="conversation",
+    ),
 }
 
 
 def load_criteria(path: PathLike | None) -> Mapping[str, Criterion]:
-    """Ours, and a table of the file for each further one. A table with one of our names replaces our rubric."""
+    """The built-in criteria, and one for each table of the file. A table with a built-in name replaces that rubric."""
     criteria = dict(BUILT_IN)
     if path is None:
         return criteria
@@ -110,9 +145,9 @@ def load_criteria(path: PathLike | None) -> Mapping[str, Criterion]:
 
 
 def _criterion(place: str, table: dict[str, object]) -> Criterion:
-    table = {key.lower(): value for key, value in table.items()}
-    if "needs" in table:
-        table["needs"] = str(table["needs"]).lower()
+    table = {re.sub("[ -]", "_", key.lower()): value for key, value in table.items()}
+    for key in {"needs", "level"} & table.keys():
+        table[key] = str(table[key]).lower()
     if ends := re.fullmatch(r"(\d{1,3}) ?(?:-|–|to) ?(\d{1,3})", str(table.get("scale"))):
         table["scale"] = [int(ends[1]), int(ends[2])]
     try:
@@ -120,8 +155,11 @@ def _criterion(place: str, table: dict[str, object]) -> Criterion:
     except msgspec.ValidationError as error:
         raise InputError(
             f"{place}: {error}. A criterion has a question, and may have a scale such as [1, 5], levels such as "
-            '{ 1 = "dull", 5 = "witty" }, and needs = "context", "addressee" or "persona"'
+            '{ 1 = "dull", 5 = "witty" }, needs = "context", "addressee" or "persona", level = "conversation" '
+            "and lower_is_better = true"
         ) from None
+    if criterion.level == "conversation" and criterion.needs in ("context", "addressee"):
+        raise InputError(f'{place}: a criterion for whole conversations can only have needs = "persona"')
     low, high = criterion.scale
     if low >= high:
         raise InputError(f"{place}: the scale must have its lower end first, as in [1, 5]")

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ from mpc_eval.data.row import Row
 from mpc_eval.metrics.base import Scored, Statistics
 from mpc_eval.metrics.judge.model import Judge
 from mpc_eval.metrics.judge.criteria import Criterion, load_criteria
-from mpc_eval.metrics.judge.prompts import STRICTEST, Question, Context, has_what_it_needs, prompt, context_of
+from mpc_eval.metrics.judge.prompts import STRICTEST, Question, Context, has_what_it_needs, prompt, context_of, whole_conversation
 from mpc_eval.metrics.judge.verdicts import Verdict, verdicts
 from mpc_eval.options import JudgeOptions
 from mpc_eval.support.arrays import Bools
@@ -27,7 +28,7 @@ _ALWAYS_TOLERATED = 2  # in a small file, a single odd answer is a large share
 
 @dataclass
 class Task:
-    """One criterion, to rate each reply by or to set it against its rival by."""
+    """One metric's questions: a criterion by which to rate, or to compare each reply with the first system's."""
 
     metric: str
     name: str
@@ -49,12 +50,29 @@ def tasks(rows: Sequence[Row], names: Sequence[str], options: JudgeOptions) -> l
         for metric in (f"judge_{name}", f"win_{name}")
         if not {metric, f"{metric}_lc", f"{metric}_flips"}.isdisjoint(names)
     ]
-    for row in rows:
+    for task in found:
+        if task.criterion.level == "conversation":
+            task.questions = list(_conversation_questions(task, rows, options.judge_turns))
+    about_replies = [task for task in found if task.criterion.level == "reply"]
+    for row in rows if about_replies else ():
         shown = context_of(row, options.judge_turns)
-        for task in found:
+        for task in about_replies:
             usable = has_what_it_needs(row, task.criterion)
             task.questions.append(_questions(task, row, shown) if usable else None)
     return found
+
+
+def _conversation_questions(task: Task, rows: Sequence[Row], turns: int | None) -> Iterator[list[Question] | None]:
+    """A conversation's question belongs to its first row."""
+    for _, group in groupby(rows, lambda row: id(row.conversation)):
+        own = list(group)
+        personas = own[0].personas | {row.speaker: row.persona for row in own if row.speaker and row.persona}
+        conversation = own[0].conversation
+        if conversation and (personas or task.criterion.needs != "persona"):
+            yield [Question(task.name, whole_conversation(conversation, personas, turns), ())]
+        else:
+            yield None
+        yield from [None] * (len(own) - 1)
 
 
 def _questions(task: Task, row: Row, shown: Context) -> list[Question]:
@@ -91,7 +109,7 @@ def score(rows: Sequence[Row], names: Sequence[str], options: "Options") -> Scor
             example = f"The first is {first[0].place}: {first[1].reason}"
             example += ". Use a stronger judge" * first[1].unreadable
             refuse_many_missing(
-                task.metric, int(missing.sum()), int(asked.sum()), options.judge_max_missing, example
+                task.metric, task.criterion, int(missing.sum()), int(asked.sum()), options.judge_max_missing, example
             )
         tallies |= {f"{task.metric} asked": asked, f"{task.metric} missing": missing}
         statistics |= _win_statistics(task, rows, given) if task.pairwise else _rating_statistics(task, given)
@@ -101,15 +119,15 @@ def score(rows: Sequence[Row], names: Sequence[str], options: "Options") -> Scor
     return Scored(statistics, signature, tallies, reasons, list(_notes(judge, served)))
 
 
-def refuse_many_missing(metric: str, missing: int, asked: int, share: float, detail: str) -> None:
-    """A judge does not fail at random, so a mean over the rest may be far off."""
+def refuse_many_missing(metric: str, criterion: Criterion, missing: int, asked: int, share: float, detail: str) -> None:
+    """A judge does not fail at random, so the mean of the remaining rows may be biased."""
     tolerated = share * asked
     if share and missing < asked:
         tolerated = max(tolerated, _ALWAYS_TOLERATED)
     if missing > tolerated:
         raise InputError(
-            f"{metric}: the judge gave no verdict for {missing:,} of {asked:,} rows. {detail}. To leave "
-            "such rows out, raise --judge-max-missing. The verdicts so far are in the cache"
+            f"{metric}: the judge gave no verdict for {missing:,} of {asked:,} {criterion.units}. {detail}. To leave "
+            "them out, raise --judge-max-missing. The verdicts so far are in the cache"
         )
 
 
@@ -151,7 +169,8 @@ def _win_statistics(
 
 
 def _prompt_hash(task: Task, options: JudgeOptions) -> str:
-    example = Question(task.name, Context(""), ("", "") if task.pairwise else ("",))
+    replies = 0 if task.criterion.level == "conversation" else 1 + task.pairwise
+    example = Question(task.name, Context(""), ("",) * replies)
     prompts = [
         prompt(example, task.criterion, strictness) for strictness in range(options.judge_brief, STRICTEST + 1)
     ]
