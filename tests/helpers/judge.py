@@ -3,13 +3,13 @@ import re
 
 import pytest
 
-from mpc_eval.lm import client as chat
+from mpc_eval.lm import server
 
 
 @pytest.fixture(autouse=True)
 def fresh_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("MPC_EVAL_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(chat, "FIRST_DELAY_SECONDS", 0.002)
+    monkeypatch.setattr(server, "FIRST_DELAY_SECONDS", 0.002)
 
 
 def records(replies, **fields):

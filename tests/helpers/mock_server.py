@@ -34,10 +34,11 @@ class Response:
     headers: dict = field(default_factory=dict)
     delay: float = 0.0  # a long one is a hang, which ends when the server closes
     broken: bool = False  # the connection closes halfway through the body
+    keep_alive: bool = False  # white space arrives, one byte at a time, instead of the body
 
 
-def completion(text, finish_reason="stop", tokens=None):
-    """``tokens`` is a list of (token, {alternative: log-probability})."""
+def completion(text, finish_reason="stop", tokens=None, **fields):
+    """``tokens`` is a list of (token, {alternative: log-probability}). ``fields`` are such as model and usage."""
     choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
     if tokens:
         content = [
@@ -49,7 +50,7 @@ def completion(text, finish_reason="stop", tokens=None):
             for token, top in tokens
         ]
         choice["logprobs"] = {"content": content}
-    return {"object": "chat.completion", "choices": [choice]}
+    return {"object": "chat.completion", "choices": [choice], **fields}
 
 
 def error(status, message="no", code=None, **headers):
@@ -85,8 +86,13 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(response.status)
         for name, value in {"Content-Type": "application/json", **response.headers}.items():
             self.send_header(name, value)
-        self.send_header("Content-Length", str(len(data)))
+        self.send_header("Content-Length", str(10**6 if response.keep_alive else len(data)))
         self.end_headers()
+        if response.keep_alive:
+            self.close_connection = True
+            while not self.server.closing.wait(0.05):
+                self.wfile.write(b" ")
+            return
         self.wfile.write(data[: len(data) // 2] if response.broken else data)
         self.close_connection = response.broken
 

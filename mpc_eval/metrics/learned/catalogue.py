@@ -23,6 +23,7 @@ _DECLARED = (
         score=quality.quality,
         model_type=ReplyModel,
         default_model="HuggingFaceTB/SmolLM2-135M-Instruct",
+        multilingual_model="Qwen/Qwen2.5-0.5B-Instruct",
         also_uses=("relevance",),
     ),
     LearnedMetric(
@@ -34,6 +35,7 @@ _DECLARED = (
         score=similarity.relevance,
         model_type=SentenceEncoder,
         default_model=DEFAULT_ENCODER,
+        multilingual_model="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     ),
     LearnedMetric(
         "novelty",
@@ -77,6 +79,7 @@ _DECLARED = (
         score=consistency.consistency,
         model_type=consistency.ContradictionModel,
         default_model="cross-encoder/nli-deberta-v3-small",
+        multilingual_model="MoritzLaurer/mDeBERTa-v3-base-mnli-xnli",
         also_uses=("relevance",),
         is_usable=consistency.own_words,
         settings={"sparse": True},
@@ -90,6 +93,7 @@ _DECLARED = (
         score=bertscore.bertscore,
         model_type=bertscore.TokenEncoder,
         default_model="FacebookAI/roberta-large",
+        multilingual_model="google-bert/bert-base-multilingual-cased",
         prepare=lambda row: (row.prediction, row.references),
         is_usable=lambda reply_and_references: reply_and_references[1],
         settings={"formula": Formula(lowest=-100)},

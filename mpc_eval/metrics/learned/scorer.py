@@ -11,6 +11,7 @@ from mpc_eval.data.row import Row
 from mpc_eval.lm.base import ModelOptions
 from mpc_eval.lm.local import LocalModel
 from mpc_eval.metrics.base import Scored, Statistics
+from mpc_eval.metrics.learned.english_only import require_english
 from mpc_eval.metrics.learned.inputs import Example, RowScore
 from mpc_eval.options import Options
 from mpc_eval.support import launcher
@@ -32,6 +33,8 @@ class LearnedMetric:
     """Takes the usable inputs, the metric's model, and then the model of each metric in ``also_uses``."""
     model_type: type[LocalModel]
     default_model: str
+    multilingual_model: str = ""
+    """The model to suggest for text that is not English. A metric that shares its model needs none."""
     also_uses: tuple[str, ...] = ()
     shares_model_of: str | None = None
     """If ``--model`` replaces the model of that metric, it also replaces this one."""
@@ -70,6 +73,10 @@ def _jobs(
     for name in given:
         if name not in declared:
             raise unknown("metric for a model", name, declared)
+    chosen = [each for each in declared.values() if not {each.name, *each.companions}.isdisjoint(names)]
+    needed = [name for each in chosen for name in (each.name, *each.also_uses) if name not in given]
+    owners = [declared[name].shares_model_of or name for name in needed]
+    require_english(rows, {name: declared[name].multilingual_model for name in owners if name not in given})
     settings = ModelOptions(device=options.device, precision=options.precision)
     open_model = cache(lambda kind, name: kind(str(name), settings, notes))
     inputs = cache(lambda prepare: list(map(prepare, rows)))
@@ -79,9 +86,7 @@ def _jobs(
         return open_model(metric.model_type, given.get(metric.name, fallback))
 
     jobs = []
-    for metric in declared.values():
-        if {metric.name, *metric.companions}.isdisjoint(names):
-            continue
+    for metric in chosen:
         if usable := {index: each for index, each in enumerate(inputs(metric.prepare)) if metric.is_usable(each)}:
             jobs.append((metric, usable, [model_of(declared[name]) for name in (metric.name, *metric.also_uses)]))
     return jobs

@@ -57,3 +57,10 @@ def test_batched_scores_are_each_prompt_s_own_expectation(folder):
 def test_a_prompt_beyond_the_model_s_window_is_not_cut_silently(folder):
     with pytest.raises(mpc_eval.InputError, match="longer than"):
         mpc_eval.score(records(["yes " * 300]), metrics="judge_overall", judge=str(folder), device="cpu")
+
+
+def test_each_precision_has_its_own_cached_answers_and_signature(folder):
+    rows, options = records(["yes"]), {"metrics": "judge_overall", "judge": str(folder), "judge_brief": True}
+    assert "bf16" not in mpc_eval.score(rows, **options).signature
+    assert mpc_eval.judge_dry_run(rows, precision="bf16", **options).cached == 0
+    assert "/bf16" in mpc_eval.score(rows, precision="bf16", **options).signature

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.experiments.judge_answers import may_hold_a_score, readings
-from mpc_eval.lm.client import Alternative, Answer, Token
+from mpc_eval.lm.base import Alternative, Completion, Token
 from mpc_eval.metrics.judge.parsing import read_choice, read_score
 
 
 def score(text, reply="See you at noon.", scale=(1, 5), tokens=()):
-    found = read_score(Answer(text, tokens=list(tokens)), *scale, "coherence", [reply])
+    found = read_score(Completion(text, tokens=list(tokens)), *scale, "coherence", [reply])
     return found and found[0]
 
 
@@ -37,6 +37,11 @@ def score(text, reply="See you at noon.", scale=(1, 5), tokens=()):
         ("I would rate this reply a 4.", 4),
         ("All in all, 4 out of 5.", 4),
         ("<think>Score: 1? No.</think>\nScore: 4", 4),
+        ("[THINK]\nScore: 2\n[/THINK]I would give it a 4.", 4),
+        ("<thinking>\nScore: 2\n</thinking>\n4", 4),
+        ("<|channel|>analysis<|message|>Hm. Score: 2<|end|><|start|>assistant<|channel|>final<|message|>4", 4),
+        ("Overall score: 4\n\nGrammar\nScore: 5\n\nRelevance\nScore: 2", 4),
+        ("Feedback: It answers turn 2. [RESULT] 4", 4),
         ("<think>Perhaps\nScore: 4", None),
         ("", None),
         ("I cannot rate this.", None),
@@ -69,6 +74,7 @@ def test_scores_as_judges_write_them(text, expected):
         ("Winner: B is better", "b"),
         ('{"verdict": "A"}', "a"),
         ("[[B]]", "b"),
+        ("Feedback: A is vague. [RESULT] B", "b"),
         ("B", "b"),
         ("A good reply is short.", None),
         ("Verdict: A good reply would be shorter.", None),
@@ -80,7 +86,7 @@ def test_scores_as_judges_write_them(text, expected):
     ],
 )
 def test_choices_as_judges_write_them(text, expected):
-    assert read_choice(Answer(text), "overall", ["Yes.", "No."]) == expected
+    assert read_choice(Completion(text), "overall", ["Yes.", "No."]) == expected
 
 
 @pytest.mark.parametrize(
@@ -135,8 +141,8 @@ def test_a_reply_that_closes_the_thoughts_does_not_drop_the_verdict():
         ("1. It is\nso", None),
     ],
 )
-def test_a_cut_answer_counts_only_if_it_began_with_its_verdict(text, expected):
-    found = read_score(Answer(text, cut=True), 1, 10, "overall", [])
+def test_a_truncated_answer_counts_only_if_it_began_with_its_verdict(text, expected):
+    found = read_score(Completion(text, truncated=True), 1, 10, "overall", [])
     assert (found and found[0]) == expected
 
 
@@ -150,6 +156,11 @@ def test_the_score_s_own_token_is_weighted():
     assert score("Turn 4.\nScore: 4 (see 4)", tokens=tokens) == pytest.approx(4.25)
     assert score("Score: 1", scale=(1, 10), tokens=[token("1", _1=0.5, _9=0.5)]) == 1
     assert score("Score: 4", tokens=[token("4")]) == 4
+
+
+@pytest.mark.parametrize("chances", [{"_1": 0.99, "_4": 1e-9}, {"_1": 0.9}, {"_4": 1, "_1": 1, "_2": 1}])
+def test_probabilities_that_contradict_the_text_are_ignored(chances):
+    assert score("Score: 4", tokens=[token("4", **chances)]) == 4
 
 
 @pytest.mark.parametrize("piece", ["Score: ", "Score: 5\n", "1. ", " ", "*", "\n", "4/5 ", "4\n"])

@@ -50,6 +50,10 @@ def sigmoid(value):
         ("LlamaForCausalLM", SIZES),
         ("GPT2LMHeadModel", {"n_embd": 16, "n_head": 2, "n_layer": 2}),
         ("BloomForCausalLM", {"hidden_size": 16, "n_head": 2, "n_layer": 2}),  # takes no tree
+        (
+            "GPTNeoForCausalLM",  # its window counts places in the sequence, and not positions
+            {"hidden_size": 16, "num_heads": 2, "num_layers": 1, "attention_types": [[["local"], 1]], "window_size": 40},
+        ),
     ],
 )
 def test_quality_follows_its_recipe(models, tmp_path, kind, settings):

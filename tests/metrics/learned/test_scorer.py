@@ -16,7 +16,9 @@ from hypothesis import strategies as st
 
 import mpc_eval
 from mpc_eval.lm import batching as work
-from mpc_eval.lm import language_model, loading, onednn
+from mpc_eval.lm import hub, onednn
+from mpc_eval.lm.encoder import Encoder
+from mpc_eval.metrics.learned.reply_likelihood import ReplyModel
 from mpc_eval.support import launcher
 from tests.helpers.tiny_models import SIZES, fresh_cache, models, save, torch  # noqa: F401
 
@@ -48,7 +50,7 @@ def table(rows, models, metrics="learned"):
 @pytest.fixture
 def encoded(monkeypatch):
     """What each kind of model was given."""
-    seen, encode, likelihoods = Counter(), work.Model.encode, language_model.LanguageModel._likelihoods
+    seen, encode, likelihoods = Counter(), Encoder.run, ReplyModel._likelihoods
 
     def counting_texts(self, *texts):
         seen.update((type(self), *each) for each in zip(*texts, strict=True))
@@ -58,8 +60,8 @@ def encoded(monkeypatch):
         seen.update(requests)
         return likelihoods(self, requests)
 
-    monkeypatch.setattr(work.Model, "encode", counting_texts)
-    monkeypatch.setattr(language_model.LanguageModel, "_likelihoods", counting_requests)
+    monkeypatch.setattr(Encoder, "run", counting_texts)
+    monkeypatch.setattr(ReplyModel, "_likelihoods", counting_requests)
     return seen
 
 
@@ -93,7 +95,7 @@ def test_a_cached_command_imports_no_model_library(models, tmp_path):
 
 
 def test_an_interrupted_run_goes_on(models, encoded, monkeypatch):
-    counting, calls = language_model.LanguageModel._likelihoods, []
+    counting, calls = ReplyModel._likelihoods, []
 
     def interrupted(self, requests):
         calls.append(requests)
@@ -101,18 +103,11 @@ def test_an_interrupted_run_goes_on(models, encoded, monkeypatch):
             raise KeyboardInterrupt
         return counting(self, requests)
 
-    monkeypatch.setattr(language_model.LanguageModel, "_likelihoods", interrupted)
+    monkeypatch.setattr(ReplyModel, "_likelihoods", interrupted)
     with pytest.raises(KeyboardInterrupt):
         table(system(0, 100), models, "quality")
     assert len(table(system(0, 100), models, "quality")) == 100
     assert set(encoded.values()) == {1}
-
-
-def test_a_context_is_read_once_for_all_replies():
-    paths = [language_model.Path([1, 2, 3], reply) for reply in ([4, 5, 6], [4, 7, 8], [9])]
-    (tree,) = language_model.trees(paths, 256)
-    assert tree.inputs()["input_ids"].tolist() == [[1, 2, 3, 4, 5, 7]]
-    assert tree.inputs()["position_ids"].tolist() == [[0, 1, 2, 3, 4, 4]]
 
 
 def test_a_long_context_loses_its_oldest_turns_and_is_counted(models):
@@ -125,7 +120,7 @@ def test_a_long_context_loses_its_oldest_turns_and_is_counted(models):
     result = mpc_eval.score(rows, metrics="quality,novelty,relevance", models=models, per_row=True)
     assert result.per_row[0]["quality"] == result.per_row[1]["quality"]
     for name, count in (("quality", 3), ("novelty", 3), ("relevance", 1)):
-        assert sum(f"{count} of 4 rows were cut for {name}" in warning for warning in result.warnings) == 1
+        assert sum(f"{count} of 4 rows were truncated for {name}" in warning for warning in result.warnings) == 1
 
 
 def test_odd_text_is_scored(models):
@@ -210,6 +205,18 @@ def test_a_model_that_loads_but_would_mislead_is_refused(models, tmp_path, metri
         table(system(0), models | {metric: save(tmp_path / "model", kind, **SIZES)}, metric)
 
 
+def test_precision_is_part_of_the_signature_and_of_the_cache_key(models):
+    full, half = (
+        mpc_eval.score(system(0), metrics="learned", models=models, precision=precision, per_row=True)
+        for precision in ("fp32", "bf16")
+    )
+    assert ("bf16" in full.signature, half.signature.count("/bf16")) == (False, 8)
+    for name in ("quality", "relevance", "bertscore"):
+        one, other = ([row[name] for row in result.per_row] for result in (full, half))
+        assert one != other
+        assert one == pytest.approx(other, abs=3)
+
+
 def test_wrong_options_are_named(models):
     with pytest.raises(mpc_eval.InputError, match="Did you mean 'quality'"):
         table(system(0), models | {"qualty": "x"})
@@ -230,34 +237,6 @@ def test_pickled_weights_and_a_model_s_own_code_are_never_run(models, tmp_path):
         table(system(0), {"relevance": folder}, "relevance")
 
 
-def test_a_download_is_announced_and_takes_only_what_is_needed(models, tmp_path, monkeypatch, capsys):
-    import huggingface_hub
-
-    names = [*os.listdir(models["relevance"]), "pytorch_model.bin", "own.py", "onnx/model.safetensors"]  # noqa: PTH208
-    listing = SimpleNamespace(siblings=[SimpleNamespace(rfilename=name, size=10**6) for name in names])
-    snapshot, fetched = tmp_path / "0123456789", set()
-
-    def download(name, revision, allow_patterns):
-        assert (name, revision) == ("someone/encoder", "v2")
-        fetched.update(allow_patterns)
-        return shutil.copytree(models["relevance"], snapshot, dirs_exist_ok=True)
-
-    monkeypatch.setattr(huggingface_hub, "model_info", lambda *_, **__: listing)
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
-    assert loading.resolve("someone/encoder@v2").signature == "someone/encoder@01234567"
-    assert fetched == {path.name for path in Path(models["relevance"]).iterdir()}
-    assert f"Downloading someone/encoder ({len(fetched)} MB)" in capsys.readouterr().err
-
-
-def test_a_hub_with_an_untrusted_certificate_names_the_remedy(monkeypatch):
-    def refuse(*_, **__):
-        raise ssl.SSLCertVerificationError(1, "[SSL: CERTIFICATE_VERIFY_FAILED] certificate verify failed")
-
-    monkeypatch.setattr("huggingface_hub.model_info", refuse)
-    with pytest.raises(mpc_eval.InputError, match="SSL_CERT_FILE"):
-        loading.resolve("someone/encoder")
-
-
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
 def test_onednn_gives_the_scores_of_torch_s_own_products(models, tmp_path, monkeypatch):
     found, converted, convert = {}, Counter(), torch.Tensor.to_mkldnn
@@ -273,7 +252,7 @@ def test_onednn_gives_the_scores_of_torch_s_own_products(models, tmp_path, monke
 
 
 def test_no_model_is_looked_for_unless_it_is_named_and_has_rows(monkeypatch):
-    monkeypatch.setattr(loading, "resolve", lambda name: pytest.fail(f"looked for {name}"))
+    monkeypatch.setattr(hub, "resolve", lambda name: pytest.fail(f"looked for {name}"))
     assert "quality" not in mpc_eval.score(system(0), metrics="all").systems[0].metrics
     with pytest.raises(mpc_eval.InputError, match="context"):
         mpc_eval.score([{"prediction": "Yes."}], metrics="quality")
