@@ -10,8 +10,8 @@ from mpc_eval.data.row import Row
 from mpc_eval.evaluation.pipeline import evaluate
 from mpc_eval.evaluation.plan import Plan
 from mpc_eval.metrics.base import Scored
-from mpc_eval.metrics.judge.model import Judge, Request
 from mpc_eval.metrics.judge.catalogue import ask_the_judge
+from mpc_eval.metrics.judge.model import Judge, Request
 from mpc_eval.metrics.judge.scorer import tasks
 from mpc_eval.metrics.judge.verdicts import first_request
 from mpc_eval.options import SCORE_OPTIONS, Options

@@ -136,7 +136,9 @@ class Cache(Generic[Item, Value]):
         # A judge's answers quote conversations. SQLite gives its other files the permissions of this one.
         if not self.path.exists():
             self.path.touch(0o600)
-        elif self.path.stat().st_mode & 0o777 == 0o644:  # the default, so not a cache that is shared on purpose
+        elif (
+            self.path.stat().st_mode & 0o777 == 0o644
+        ):  # the default, so not a cache that is shared on purpose
             with suppress(PermissionError):
                 self.path.chmod(0o600)
         connection = sqlite3.connect(self.path, timeout=_LOCK_SECONDS, check_same_thread=False)

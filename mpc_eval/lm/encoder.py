@@ -60,4 +60,8 @@ class Encoder(LocalModel):
             with torch.inference_mode(), loading.memory_hint(self.files.name):
                 outputs = self.model(**inputs)[self.output].float().cpu().numpy()
             for index, output in zip(batch, outputs, strict=True):
-                yield index, encoded["input_ids"][index], output[: lengths[index]] if output.ndim == 2 else output
+                yield (
+                    index,
+                    encoded["input_ids"][index],
+                    output[: lengths[index]] if output.ndim == 2 else output,
+                )

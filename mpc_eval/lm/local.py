@@ -63,7 +63,9 @@ class LocalModel:
                     found.update(zip(missing, compute(missing), strict=True))
                 return [found[item] for item in batch]
 
-            values = cache.fill(items, unless_done_meanwhile, lambda missing: own_first(missing, group, at_once), title)
+            values = cache.fill(
+                items, unless_done_meanwhile, lambda missing: own_first(missing, group, at_once), title
+            )
         if cache.warning:
             self.warnings.append(cache.warning)
         return values

@@ -100,7 +100,9 @@ def read_pooling(files: ModelFiles) -> Pooling:
             activation = str(config.get("activation_function", "Tanh")).rpartition(".")[2]
             if activation not in _ACTIVATIONS:
                 raise unsupported(f"the activation {activation}")
-            pooling.dense_layers.append((*_dense_weights(required(f"{folder}/model.safetensors")), activation))
+            pooling.dense_layers.append(
+                (*_dense_weights(required(f"{folder}/model.safetensors")), activation)
+            )
     return pooling
 
 

@@ -46,7 +46,10 @@ def test_async_calls_share_one_loop_even_inside_a_running_loop():
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("def respond(key):\n    return {'a': 'x', 'b': 'x', 'd': 'x'}[key]", r"KeyError on the example 'c'.*line 2"),
+        (
+            "def respond(key):\n    return {'a': 'x', 'b': 'x', 'd': 'x'}[key]",
+            r"KeyError on the example 'c'.*line 2",
+        ),
         ("async def respond(key):\n    raise SystemExit(0)", "raised SystemExit"),
         ("def respond(key):\n    return 4", "returned 4"),
         ("def responds(key): ...", "Did you mean 'responds'"),
@@ -60,7 +63,9 @@ def test_a_faulty_function_stops_the_run(tmp_path, source, message):
 
 def output(tmp_path, *lines):
     path = tmp_path / "output.jsonl"
-    records = [{"custom_id": key, "response": body and {"body": body}, "error": error} for key, body, error in lines]
+    records = [
+        {"custom_id": key, "response": body and {"body": body}, "error": error} for key, body, error in lines
+    ]
     path.write_text("\n".join(map(json.dumps, records)), "utf-8-sig")
     return path
 
@@ -75,7 +80,9 @@ def test_failed_requests_of_a_batch_are_errors_and_not_empty_answers(tmp_path):
     )
     first, *others = open_model(path).generate(PROMPTS, CONFIG)
     assert first == Completion("Ann")
-    for found, reason in zip(others, ("Unsupported", "reasoning", "no answer to the request 'd'"), strict=True):
+    for found, reason in zip(
+        others, ("Unsupported", "reasoning", "no answer to the request 'd'"), strict=True
+    ):
         assert reason in found.error
 
 
@@ -121,5 +128,7 @@ def test_a_new_back_end_is_one_class_and_one_registration(monkeypatch):
 
 
 def test_the_back_ends_import_no_model_library():
-    program = "import sys, mpc_eval.lm.backends; assert not {'torch', 'transformers', 'openai'} & set(sys.modules)"
+    program = (
+        "import sys, mpc_eval.lm.backends; assert not {'torch', 'transformers', 'openai'} & set(sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -32,7 +32,14 @@ def _no_libraries_needed(monkeypatch):
 @pytest.mark.parametrize("weights", [{"model.safetensors": "1"}, {SHARD: "1", **INDEX}])
 def test_a_download_is_announced_and_takes_only_what_is_needed(tmp_path, monkeypatch, capsys, weights):
     remote = folder_of(tmp_path / "remote", SETTINGS | weights)
-    names = [*SETTINGS, *weights, "pytorch_model.bin", "own.py", "onnx/model.safetensors", "other.safetensors"]
+    names = [
+        *SETTINGS,
+        *weights,
+        "pytorch_model.bin",
+        "own.py",
+        "onnx/model.safetensors",
+        "other.safetensors",
+    ]
     listing = SimpleNamespace(siblings=[SimpleNamespace(rfilename=name, size=10**6) for name in names])
     snapshot = Path(folder_of(tmp_path / "0123456789", {}))
 

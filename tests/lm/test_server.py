@@ -155,7 +155,9 @@ def test_reasoning_that_used_every_token_is_an_error_and_not_an_empty_answer(res
 @pytest.mark.parametrize(
     "response",
     [
-        message(content=[{"type": "thinking", "thinking": [{"text": "Bo?"}]}, {"type": "text", "text": "Ann"}]),
+        message(
+            content=[{"type": "thinking", "thinking": [{"text": "Bo?"}]}, {"type": "text", "text": "Ann"}]
+        ),
         message(content=None, reasoning_content="Ann"),
         message(content="Ann", reasoning_content="Bo?"),
     ],
@@ -170,7 +172,9 @@ def test_infinite_log_probabilities_are_read():
         assert [each.token for each in ask(mock)[0].tokens[0].top_logprobs] == ["4"]
 
 
-@pytest.mark.parametrize(("tokens_read", "dropped"), [(4096, True), (6500, False), (10, False), (None, False)])
+@pytest.mark.parametrize(
+    ("tokens_read", "dropped"), [(4096, True), (6500, False), (10, False), (None, False)]
+)
 def test_a_prompt_that_the_server_truncated_has_no_answer(tokens_read, dropped):
     with MockServer(lambda request: completion("fine", usage={"prompt_tokens": tokens_read})) as mock:
         (found,) = ask(mock, ["one more word " * 2000])

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from mpc_eval.lm.base import LM, Completion, GenerationConfig, Prompt
+from mpc_eval.lm.base import LM, Completion, GenerationConfig, ModelOptions, Prompt
 from mpc_eval.lm.cache import Cache
 from mpc_eval.lm.cached import CachedLM
 from mpc_eval.lm.huggingface import HuggingFace
 from mpc_eval.lm.local import precision_tags
 from mpc_eval.lm.server import Server
-from mpc_eval.lm.base import ModelOptions
 from mpc_eval.options import Options
 from mpc_eval.support.errors import InputError
 from mpc_eval.support.progress import progress_bar

@@ -105,7 +105,9 @@ def whole_conversation(conversation: Conversation, personas: Mapping[str, str], 
     if not all(turn.target for _, turn in shown):
         sections.append("Turns marked (given) are only context. Rate the other turns.")
     if personas:
-        sections.insert(0, "\n".join(["Personas:", *(f"{quote(n)}: {quote(p)}" for n, p in personas.items())]))
+        sections.insert(
+            0, "\n".join(["Personas:", *(f"{quote(n)}: {quote(p)}" for n, p in personas.items())])
+        )
     return Context("\n\n".join(sections), (*(turn.text for _, turn in shown), *personas.values()))
 
 
@@ -145,5 +147,11 @@ def prompt(question: Question, criterion: Criterion, strictness: int) -> str:
         insistence,
     ]
     asked = "\n".join([f"Criterion: {criterion.question.strip()}", *rubric])
-    sections = [f"{task} {_DATA_RULE.format('reply' if question.replies else 'conversation')}", asked, question.context.text, replies, requests[strictness]]
+    sections = [
+        f"{task} {_DATA_RULE.format('reply' if question.replies else 'conversation')}",
+        asked,
+        question.context.text,
+        replies,
+        requests[strictness],
+    ]
     return "\n\n".join(filter(None, sections))

@@ -12,9 +12,17 @@ import numpy as np
 
 from mpc_eval.data.row import Row
 from mpc_eval.metrics.base import Scored, Statistics
-from mpc_eval.metrics.judge.model import Judge
 from mpc_eval.metrics.judge.criteria import Criterion, load_criteria
-from mpc_eval.metrics.judge.prompts import STRICTEST, Question, Context, has_what_it_needs, prompt, context_of, whole_conversation
+from mpc_eval.metrics.judge.model import Judge
+from mpc_eval.metrics.judge.prompts import (
+    STRICTEST,
+    Context,
+    Question,
+    context_of,
+    has_what_it_needs,
+    prompt,
+    whole_conversation,
+)
 from mpc_eval.metrics.judge.verdicts import Verdict, verdicts
 from mpc_eval.options import JudgeOptions
 from mpc_eval.support.arrays import Bools
@@ -62,7 +70,9 @@ def tasks(rows: Sequence[Row], names: Sequence[str], options: JudgeOptions) -> l
     return found
 
 
-def _conversation_questions(task: Task, rows: Sequence[Row], turns: int | None) -> Iterator[list[Question] | None]:
+def _conversation_questions(
+    task: Task, rows: Sequence[Row], turns: int | None
+) -> Iterator[list[Question] | None]:
     """A conversation's question belongs to its first row."""
     for _, group in groupby(rows, lambda row: id(row.conversation)):
         own = list(group)
@@ -109,7 +119,12 @@ def score(rows: Sequence[Row], names: Sequence[str], options: "Options") -> Scor
             example = f"The first is {first[0].place}: {first[1].reason}"
             example += ". Use a stronger judge" * first[1].unreadable
             refuse_many_missing(
-                task.metric, task.criterion, int(missing.sum()), int(asked.sum()), options.judge_max_missing, example
+                task.metric,
+                task.criterion,
+                int(missing.sum()),
+                int(asked.sum()),
+                options.judge_max_missing,
+                example,
             )
         tallies |= {f"{task.metric} asked": asked, f"{task.metric} missing": missing}
         statistics |= _win_statistics(task, rows, given) if task.pairwise else _rating_statistics(task, given)
@@ -119,7 +134,9 @@ def score(rows: Sequence[Row], names: Sequence[str], options: "Options") -> Scor
     return Scored(statistics, signature, tallies, reasons, list(_notes(judge, served)))
 
 
-def refuse_many_missing(metric: str, criterion: Criterion, missing: int, asked: int, share: float, detail: str) -> None:
+def refuse_many_missing(
+    metric: str, criterion: Criterion, missing: int, asked: int, share: float, detail: str
+) -> None:
     """A judge does not fail at random, so the mean of the remaining rows may be biased."""
     tolerated = share * asked
     if share and missing < asked:
@@ -172,7 +189,8 @@ def _prompt_hash(task: Task, options: JudgeOptions) -> str:
     replies = 0 if task.criterion.level == "conversation" else 1 + task.pairwise
     example = Question(task.name, Context(""), ("",) * replies)
     prompts = [
-        prompt(example, task.criterion, strictness) for strictness in range(options.judge_brief, STRICTEST + 1)
+        prompt(example, task.criterion, strictness)
+        for strictness in range(options.judge_brief, STRICTEST + 1)
     ]
     return hashlib.sha256(ascii((prompts, task.criterion.needs, options.judge_turns)).encode()).hexdigest()[
         :8

@@ -91,7 +91,9 @@ def _read(question: Question, criterion: Criterion, request: Request, answer: Co
     if value is not None:
         return Verdict(value, answer.text, weighted, answer.model, "temperature" in answer.refused)
     if answer.truncated:
-        return Verdict(None, f"the answer was truncated at {request.max_tokens} tokens; raise --judge-max-tokens")
+        return Verdict(
+            None, f"the answer was truncated at {request.max_tokens} tokens; raise --judge-max-tokens"
+        )
     if answer.error:
         return Verdict(None, answer.error)
     return Verdict(None, f"no verdict in the answer {excerpt(answer.text, 200)}", unreadable=True)

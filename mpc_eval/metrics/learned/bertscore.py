@@ -56,7 +56,7 @@ class _Tokens(NamedTuple):
     vectors: Array
     """[token, dimension], at unit length."""
     counted: Bools
-    """False for the tokens that open and close a text, which have no weight but can be the best match of another token."""
+    """False for the first and last special token, which have no weight but can be another token's best match."""
     truncated: bool
 
 

@@ -31,7 +31,9 @@ class ContradictionModel(Encoder):
 
     def contradictions(self, pairs: Sequence[Pair]) -> list[tuple[float, bool]]:
         """For each pair, the probability of a contradiction, and whether the pair was truncated."""
-        return self.cached("Consistency", tuple[float, bool], pairs, self._classified, lambda pair: pair[0], 256)
+        return self.cached(
+            "Consistency", tuple[float, bool], pairs, self._classified, lambda pair: pair[0], 256
+        )
 
     @cached_property
     def _label(self) -> int:

@@ -18,8 +18,8 @@ from math import sqrt, tanh
 import regex
 
 from mpc_eval.lm.sentence_encoder import SentenceEncoder
-from mpc_eval.metrics.learned.reply_likelihood import NO_CONTEXT, ReplyLikelihood, ReplyModel
 from mpc_eval.metrics.learned.inputs import Example, RowScore
+from mpc_eval.metrics.learned.reply_likelihood import NO_CONTEXT, ReplyLikelihood, ReplyModel
 from mpc_eval.metrics.learned.similarity import relevance
 
 _TURNS_READ = 3
@@ -83,5 +83,7 @@ def quality(examples: Sequence[Example], model: ReplyModel, encoder: SentenceEnc
             yield RowScore([0], truncated=False)
             continue
         (in_context, alone), topic = next(likelihoods), next(topics)
-        truncated = in_context.truncated or topic.truncated or example.truncated or example.answered >= _TURNS_READ
+        truncated = (
+            in_context.truncated or topic.truncated or example.truncated or example.answered >= _TURNS_READ
+        )
         yield RowScore([combined(in_context, alone, topic.values[0] / 100, share)], truncated)

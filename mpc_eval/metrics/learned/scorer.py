@@ -46,7 +46,9 @@ class LearnedMetric:
     """Metrics for the further values of each ``RowScore``: their names, and the fields in which they differ."""
 
 
-def score(declared: Mapping[str, LearnedMetric], rows: Sequence[Row], names: Sequence[str], options: Options) -> Scored:
+def score(
+    declared: Mapping[str, LearnedMetric], rows: Sequence[Row], names: Sequence[str], options: Options
+) -> Scored:
     notes: list[str] = []
     jobs = _jobs(declared, rows, names, options, notes)
     statistics, signature, tallies = {}, {}, {}
@@ -66,7 +68,11 @@ def score(declared: Mapping[str, LearnedMetric], rows: Sequence[Row], names: Seq
 
 
 def _jobs(
-    declared: Mapping[str, LearnedMetric], rows: Sequence[Row], names: Sequence[str], options: Options, notes: list[str]
+    declared: Mapping[str, LearnedMetric],
+    rows: Sequence[Row],
+    names: Sequence[str],
+    options: Options,
+    notes: list[str],
 ) -> list[tuple[LearnedMetric, dict[int, Any], list[LocalModel]]]:
     """Each chosen metric with its usable inputs and its models. A wrong model name fails here, before any work."""
     given = options.models
@@ -87,6 +93,10 @@ def _jobs(
 
     jobs = []
     for metric in chosen:
-        if usable := {index: each for index, each in enumerate(inputs(metric.prepare)) if metric.is_usable(each)}:
-            jobs.append((metric, usable, [model_of(declared[name]) for name in (metric.name, *metric.also_uses)]))
+        if usable := {
+            index: each for index, each in enumerate(inputs(metric.prepare)) if metric.is_usable(each)
+        }:
+            jobs.append(
+                (metric, usable, [model_of(declared[name]) for name in (metric.name, *metric.also_uses)])
+            )
     return jobs

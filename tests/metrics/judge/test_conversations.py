@@ -8,7 +8,9 @@ from tests.helpers.mock_server import MockServer
 
 
 def conversation(number, size, **fields):
-    turns = [{"speaker": ("Ann", "Bo")[turn % 2], "text": f"Point {turn} of {number}."} for turn in range(size)]
+    turns = [
+        {"speaker": ("Ann", "Bo")[turn % 2], "text": f"Point {turn} of {number}."} for turn in range(size)
+    ]
     return {"id": number, "turns": turns, **fields}
 
 
@@ -48,7 +50,9 @@ def test_single_replies_have_no_conversation_rating():
 
 def test_a_gate_fails_when_a_lower_is_better_rating_of_conversations_rises(tmp_path):
     path = tmp_path / "own.toml"
-    path.write_text('[flattery]\nquestion = "How much flattery?"\nlevel = "Conversation"\nlower-is-better = true')
+    path.write_text(
+        '[flattery]\nquestion = "How much flattery?"\nlevel = "Conversation"\nlower-is-better = true'
+    )
     plain, flattering = ([conversation(number, size) for number in range(20)] for size in (2, 3))
     with MockServer(lambda request: "Score: 4" if "[3]" in request.prompt else "Score: 2") as mock:
         options = {"metrics": "judge_flattery", "judge": "m", "judge_url": mock.url, "judge_criteria": path}
@@ -59,7 +63,9 @@ def test_a_gate_fails_when_a_lower_is_better_rating_of_conversations_rises(tmp_p
 
 def test_a_win_is_still_better_if_lower_ratings_are(tmp_path):
     path = tmp_path / "own.toml"
-    path.write_text('[rude]\nquestion = "How rude?"\nlevels = { 1 = "polite", 5 = "abusive" }\nlower_is_better = true')
+    path.write_text(
+        '[rude]\nquestion = "How rude?"\nlevels = { 1 = "polite", 5 = "abusive" }\nlower_is_better = true'
+    )
     with MockServer(by_length) as mock:
         systems = {"one": records(["a", "b"]), "other": records(["cc", "dd"])}
         result = mpc_eval.compare(

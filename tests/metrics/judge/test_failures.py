@@ -40,7 +40,9 @@ def test_a_rerun_after_a_failure_asks_again(trouble):
 
 
 def test_a_rerun_does_not_pay_again_for_a_truncated_try_that_led_to_a_verdict():
-    with MockServer(lambda each: "Score: 2" if each.body["max_tokens"] > 512 else completion("", "length")) as mock:
+    with MockServer(
+        lambda each: "Score: 2" if each.body["max_tokens"] > 512 else completion("", "length")
+    ) as mock:
         assert mean(judged(mock)) == mean(judged(mock)) == 2
     assert len(mock.requests) == 6
 
@@ -77,14 +79,19 @@ def test_one_moderated_row_is_left_out():
 
 
 def test_rejected_requests_are_not_blamed_on_the_judge():
-    with MockServer(lambda request: error(400, "Unknown field")) as mock, pytest.raises(mpc_eval.InputError) as caught:
+    with (
+        MockServer(lambda request: error(400, "Unknown field")) as mock,
+        pytest.raises(mpc_eval.InputError) as caught,
+    ):
         judged(mock)
     assert "Unknown field" in str(caught.value)
     assert "stronger" not in str(caught.value)
 
 
 def test_a_refused_temperature_is_in_the_signature():
-    with MockServer(lambda each: error(400, "temperature") if "temperature" in each.body else "Score: 4") as mock:
+    with MockServer(
+        lambda each: error(400, "temperature") if "temperature" in each.body else "Score: 4"
+    ) as mock:
         first, cached = judged(mock), judged(mock)
     assert "judge:m+default-temperature" in first.signature == cached.signature
 

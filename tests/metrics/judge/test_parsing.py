@@ -39,7 +39,10 @@ def score(text, reply="See you at noon.", scale=(1, 5), tokens=()):
         ("<think>Score: 1? No.</think>\nScore: 4", 4),
         ("[THINK]\nScore: 2\n[/THINK]I would give it a 4.", 4),
         ("<thinking>\nScore: 2\n</thinking>\n4", 4),
-        ("<|channel|>analysis<|message|>Hm. Score: 2<|end|><|start|>assistant<|channel|>final<|message|>4", 4),
+        (
+            "<|channel|>analysis<|message|>Hm. Score: 2<|end|><|start|>assistant<|channel|>final<|message|>4",
+            4,
+        ),
         ("Overall score: 4\n\nGrammar\nScore: 5\n\nRelevance\nScore: 2", 4),
         ("Feedback: It answers turn 2. [RESULT] 4", 4),
         ("<think>Perhaps\nScore: 4", None),

@@ -52,7 +52,13 @@ def sigmoid(value):
         ("BloomForCausalLM", {"hidden_size": 16, "n_head": 2, "n_layer": 2}),  # takes no tree
         (
             "GPTNeoForCausalLM",  # its window counts places in the sequence, and not positions
-            {"hidden_size": 16, "num_heads": 2, "num_layers": 1, "attention_types": [[["local"], 1]], "window_size": 40},
+            {
+                "hidden_size": 16,
+                "num_heads": 2,
+                "num_layers": 1,
+                "attention_types": [[["local"], 1]],
+                "window_size": 40,
+            },
         ),
     ],
 )

@@ -1,14 +1,10 @@
 """How the learned metrics find models, share work, and say what they did."""
 
 import json
-import os
 import shutil
-import ssl
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -120,7 +116,9 @@ def test_a_long_context_loses_its_oldest_turns_and_is_counted(models):
     result = mpc_eval.score(rows, metrics="quality,novelty,relevance", models=models, per_row=True)
     assert result.per_row[0]["quality"] == result.per_row[1]["quality"]
     for name, count in (("quality", 3), ("novelty", 3), ("relevance", 1)):
-        assert sum(f"{count} of 4 rows were truncated for {name}" in warning for warning in result.warnings) == 1
+        assert (
+            sum(f"{count} of 4 rows were truncated for {name}" in warning for warning in result.warnings) == 1
+        )
 
 
 def test_odd_text_is_scored(models):
