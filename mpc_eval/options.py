@@ -237,6 +237,11 @@ class MetricOptions:
         {}, "Use another hub model or folder for a learned metric.", "METRIC=NAME", "--model"
     )
     device: str | None = option(None, "Where models run. By default they use a GPU if there is one.", "NAME")
+    precision: str = option(
+        "fp32",
+        "The number format of learned metrics and local judges. bf16 is faster only on hardware that supports it.",
+        among=("fp32", "bf16"),
+    )
     runs: bool = option(False, "Treat the files of one system as repeated runs, not as shards.")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
@@ -11,7 +11,6 @@ from mpc_eval.support.errors import InputError
 
 Messages = Sequence[Mapping[str, str]]
 Tokens = list[int]
-Precision = Literal["fp32", "bf16"]
 
 NO_ANSWER_AFTER_REASONING = (
     "the model stopped before it gave an answer, probably because its reasoning used all the tokens. "
@@ -35,7 +34,7 @@ class ModelOptions:
     """The maximum number of requests per minute."""
     device: str | None = None
     """The torch device of a local model. The default is a GPU, if there is one."""
-    precision: Precision = "fp32"
+    precision: str = "fp32"
     """The number format of a local model: ``fp32`` or ``bf16``."""
     batch_size: int = 32
     """The maximum number of sequences that a local model runs at once."""

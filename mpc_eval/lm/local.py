@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from mpc_eval.lm import hub
-from mpc_eval.lm.base import ModelOptions, Precision
+from mpc_eval.lm.base import ModelOptions
 from mpc_eval.lm.batching import own_first
 from mpc_eval.lm.cache import Cache
 
@@ -15,7 +15,7 @@ Value = TypeVar("Value")
 _CACHE_VERSION = 2
 
 
-def precision_tags(precision: Precision) -> list[str]:
+def precision_tags(precision: str) -> list[str]:
     """What the precision adds to signatures and cache keys. The default adds nothing."""
     return [] if precision == "fp32" else [precision]
 

@@ -59,7 +59,7 @@ def _metrics(
         rating, default = _rating(name, criterion, max_missing), by_default and name == "overall"
         if criterion.level == "conversation":
             needs = "whole conversations" + " with personas" * (criterion.needs == "persona")
-            found.append(replace(rating, needs=needs, level="conversation", groups=("judge_conversation",)))
+            found.append(replace(rating, needs=needs, level="conversation", groups=("conversation",)))
         else:
             found.append(replace(rating, basis=basis, default=default, groups=("judge",)))
             found += _win_rates(name, criterion, max_missing)

@@ -18,7 +18,7 @@ def test_each_conversation_gets_one_rating_whatever_its_length():
     with MockServer(lambda request: "Score: 5" if "[9]" in request.prompt else "Score: 2") as mock:
         result = mpc_eval.score(
             [conversation(0, 20), conversation(1, 2), conversation(2, 3)],
-            metrics="judge_conversation",
+            metrics="conversation",
             judge="m",
             judge_url=mock.url,
         )
