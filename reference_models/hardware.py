@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
-from filelock import FileLock, Timeout
 
 from mpc_eval import InputError
 from mpc_eval.support.progress import progress_bar
+from reference_models import journal
 from reference_models.settings import Precision
 
 T = TypeVar("T")
@@ -61,13 +61,7 @@ def exclusive(accelerator: Accelerator, lock: Path, work: Path) -> Iterator[None
     """Stop a second command from writing ``work``. The operating system frees the lock if its holder dies."""
     with ExitStack() as stack:
         if accelerator.is_main_process:
-            try:
-                lock.parent.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(FileLock(lock, timeout=0))
-            except Timeout as error:
-                raise InputError(f"{work}: another command is writing it; wait for that one") from error
-            except OSError as error:
-                raise InputError(f"{work}: cannot be written: {error.strerror}") from error
+            stack.enter_context(journal.exclusive(lock, work))
         accelerator.wait_for_everyone()
         yield
         accelerator.wait_for_everyone()

@@ -25,7 +25,7 @@ from mpc_eval.result import Result
 from mpc_eval.support.names import unique_names
 
 _INK = "#1f4e8c"
-_STYLE = {
+STYLE = {
     "font.size": 8,
     "axes.titlesize": 8,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
@@ -33,7 +33,7 @@ _STYLE = {
     "svg.hashsalt": "mpc-eval",
     "text.parse_math": False,  # a name with dollar signs is a name
 }
-_UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _PAGE_INCHES = 7.0
 _NAME_LENGTH = 36
 _ACT_LENGTH = 24
@@ -42,14 +42,14 @@ _ACT_LENGTH = 24
 def figure_files(result: Result, folder: Path, formats: Sequence[str]) -> tuple[dict[Path, bytes], list[str]]:
     """Each file's content, and warnings. The same result gives the same bytes."""
     files = {}
-    with style.context(["default", _STYLE]), warnings.catch_warnings(record=True) as caught:
+    with style.context(["default", STYLE]), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for name, figure in _figures(result):
             figure.draw_without_rendering()
             figure.set_layout_engine("none")  # laid out once, not again for each format
             for format in formats:
                 content = io.BytesIO()
-                figure.savefig(content, format=format, dpi=300, metadata=_UNDATED.get(format))
+                figure.savefig(content, format=format, dpi=300, metadata=UNDATED.get(format))
                 files[folder / f"{name}.{format}"] = content.getvalue()
     notes = [] if files else ["no figure was written: differences need two systems, and confusion needs acts"]
     if any("missing from" in str(warning.message) for warning in caught):

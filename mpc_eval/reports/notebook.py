@@ -1,5 +1,6 @@
 """A result as HTML tables, for a notebook."""
 
+from collections.abc import Iterable
 from html import escape
 
 from mpc_eval.human_result import HumanResult
@@ -16,6 +17,10 @@ def notebook_html(result: Result | HumanResult) -> str:
         tables, signature = list(paper_tables(described(result), style)), result.signature
     else:
         tables, signature = human_tables(result)
+    return html_tables(tables, signature)
+
+
+def html_tables(tables: Iterable[PaperTable], signature: str) -> str:
     body = "".join(map(_table, tables)) + f"<p><code>{_text(signature)}</code></p>"
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'  # a name with dollar signs is a name
 

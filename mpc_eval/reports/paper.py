@@ -60,7 +60,7 @@ def paper_tables(result: Result, style: PaperStyle) -> Iterator[PaperTable]:
     yield from score_tables(result, style.intervals or len(result.systems) == 1)
     several_baselines = len({comparison.baseline for comparison in result.comparisons}) > 1
     if result.comparisons and (style.p_values or several_baselines):
-        yield _test_table(result)
+        yield comparison_table(result)
     if len(result.systems) == 1 and (confusion := result.systems[0].confusion):
         gold = zip(confusion.per_label, confusion.counts, strict=False)
         rows = [[label, *map(str, counts)] for label, counts in gold]
@@ -139,7 +139,7 @@ def _caption(result: Result, intervals: bool) -> str:
     return caption
 
 
-def _test_table(result: Result) -> PaperTable:
+def comparison_table(result: Result) -> PaperTable:
     """A column that would say the same in every row is left to the caption."""
     tested = result.comparisons
     words = {

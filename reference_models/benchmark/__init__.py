@@ -1,1 +1,1 @@
-"""The benchmark: five tasks on any corpus, for pretrained, served and trained models."""
+"""The benchmark: tasks, the models that take them, run folders and the leaderboard."""

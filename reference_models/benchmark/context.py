@@ -1,21 +1,28 @@
-"""What is in view when a turn is due: earlier turns only, under their speakers' names or numbers."""
+"""The context window of an example, and the names or numbers of its speakers."""
 
 import re
 from collections.abc import Iterable, Mapping
 from itertools import count
 
-from reference_models.benchmark.choices import Design
+from reference_models.benchmark.options import Design
 from reference_models.corpora.conversation import Target, stable_fraction
+
+# Thai, Lao, Burmese, Khmer, Chinese and Japanese have no spaces between words, and Korean attaches particles to names.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
+)
+_is_unspaced = re.compile(f"[{_UNSPACED}]").match
+_is_word_character = re.compile(rf"[^\W{_UNSPACED}]").match
 
 
 def shuffled(names: Iterable[str], *key: object) -> list[str]:
-    """In an order that follows from the names and the key, whatever the machine or Python's version."""
+    """Sort names in a random order that depends only on the key, on every machine and Python version."""
     prefix = "/".join(map(str, key))
     return sorted(names, key=lambda name: stable_fraction(f"{prefix}/{name}"))
 
 
 def one_line(text: str, characters: int | None = None) -> str:
-    """A line break in a text would read as the start of another turn."""
+    """Remove line breaks, which would look like the start of another turn, and truncate."""
     line = " ".join(text.split())
     if characters is not None and len(line) > characters:
         return line[:characters].rsplit(" ", 1)[0] + " ..."
@@ -23,7 +30,7 @@ def one_line(text: str, characters: int | None = None) -> str:
 
 
 def positions_in_view(target: Target, design: Design) -> list[int]:
-    """The last turns, and the opening one if any of those answers it. The target's own link plays no part."""
+    """The last turns, and the opening turn if one of them answers it. The target's own link is not used."""
     start = max(0, target.position - design.turns)
     positions = list(range(start, target.position))
     if start > 0 and any(turn.reply_to == 0 for turn in target.context(design.turns)):
@@ -32,18 +39,18 @@ def positions_in_view(target: Target, design: Design) -> list[int]:
 
 
 def speakers_in_view(target: Target, design: Design) -> list[str]:
-    """The latest to speak comes first."""
+    """The speakers in the context window, the most recent first."""
     turns = target.conversation.turns
     speakers = (turns[position].speaker for position in reversed(positions_in_view(target, design)))
     return list(dict.fromkeys(speaker for speaker in speakers if speaker is not None))
 
 
-def aliases(target: Target, design: Design) -> dict[str, str]:
-    """A number for each speaker in view, and for the target's.
+def aliases(target: Target, speaker: str | None, design: Design) -> dict[str, str]:
+    """A numbered alias for each speaker in the context window, and for ``speaker``.
 
-    Numbers are drawn by lot. Counting up would tell who opened, who spoke last, or how many are yet to come.
+    The numbers are random. Consecutive numbers would reveal who spoke first or last, or how many have yet to speak.
     """
-    people = {*speakers_in_view(target, design), target.turn.speaker}
+    people = {*speakers_in_view(target, design), speaker}
     names = shuffled([name for name in people if name is not None], design.seed, target.conversation.id)
     lowest = 10 ** len(str(len(names)))
     numbers: dict[int, str] = {}
@@ -55,27 +62,37 @@ def aliases(target: Target, design: Design) -> dict[str, str]:
 
 
 def mentions(text: str, names: Iterable[str]) -> list[tuple[int, int, str]]:
-    """The start, end and name of each mention: a name as it is spelt, or a first name that only one has.
+    """The start, end and name of each mention: a full name, or a first name that only one person has.
 
-    Letter case counts, or Will and Penny would be found in "will" and "penny". The exception is a name that opens
-    the text and is followed by a colon or comma, which is how people address each other in chat.
+    Letter case matters, or Will and Penny would be found in "will" and "penny". The exception is a name after an @,
+    or at the start of the text and before a colon or comma, which is how people address each other in chat.
     """
     spellings = {name: name for name in names if name.strip()}
     first_names = [name.split()[0] for name in spellings]
     for name, first in zip(list(spellings), first_names, strict=True):
         if first_names.count(first) == 1 and first.isalpha():
             spellings[first] = name
-    present = [spelling for spelling in spellings if spelling.lower() in text.lower()]
-    if not present:
-        return []
-    present.sort(key=len, reverse=True)
-    words = [re.escape(spelling) for spelling in present]
-    pattern = "|".join(rf"((?<!\w){word}(?!\w)|^(?i:{word})(?=\s*[:,]))" for word in words)
-    matches = re.finditer(pattern, text)
-    return [(*match.span(), spellings[present[(match.lastindex or 1) - 1]]) for match in matches]
+    found: list[tuple[int, int, str]] = []
+    lowered = text.lower()
+    for spelling in sorted(spellings, key=len, reverse=True):
+        if spelling.lower() not in lowered:
+            continue
+        word = re.escape(spelling)
+        for match in re.finditer(rf"{word}|^(?i:{word})(?=\s*[:,])|(?<=@)(?i:{word})", text):
+            start, end = match.span()
+            overlaps = any(start < other_end and other_start < end for other_start, other_end, _ in found)
+            if not overlaps and _is_whole_word(text, start, end):
+                found.append((start, end, spellings[spelling]))
+    return sorted(found)
+
+
+def _is_whole_word(text: str, start: int, end: int) -> bool:
+    edges = [(text[start], text[start - 1 : start] if start else ""), (text[end - 1], text[end : end + 1])]
+    return all(_is_unspaced(inside) or not _is_word_character(outside) for inside, outside in edges)
 
 
 def renamed(text: str, names: Mapping[str, str]) -> str:
+    """Replace each mention of a key of ``names`` by its value."""
     for start, end, name in reversed(mentions(text, names)):
         text = text[:start] + names[name] + text[end:]
     return text

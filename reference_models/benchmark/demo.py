@@ -1,4 +1,4 @@
-"""A made-up group chat, from model-written templates, that allows every task and every setting."""
+"""A synthetic group chat, from model-written templates, that allows every task and every setting."""
 
 import random
 
@@ -12,7 +12,7 @@ _PEOPLE = {
     "Esme": "penny pincher",
     "Finn": "big spender",
 }
-# A tag, its sentence, and its owner's advice.
+# For each tag: its explanation, and the advice that a person with this tag gives.
 _TAGS = {
     "penny pincher": ("Never pays for what can be had for less.", "Look for a used {}, they are cheap."),
     "handy one": ("Repairs everything at home.", "Bring the {} over and I will mend it."),
@@ -26,7 +26,7 @@ _DOUBTS = ["No, {}, that is no way to treat a {}.", "I doubt it, {}. My {} was n
 
 
 def _thread(rng: random.Random, thing: str, people: list[str], start: int) -> list[Turn]:
-    """A question, its answer, and thanks or a doubt. ``start`` is the position that the question will have."""
+    """A question, an answer, and thanks or a doubt. ``start`` is the position of the question."""
     asker, helper, bystander = people
     question = rng.choice(_QUESTIONS).format(thing, rng.choice(_TIMES))
     _, advice = _TAGS[_PEOPLE[helper]]

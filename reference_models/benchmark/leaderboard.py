@@ -1,132 +1,203 @@
-"""From the benchmark's files to one table. Every figure and test in it is the scorer's."""
+"""The result of ``bench``, and its tables. The scorer's reports format them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import msgspec
+from msgspec import structs
 
 import mpc_eval
-from mpc_eval.result import Comparison, Estimate
-from mpc_eval.result import System as Scores
-from reference_models.benchmark.runner import System
-from reference_models.tables import save_table
+from mpc_eval.choices import ALPHA
+from mpc_eval.reports import cells
+from mpc_eval.reports.grid import grid, paragraph
+from mpc_eval.reports.latex import latex_tables
+from mpc_eval.reports.markdown import escape, markdown_tables
+from mpc_eval.reports.notebook import html_tables
+from mpc_eval.reports.paper import BETTER, WORSE, Cell, PaperStyle, PaperTable, comparison_table, score_tables
+from mpc_eval.result import Comparison, Estimate, System
+from mpc_eval.support.errors import check_choice
+from mpc_eval.support.names import counted
+from reference_models.benchmark.options import FORMATS
+from reference_models.benchmark.standings import Column, Standing
 
-# The leaderboard's columns. Each task's own table has its other metrics too.
-HEADLINES = {
-    "reply": {"rougeL": "reply ROUGE-L", "bits_per_byte": "reply bits/byte"},
-    "speaker": {"speaker_accuracy": "speaker acc."},
-    "addressee": {"addressee_accuracy": "addressee acc."},
-    "select": {"recall1": "select R@1"},
-    "act": {"act_accuracy": "act acc."},
-}
-_METRICS = {
-    "reply": None,
-    "speaker": ["speaker_accuracy"],
-    "addressee": ["addressee_accuracy"],
-    "select": ["recall1", "recall2", "recall5", "mrr"],
-    "act": ["act_accuracy", "act_macro_f1"],
-}
+_BEST = "best baseline"
+_WIDTH = 120
 
 
-@dataclass
-class Column:
-    """One metric of one task."""
+class Leaderboard(mpc_eval.Result):
+    """The results of all tasks in one ``Result``: the models first, and then the trivial baselines.
 
-    metric: str
-    title: str
-    models: dict[str, Estimate] = field(default_factory=dict)
-    floors: dict[str, Estimate] = field(default_factory=dict)
-    against_floor: dict[str, Comparison] = field(default_factory=dict)
-    between_settings: list[Comparison] = field(default_factory=list)
+    ``print`` shows the leaderboard. ``scores``, ``systems``, ``comparisons`` and ``to_pandas`` work as they do for
+    ``mpc_eval.compare``.
+    """
 
     @property
-    def best_floor(self) -> str | None:
-        return max(self.floors, key=lambda name: self.floors[name].value or 0.0, default=None)
+    def tasks(self) -> dict[str, mpc_eval.Result]:
+        """Each task's own result, with its signature and its slices."""
+        return {standing.task.name: standing.result for standing in self.standings}
+
+    @property
+    def files(self) -> dict[str, dict[str, list[Path]]]:
+        """For each system and task, one prediction file for each seed. It is empty if ``out`` was not given."""
+        files: dict[str, dict[str, list[Path]]] = vars(self)["files"]
+        return files
+
+    @property
+    def standings(self) -> list[Standing]:
+        """Each task with its result and its columns of the leaderboard."""
+        standings: list[Standing] = vars(self)["standings"]
+        return standings
+
+    def render(self, format: str = "table") -> str:
+        """The leaderboard as ``table``, ``markdown`` or ``latex``, or all scores as ``json`` or ``csv``."""
+        check_choice("format", format, FORMATS)
+        if format in ("json", "csv"):
+            return mpc_eval.render(self, format)
+        tables, notes = self._tables(), list(map(_note, self.standings))
+        if format == "latex":
+            return latex_tables(tables, "", PaperStyle())
+        if format == "markdown":
+            return (
+                markdown_tables(tables, "", PaperStyle()) + "\n" + "".join(f"- {escape(n)}\n" for n in notes)
+            )
+        lines = [line for table in tables for line in _terminal_lines(table)]
+        return "\n".join([*lines, *(line for note in notes for line in paragraph(note, _WIDTH))]) + "\n"
+
+    def _tables(self) -> list[PaperTable]:
+        columns = [column for standing in self.standings for column in standing.columns]
+        tables = [_main_table(columns, vars(self)["baseline"], self)] if columns else []
+        differences = [column.between_settings for column in columns]
+        if vars(self)["baseline"]:
+            differences += [column.tests for column in columns]
+        if tests := [test for own in differences for test in own]:
+            tables.append(comparison_table(_with_titles(columns, [], tests)))
+        return tables + [table for standing in self.standings for table in _slice_tables(standing)]
+
+    def __str__(self) -> str:
+        return self.render()
+
+    def _repr_html_(self) -> str:
+        return html_tables(self._tables(), "")
 
 
-@dataclass
-class Standing:
-    """How the systems did at one task."""
-
-    task: str
-    examples: int
-    columns: list[Column]
-    scored_by: dict[str, list[str]]
-    """By each way of choosing, the systems that used it."""
-    unreadable: dict[str, int]
-
-
-class _Method(msgspec.Struct):
-    scored_by: str | None = None
-    readable: bool = True
-
-
-def standings(systems: Sequence[System], out: Path) -> Iterator[Standing]:
-    """Score each task that a model took part in, and save its full table under ``out``."""
-    for task, headlines in HEADLINES.items():
-        taking_part = [system for system in systems if task in system.files]
-        models = [system for system in taking_part if system.model]
-        if not models:
-            continue
-        result = mpc_eval.score(_files(taking_part, task), metrics=_METRICS[task], runs=True)
-        save_table(result, out / "tables" / task)
-        scored = {each.name: each for each in result.systems}
-        columns = [_column(metric, title, taking_part, scored, task) for metric, title in headlines.items()]
-        columns = [column for column in columns if column.models]
-        yield Standing(task, result.systems[0].rows, columns, *_methods(models, task))
+def leaderboard(
+    standings: list[Standing], baseline: str | None, files: dict[str, dict[str, list[Path]]]
+) -> Leaderboard:
+    """Merge the tasks' results. No two tasks have a metric in common."""
+    systems: dict[str, System] = {}
+    for standing in standings:
+        for scored in standing.result.systems:
+            merged = systems.setdefault(scored.name, System(scored.name, 0, {}, runs=scored.runs))
+            merged.rows += scored.rows
+            merged.metrics.update(scored.metrics)
+    results = [standing.result for standing in standings]
+    columns = [column for standing in standings for column in standing.columns]
+    board = Leaderboard(
+        format_version=results[0].format_version,
+        signature=" ".join(f"{standing.task.name}={standing.result.signature}" for standing in standings),
+        warnings=[f"{each.task.name}: {warning}" for each in standings for warning in each.result.warnings],
+        systems=sorted(systems.values(), key=lambda system: system.floor),
+        comparisons=[test for column in columns for test in (*column.tests, *column.between_settings)],
+        alpha=ALPHA,
+        metrics={name: about for result in results for name, about in result.metrics.items()},
+    )
+    vars(board).update(standings=standings, baseline=baseline, files=files)
+    return board
 
 
-def _column(
-    metric: str, title: str, systems: Sequence[System], scored: Mapping[str, Scores], task: str
-) -> Column:
-    column = Column(metric, title)
-    having = []
-    for system in systems:
-        scores = scored[system.label]
-        estimate = scores.metrics.get(metric)
-        if estimate and estimate.value is not None:
-            having.append(system)
-        elif task == "reply":
-            continue
-        else:
-            # No answer could be read. The scorer takes that for a system that does not do the task.
-            estimate = Estimate(0.0, None, None, scores.rows)
-        side = column.models if system.model else column.floors
-        side[system.name] = estimate
-    if any(system.model for system in having):
-        _test(column, having, task)
-    return column
+def _with_titles(
+    columns: Sequence[Column], systems: list[System], tests: list[Comparison]
+) -> mpc_eval.Result:
+    """A result whose metrics have the leaderboard's titles."""
+    titles = {column.metric: column.about for column in columns}
+    return mpc_eval.Result(1, "", [], systems, tests, ALPHA, metrics=titles)
 
 
-def _files(systems: Sequence[System], task: str) -> dict[str, list[Path]]:
-    return {system.label: system.files[task] for system in systems}
+def _main_table(columns: Sequence[Column], baseline: str | None, board: Leaderboard) -> PaperTable:
+    scores: dict[str, dict[str, Estimate]] = {}
+    for column in columns:
+        for name, estimate in column.models.items():
+            scores.setdefault(name, {})[column.metric] = estimate
+    for column in columns:
+        if column.best_baseline:
+            scores.setdefault(_BEST, {})[column.metric] = column.baselines[column.best_baseline]
+    for column in columns:
+        if chance := column.baselines.get("chance"):  # a known value, which has no interval
+            scores.setdefault("chance level", {})[column.metric] = Estimate(
+                chance.value, None, None, chance.rows
+            )
+    # The scorer's table marks the tests against its first system, and orders its columns as that system does.
+    reference = baseline or _BEST
+    first = {column.metric: Estimate(None, None, None, 0) for column in columns} | scores.get(reference, {})
+    systems = [
+        System(name, 0, own) for name, own in ({reference: first} | scores | {reference: first}).items()
+    ]
+    tests = [structs.replace(test, baseline=reference) for column in columns for test in column.tests]
+    table = next(score_tables(_with_titles(columns, systems, tests), intervals=True))
+    rows = {row[0].text: row for row in table.rows}
+    caption = f"Scores with 95% intervals. {cells.runs_sentence(board)}".strip()
+    if tests:
+        caption += (
+            f" {BETTER} better and {WORSE} worse than {baseline or f'the {_BEST}'}, by a paired t-test at "
+            f"p < {board.alpha:g} after Holm's correction within the column."
+        )
+    return replace(table, rows=[rows[name] for name in scores], caption=caption)
 
 
-def _test(column: Column, systems: Sequence[System], task: str) -> None:
-    """Each model against the best floor, and each of its settings against its first."""
+def _slice_tables(standing: Standing) -> Iterator[PaperTable]:
+    """For each field that a task is sliced by: one row for each value, and one column for each model and metric."""
+    task, result = standing.task, standing.result
+    models = [system for system in result.systems if not system.floor]
+    has_chance = any("chance" in column.baselines for column in standing.columns)
+    for field, metrics in task.slices.items():
+        titles = {metric: result.about(metric).title for metric in metrics}
+        pairs = [(system, metric) for system in models for metric in metrics]
+        header = [system.name + (f": {titles[metric]}" if metrics[1:] else "") for system, metric in pairs]
+        chance = task.chance_levels(field) if has_chance else {}
+        rows = []
+        for value, part in models[0].slices[field].items():
+            estimates = [system.slices[field][value].metrics.get(metric) for system, metric in pairs]
+            figures = [each and each.value for each in estimates] + ([chance[value]] if chance else [])
+            rows.append([value, f"{part.rows:,}", *map(cells.number, figures)])
+        caption = f"{task.name}, by {field}: {' and '.join(titles.values())}".rstrip(".") + "."
+        yield PaperTable.of_text(
+            [field, "Examples", *header, *(["chance"] if chance else [])], rows, caption, 1
+        )
 
-    def compared(group: Sequence[System]) -> list[Comparison]:
-        return mpc_eval.compare(_files(group, task), metrics=[column.metric], runs=True).comparisons
 
-    models = [system for system in systems if system.model]
-    floor = [system for system in systems if not system.model and system.name == column.best_floor]
-    if floor:
-        column.against_floor = {each.system: each for each in compared(floor + models)}
-    for model in dict.fromkeys(system.model for system in models):
-        settings = [system for system in models if system.model == model]
-        if len(settings) > 1:
-            column.between_settings += compared(settings)
+def _note(standing: Standing) -> str:
+    sentences = [f"{standing.task.name}: {counted(len(standing.task.items), 'example')}."]
+    for method, names in standing.methods.items():
+        sentences.append(
+            f"Chosen by {method}" + (f": {', '.join(names)}." if len(standing.methods) > 1 else ".")
+        )
+    for name, count in (+standing.unreadable).items():
+        sentences.append(
+            f"{name} gave {counted(count, 'answer')} without exactly one option (see answer_text)."
+        )
+    for name, count in (+standing.failed).items():
+        sentences.append(f"{name} has {counted(count, 'failed example')}, scored as wrong (see error).")
+    column = next((column for column in standing.columns if column.baselines), None)
+    if column:
+        values = [
+            f"{name} {cells.number(each.value, column.about)}" for name, each in column.baselines.items()
+        ]
+        sentences.append(
+            f"Baselines: {', '.join(values)}." if values[1:] else f"Baseline: {column.best_baseline}."
+        )
+    return " ".join(sentences)
 
 
-def _methods(models: Sequence[System], task: str) -> tuple[dict[str, list[str]], dict[str, int]]:
-    scored_by: dict[str, list[str]] = {}
-    unreadable = {}
-    decoder = msgspec.json.Decoder(_Method)
-    for system in models:
-        rows = [row for path in system.files[task] for row in decoder.decode_lines(path.read_bytes())]
-        if rows[0].scored_by:
-            scored_by.setdefault(rows[0].scored_by, []).append(system.name)
-        if count := sum(not row.readable for row in rows):
-            unreadable[system.name] = count
-    return scored_by, unreadable
+def _terminal_lines(table: PaperTable) -> list[str]:
+    """Intervals go on a second line, which keeps the columns narrow."""
+
+    def figure(cell: Cell, index: int) -> str:
+        return cell.text if index < table.names or not marked else cell.text + (cell.mark or " ")
+
+    marked = any(cell.mark for row in table.rows for cell in row)
+    lines = []
+    for row in table.rows:
+        lines.append([figure(cell, index) for index, cell in enumerate(row)])
+        if any(cell.detail for cell in row):
+            lines.append([cell.detail for cell in row])
+    return [*paragraph(table.caption, _WIDTH), "", *grid(table.header, lines, _WIDTH, range(table.names))]

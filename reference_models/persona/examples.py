@@ -1,8 +1,8 @@
 """Settings, example encoding and the gold fields of a prediction, shared by all persona systems."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta
 
@@ -10,19 +10,16 @@ from mpc_eval import InputError
 from reference_models.corpora.conversation import (
     Conversation,
     Corpus,
-    Explanation,
     Target,
     Turn,
     stable_fraction,
 )
+from reference_models.corpora.personas import PersonaKind, persona_items
 from reference_models.corpora.statistics import CONTEXT_TURNS
-from reference_models.corpora.tropes import tag_words
 from reference_models.model import Row, corpus_fields
 from reference_models.persona.batches import NOBODY, Example, Words
 from reference_models.persona.vocabulary import END, UNKNOWN, Vocabulary, split_words
 from reference_models.settings import Count, NonNegative, Settings
-
-PersonaKind = Literal["tag", "sent", "doc", "name"]
 
 
 class PersonaSettings(Settings, frozen=True):
@@ -46,18 +43,6 @@ class PersonaSettings(Settings, frozen=True):
     """Each tag with its explanation is truncated to this many words."""
     addressee_weight: NonNegative = 0.0
     """The weight of a supervised loss on labelled addressees, which the paper does not use."""
-
-
-def persona_items(
-    kind: PersonaKind, name: str, tags: Iterable[str], explanations: Mapping[str, Explanation]
-) -> list[str]:
-    """A text for each tag. ``name`` is the control: the speaker's name and nothing else."""
-    items = []
-    for tag in dict.fromkeys(tags):
-        known = explanations.get(tag, Explanation())
-        meaning = {"sent": known.sentence, "doc": known.document}.get(kind)
-        items.append(f"{tag_words(tag)}: {meaning}" if meaning else tag_words(tag))
-    return [name] if items and kind == "name" else items
 
 
 def reply_vocabulary(settings: PersonaSettings, corpus: Corpus) -> Vocabulary:

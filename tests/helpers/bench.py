@@ -1,86 +1,56 @@
-"""Tiny pretrained models with random weights, and questions to ask them."""
+"""Tasks and questions for the tests of the benchmark. Nothing here needs torch."""
 
-import torch
-import transformers
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+import random
 
-from reference_models.benchmark.choices import Design, Setting
 from reference_models.benchmark.demo import demo_corpus
-from reference_models.benchmark.test_set import Exam
+from reference_models.benchmark.items import Style
+from reference_models.benchmark.options import Design, Setting
+from reference_models.benchmark.prompts import Prompter, Template
+from reference_models.benchmark.tasks import task_class
+from reference_models.corpora.conversation import Conversation, Corpus, Turn
 
 DEMO = demo_corpus()
-# Its turns end with a token other than the tokenizer's own end, as Gemma's do.
-CHAT = (
-    "{% for m in messages %}<turn>{{ m.role }}\n{{ m.content }}<done>\n{% endfor %}"
-    "{% if add_generation_prompt %}<turn>assistant\n{% endif %}"
-)
-_SMALL = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "initializer_range": 0.3}
-_LLAMA = _SMALL | {"intermediate_size": 16, "num_key_value_heads": 1}
-_BART = {f"{side}_{size}": 2 for side in ("encoder", "decoder") for size in ("layers", "attention_heads")}
-ARCHITECTURES = {
-    "gpt2": _SMALL,
-    "llama": _LLAMA,
-    "qwen2": _LLAMA,
-    "qwen3": _LLAMA | {"head_dim": 8},
-    "gemma": _LLAMA | {"head_dim": 8},
-    "olmo2": _LLAMA,
-    "phi": _LLAMA,
-    "gpt_neox": _SMALL | {"intermediate_size": 16},
-    "mistral": _LLAMA | {"sliding_window": 24},
-    "gpt_neo": _SMALL | {"num_layers": 2, "attention_types": [[["global", "local"], 1]], "window_size": 24},
-    "bloom": _SMALL,
-    "t5": {
-        "d_model": 16,
-        "d_kv": 8,
-        "d_ff": 16,
-        "num_layers": 2,
-        "num_heads": 2,
-        "decoder_start_token_id": 0,
-    },
-    "bart": _BART | {"d_model": 16, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16, "init_std": 0.3},
-    "bert": _SMALL | {"intermediate_size": 16},
-}
+CORPUS_TASKS = ["reply", "speaker", "addressee", "select", "act"]
 
 
-def tiny_tokenizer(pieces=False, after=""):
-    """With ``pieces``, like Llama 2's: it puts a space before any text, and a begin token before that."""
-    tokenizer = Tokenizer(models.BPE())
-    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace() if pieces else pre_tokenizers.ByteLevel(False)
-    tokenizer.decoder = decoders.Metaspace() if pieces else decoders.ByteLevel()
-    alphabet = list(map(chr, [10, *range(33, 127)])) if pieces else pre_tokenizers.ByteLevel.alphabet()
-    special = ["<pad>", "<s>", "</s>", "<turn>", "<done>"]
-    trainer = trainers.BpeTrainer(
-        vocab_size=400, special_tokens=special, initial_alphabet=alphabet, show_progress=False
-    )
-    tokenizer.train_from_iterator([turn.text for each in DEMO.conversations for turn in each.turns], trainer)
-    template = f"{'<s>' if pieces else ''} $A {after}"
-    tokenizer.post_processor = processors.TemplateProcessing(
-        template.strip(), special_tokens=[("<s>", 1), ("</s>", 2)]
-    )
-    return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=tokenizer, pad_token="<pad>", bos_token="<s>", eos_token="</s>"
-    )
+def make_task(name, corpus=None, **design):
+    return task_class(name)(corpus, Design(**design))
 
 
-def tiny_model(folder, architecture="gpt2", chat=False, pieces=False, **changes):
-    encodes = architecture in ("t5", "bart")
-    tokenizer = tiny_tokenizer(pieces, "</s>" if encodes else "")
-    tokenizer.chat_template = CHAT if chat else None
-    tokens = {"vocab_size": len(tokenizer), "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
-    config = transformers.AutoConfig.for_model(
-        architecture, **tokens, **ARCHITECTURES[architecture], **changes
-    )
-    torch.manual_seed(0)
-    kind = transformers.AutoModelForSeq2SeqLM if encodes else transformers.AutoModelForCausalLM
-    kind.from_config(config).save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return str(folder)
-
-
-def questions(task, corpus=DEMO, listed=False, seed=0, examples=None, **setting):
-    exam = Exam(corpus, Design(examples=examples), [task], [seed], {}, print)
-    return exam.questions(task, seed, Setting(**setting), listed)
+def questions(name, corpus=None, style=Style.LIKELIHOOD, seed=0, examples=None, **setting):
+    task = make_task(name, corpus, seed=seed, examples=examples)
+    return Prompter(task, Template(task.template, name), Setting(**setting), style).questions
 
 
 def prompt(question):
     return question.messages[-1]["content"]
+
+
+def solutions(names, examples, **setting):
+    """For each prompt that a server gets, the correct answer."""
+    return {
+        prompt(question): task.solution(question)
+        for task in map(make_task, names)
+        for question in questions(task.name, style=Style.TEXT, examples=examples, **setting)
+    }
+
+
+def oracle(task):
+    """An agent that looks up the correct answer to each of a task's examples."""
+    asked = Prompter(task, None, Setting(), Style.TURNS).questions
+    answers = {(repr(question.turns), question.speaker): task.solution(question) for question in asked}
+    return lambda turns, speaker: answers[repr(turns), speaker]
+
+
+def lopsided(chats=300):
+    """A corpus with biases: one person with a long name opens and talks most, and later turns are longer."""
+    rng = random.Random(0)
+    conversations = []
+    for number in range(chats):
+        turns = [Turn(f"topic{number} opens", "Bartholomew")]
+        for position in range(1, 11):
+            speaker = rng.choices(["Bartholomew", "Cleo", "Al", "Zed"], [6, 2, 1, 1])[0]
+            parent = rng.choice([0, position - 1])
+            turns.append(Turn(f"topic{number}" + " word" * position, speaker, parent))
+        conversations.append(Conversation(f"chat{number}", turns, "test"))
+    return Corpus("lopsided", conversations)

@@ -1,17 +1,16 @@
 """Tiny systems for the tests of the shared loop and of the discourse models."""
 
-import json
 
 import torch
-from click.testing import CliRunner
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from reference_models.cli import main
 from reference_models.corpora.discourse_demo import made_up_corpus
 from reference_models.discourse import scratch
 from reference_models.discourse.family import PlannerFamily
 from reference_models.discourse.planner import PlannerSettings
 from reference_models.recipe import load_recipe
+from tests.helpers.commands import mpc_models as mpc_models
+from tests.helpers.commands import read_rows as read_rows
 
 CORPUS = made_up_corpus(threads=24)
 
@@ -26,10 +25,6 @@ def tiny_system(*overrides):
     """The demo's full planner with dropout, for six updates."""
     base = ["training.updates=6", "training.batch_size=8", "model.dropout=0.1", "decoding.batch_size=4"]
     return load_recipe("discourse-demo", [*base, *overrides], systems=["full"]).systems[0]
-
-
-def read_rows(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
 
 
 class Killed(BaseException):
@@ -48,12 +43,6 @@ def kill_at(monkeypatch, owner, name, call):
 
     monkeypatch.setattr(owner, name, dying)
     return calls
-
-
-def mpc_models(*arguments, code=0):
-    result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
-    assert result.exit_code == code, result.output
-    return result
 
 
 def save_causal_base(folder, corpus=CORPUS, architecture="llama", chat=True, **config):

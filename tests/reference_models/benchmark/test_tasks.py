@@ -1,6 +1,5 @@
 """The examples and prompts: what they hold, and that they give nothing away."""
 
-import random
 from collections import Counter
 from itertools import combinations
 
@@ -8,29 +7,12 @@ import pytest
 from msgspec.structs import replace
 
 from mpc_eval import InputError
-from reference_models.benchmark.answers import parsed_fields
-from reference_models.benchmark.baselines import Floors
-from reference_models.benchmark.choices import TASKS, Design
-from reference_models.benchmark.context import positions_in_view, renamed
-from reference_models.benchmark.prompts import Question, Template
-from reference_models.benchmark.tasks import Item, task_items
+from reference_models.benchmark.context import mentions, positions_in_view, renamed
+from reference_models.benchmark.items import Item, Question
+from reference_models.benchmark.options import Design
+from reference_models.benchmark.prompts import Template
 from reference_models.corpora.conversation import Conversation, Corpus, Turn, stable_fraction
-from tests.helpers.bench import DEMO, prompt, questions
-
-
-def lopsided(chats=300):
-    """Full of things to exploit: one person with a long name opens and talks most, and later turns are longer."""
-    rng = random.Random(0)
-    conversations = []
-    for number in range(chats):
-        turns = [Turn(f"topic{number} opens", "Bartholomew")]
-        for position in range(1, 11):
-            speaker = rng.choices(["Bartholomew", "Cleo", "Al", "Zed"], [6, 2, 1, 1])[0]
-            parent = rng.choice([0, position - 1])
-            turns.append(Turn(f"topic{number}" + " word" * position, speaker, parent))
-        conversations.append(Conversation(f"chat{number}", turns, "test"))
-    return Corpus("lopsided", conversations)
-
+from tests.helpers.bench import CORPUS_TASKS, DEMO, lopsided, make_task, prompt, questions
 
 LOPSIDED = lopsided()
 
@@ -67,7 +49,7 @@ def test_a_model_that_ignores_the_context_lands_on_chance(task):
 
 
 def test_each_candidate_of_a_set_is_the_true_one_once():
-    items = task_items("select", LOPSIDED, Design())
+    items = make_task("select", LOPSIDED).items
     uses = Counter(frozenset(item.options) for item in items)
     assert sum(count for count in uses.values() if count == 10) > 0.99 * len(items)
     own = [sum(each.conversation is item.target.conversation for each in item.candidates) for item in items]
@@ -76,7 +58,7 @@ def test_each_candidate_of_a_set_is_the_true_one_once():
 
 @pytest.mark.parametrize("corpus", [DEMO, lopsided(20)], ids=["many repeats", "no repeats"])
 def test_distractors_differ_and_are_not_in_view(corpus):
-    for item in task_items("select", corpus, Design()):
+    for item in make_task("select", corpus).items:
         turns = item.target.conversation.turns
         in_view = {turns[position].text for position in positions_in_view(item.target, Design())}
         assert len(set(item.options)) == 10
@@ -84,7 +66,7 @@ def test_distractors_differ_and_are_not_in_view(corpus):
         assert not (set(item.options) - {item.target.turn.text}) & in_view
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", CORPUS_TASKS)
 def test_no_prompt_depends_on_a_later_turn_or_on_what_is_asked(task):
     shown = {"structure": "both", "speakers": "anonymous", "persona": "sent", "shots": 1}
     for question in questions(task, examples=4, **shown):
@@ -118,11 +100,11 @@ def test_no_prompt_depends_on_a_later_turn_or_on_what_is_asked(task):
 
 
 def test_seeds_change_the_distractors_and_not_the_examples():
-    runs = [task_items("select", DEMO, Design(examples=20, seed=seed)) for seed in range(3)]
+    runs = [make_task("select", DEMO, examples=20, seed=seed).items for seed in range(3)]
     for one, other in combinations(runs, 2):
         assert [item.target.id for item in one] == [item.target.id for item in other]
         assert sum(set(a.options) != set(b.options) for a, b in zip(one, other, strict=True)) > 15
-    fewer = task_items("select", DEMO, Design(examples=5))
+    fewer = make_task("select", DEMO, examples=5).items
     assert all(item in runs[0] for item in fewer)
 
 
@@ -161,8 +143,49 @@ def test_anonymous_speakers_are_renamed_in_the_text_too():
     question = questions("reply", SMALL, speakers="anonymous")[-1]
     assert not any(name in prompt(question) for name in ("Ann", "Bob", "Cy"))
     assert question.options == [f"{question.names['Bob']}: which one?"]
-    assert parsed_fields(question, question.options[0]) == {"prediction": "Bob: which one?"}
+    assert make_task("reply").parse(question, question.options[0]) == {"prediction": "Bob: which one?"}
     assert renamed("I will, Will. Willow?", {"Will": "X", "[a]+": "Y"}) == "I will, X. Willow?"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("我觉得张三说得对", "我觉得X说得对"),
+        ("张三丰和张三都来了", "Y和X都来了"),
+        ("我问过Bob了", "我问过Z了"),
+        ("민수야 고마워", "W야 고마워"),
+        ("@bob and Bobby, or bob", "@Z and Bobby, or bob"),
+    ],
+)
+def test_names_are_found_in_scripts_without_spaces(text, expected):
+    assert renamed(text, {"张三": "X", "张三丰": "Y", "Bob": "Z", "민수": "W"}) == expected
+
+
+def test_anonymous_speakers_hide_chinese_names():
+    turns = [Turn("李四你明天来吗", "张三"), Turn("我和张三一起去", "李四", 0)]
+    (question,) = questions("reply", Corpus("zh", [Conversation("c", turns, "test")]), speakers="anonymous")
+    assert not mentions(prompt(question) + question.options[0], ["张三", "李四"])
+    assert make_task("reply").parse(question, question.options[0]) == {"prediction": turns[1].text}
+
+
+@pytest.mark.parametrize(
+    ("text", "reply"),
+    [
+        ("#5 Ann Lee (to #2): Which one?", "Which one?"),
+        ("**Ann Lee:** Which one?", "Which one?"),
+        ("Bob: which one?", "Bob: which one?"),
+        ("Which one?\nBob: The red one.\nAnn Lee: Thanks.", "Which one?"),
+        ("Which one?\n\n#6 Bob (to #5): The red one.", "Which one?"),
+        ("Which one?\nuser_99: hello", "Which one?"),
+        (
+            "Which one?\nSee https://example.org\nI have two.",
+            "Which one?\nSee https://example.org\nI have two.",
+        ),
+    ],
+)
+def test_a_reply_loses_its_repeated_cue_and_ends_with_its_turn(text, reply):
+    row = make_task("reply").parse(questions("reply", SMALL, structure="links")[-1], text)
+    assert (row["prediction"], row.get("answer_text", text)) == (reply, text)
 
 
 def test_personas_do_not_mark_who_speaks_next():
@@ -174,17 +197,16 @@ def test_few_shot_examples_never_hold_a_tested_reply():
         questions("reply", SMALL, shots=1)
 
 
-def test_the_floors_follow_their_rules():
+def test_the_baselines_follow_their_rules():
     def guesses(task):
-        items = task_items(task, SMALL, Design())
         return {
-            name: rows[-1][f"predicted_{task}"] for name, rows in Floors(SMALL, Design()).rows(items).items()
+            name: rows[-1][f"predicted_{task}"] for name, rows in make_task(task, SMALL).baselines().items()
         }
 
     assert guesses("speaker").items() >= {"last speaker": "Cy", "last speaker but one": "Bob"}.items()
     assert guesses("addressee").items() >= {"last other speaker": "Cy", "name in the reply": "Bob"}.items()
-    items = task_items("speaker", LOPSIDED, Design())
-    rows = Floors(LOPSIDED, Design()).rows(items)
+    items = make_task("speaker", LOPSIDED).items
+    rows = make_task("speaker", LOPSIDED).baselines()
     right = {
         name: sum(
             row["predicted_speaker"] == item.target.turn.speaker for row, item in zip(own, items, strict=True)
@@ -193,14 +215,16 @@ def test_the_floors_follow_their_rules():
     }
     assert abs(right["chance"] - sum(1 / len(item.options) for item in items)) <= 0.5
     assert right["most frequent"] == max(right.values())
-    items = task_items("select", LOPSIDED, Design(examples=20))
-    for item, row in zip(items, Floors(LOPSIDED, Design()).rows(items)["word overlap"], strict=True):
+    items = make_task("select", LOPSIDED, examples=20).items
+    for item, row in zip(
+        items, make_task("select", LOPSIDED, examples=20).baselines()["word overlap"], strict=True
+    ):
         best = row["candidate_scores"].index(max(row["candidate_scores"]))
         assert item.candidates[best].conversation is item.target.conversation
 
 
 def parsed(task, options, text):
-    return parsed_fields(Question(Item(task, None, tuple(options)), [], options, {}, []), text)
+    return make_task(task).parse(Question(Item("", None, None, tuple(options)), options), text)
 
 
 ACTS = ["answer", "question", "clarification question"]
@@ -219,8 +243,6 @@ PEOPLE = ["Speaker 12", "Speaker 37"]
         (ACTS, "That is the correct answer, I think.", None),
         (ACTS, "question\n\nBecause no answer came.", "question"),
         (ACTS, "A question or an answer?\nFinal answer: question", "question"),
-        (ACTS, "<think>question?</think>answer", "answer"),
-        (ACTS, "<think>Surely a question", None),
         (ACTS, "a question or an answer", None),
         (ACTS, "", None),
         (PEOPLE, "Speaker 90 answers speaker37.", "Speaker 37"),
@@ -252,7 +274,7 @@ def test_reading_a_ranking(text, scores):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("{{ reply }}", "'reply' is undefined. A template has: turns"),
+        ("{{ reply }}", "'reply' is undefined. The variables are: turns"),
         ("{{ turns.__class__.mro() }}", "unsafe"),
         ("\n{% if %}", "line 2"),
     ],
@@ -260,4 +282,4 @@ def test_reading_a_ranking(text, scores):
 def test_a_faulty_template_is_named(tmp_path, source, message):
     (tmp_path / "mine.jinja").write_text(source)
     with pytest.raises(InputError, match=f"mine.jinja.*{message}"):
-        Template(tmp_path / "mine.jinja").render({"turns": []})
+        Template.read(tmp_path / "mine.jinja").render({"turns": []})

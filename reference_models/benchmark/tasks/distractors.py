@@ -1,24 +1,24 @@
-"""The candidates of ``select``.
+"""The candidates of the task ``select``.
 
-Replies are dealt into sets of ten, and each reply's distractors are the other nine of its set. Every member of a
-set is thus the right answer exactly once. Whatever a model prefers without reading the context, be it short replies,
-common ones or those that share a topic, it is right once in ten.
+Replies are grouped into sets of ten, and the distractors of each reply are the other nine of its set. Each member of
+a set is therefore the correct answer exactly once. A model that prefers some replies without reading the context,
+such as short or common ones, is correct once in ten.
 """
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 
-from reference_models.benchmark.choices import Design
 from reference_models.benchmark.context import one_line, positions_in_view, shuffled
+from reference_models.benchmark.options import Design
 from reference_models.corpora.conversation import Target
 
 CANDIDATES = 10
-# Sets being filled at one time. A bound keeps the work linear when many replies are the same.
+# The number of sets that are filled at one time. The limit keeps the work linear when many replies are equal.
 _OPEN_SETS = 50
 
 
 class _Set:
-    """Replies of which none repeats another, or a turn that another has in view."""
+    """A set of replies in which none equals another reply, or a turn in the context of another."""
 
     def __init__(self, design: Design, members: Iterable[Target] = ()) -> None:
         self.design = design
@@ -52,7 +52,7 @@ def _key(text: str) -> str:
 
 
 def _pairs(targets: Sequence[Target], design: Design) -> Iterator[_Set]:
-    """Two replies of one conversation, where the earlier is out of the later's view. The rest stay single."""
+    """Pair two replies of one conversation if the earlier is outside the context of the later."""
     waiting = defaultdict[str, deque[_Set]](deque)
     for target in targets:
         single = _Set(design, [target])
@@ -66,7 +66,7 @@ def _pairs(targets: Sequence[Target], design: Design) -> Iterator[_Set]:
 
 
 def candidate_sets(targets: Sequence[Target], design: Design) -> dict[str, list[Target]]:
-    """By a target's id, its ten candidates, itself among them. Empty if the replies are too few or too alike."""
+    """The ten candidates of each target, by its id. Empty if there are too few different replies."""
     pairs = {pair.members[0].id: pair for pair in _pairs(targets, design)}
     dealt: list[_Set] = []
     unfilled: list[_Set] = []
@@ -89,11 +89,11 @@ def candidate_sets(targets: Sequence[Target], design: Design) -> dict[str, list[
 
 
 def _borrow(target: Target, lenders: Sequence[Target], start: int, design: Design) -> _Set:
-    """Distractors for one of the last few, so that every seed tests the same replies."""
+    """Find distractors for a reply that is in no full set, so that every seed tests the same replies."""
     filled = _Set(design, [target])
     for offset in range(len(lenders)):
         lender = _Set(design, [lenders[(start + offset) % len(lenders)]])
-        # Nobody is asked for the lender's reply here, so what it has in view is no obstacle.
+        # The lender is only a distractor here, so its own context does not matter.
         lender.in_view.clear()
         if filled.take(lender) and filled.full:
             break
