@@ -1,7 +1,6 @@
 """The one prediction writer. Processes share the batches, and each finished batch survives a kill."""
 
 import hashlib
-import shutil
 from collections.abc import Callable, Container, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,14 +15,12 @@ from mpc_eval.support.files import atomic_write, open_input
 from reference_models import batching, checkpoints, hardware
 from reference_models.corpora.conversation import Corpus, Split, Target
 from reference_models.corpora.storage import fingerprint
+from reference_models.journal import Journal, Outputs
 from reference_models.model import Model, merge_rows
 from reference_models.predictor import Predictor, Row
 from reference_models.settings import Decoding
 
 FORMAT_VERSION = 1
-
-Outputs = list[tuple[int, Row]]
-"""What the model gave for each example of a batch, with the example's position."""
 
 
 class _Stamp(msgspec.Struct):
@@ -131,17 +128,6 @@ def predict_rows(
     return [model.record(corpus, target) | output for target, output in zip(targets, outputs, strict=True)]
 
 
-def _saved_outputs(parts: Path) -> dict[int, Row]:
-    outputs: dict[int, Row] = {}
-    for part in sorted(parts.glob("*.part")):
-        for line in part.read_bytes().splitlines():
-            try:
-                outputs.update(msgspec.json.decode(line, type=Outputs))
-            except (msgspec.DecodeError, UnicodeDecodeError):
-                continue  # torn by a kill; that batch is predicted again
-    return outputs
-
-
 def write_predictions(
     model: Predictor[Any] | Path,
     corpus: Corpus,
@@ -157,14 +143,13 @@ def write_predictions(
     accelerator = hardware.start()
     predictor = Checkpoint(model) if isinstance(model, Path) else model
     stamp = _Stamp(predictor.identity(), fingerprint(corpus), split, decoding)
-    stamp_path, parts = path.with_name(f"{path.name}.settings"), path.with_name(f"{path.name}.parts")
+    stamp_path, journal = path.with_name(f"{path.name}.settings"), Journal(path)
     if path.is_dir():
         raise InputError(f"{path}: is a folder; name a file, such as {path / 'predictions.jsonl'}")
     if path.exists() and stamp.matches(stamp_path):
         return False
-    resuming = stamp.matches(parts / "settings")
-    begun = any(part.stat().st_size for part in parts.glob("*.part"))
-    if (path.exists() or begun) and not (resuming or overwrite):
+    resuming = stamp.matches(journal.settings)
+    if (path.exists() or journal.has_answers()) and not (resuming or overwrite):
         raise InputError(
             f"{path}: exists, from another model, corpus or setting; choose another name or pass --overwrite"
         )
@@ -174,30 +159,26 @@ def write_predictions(
             f"the {split} split of corpus {corpus.name!r} has no example; choose another --split"
         )
     examples = predictor.examples(corpus, targets)
-    with hardware.exclusive(accelerator, parts / "lock", path):
+    with hardware.exclusive(accelerator, journal.folder / "lock", path):
         if accelerator.is_main_process and not resuming:
-            for part in parts.glob("*.part"):
-                part.unlink()
-            with atomic_write(parts / "settings") as stream:
-                stream.write(msgspec.json.encode(stamp))
+            journal.start(stamp)
         accelerator.wait_for_everyone()
-        done = set(_saved_outputs(parts))
+        done = set(journal.read())
         accelerator.wait_for_everyone()
-        with (parts / f"{accelerator.process_index}.part").open("ab", buffering=0) as log:
-            for batch in _predict_batches(
-                predictor.predict, examples, predictor.length, decoding, done, str(path)
-            ):
-                log.write(b"\n" + msgspec.json.encode(batch))
+        for batch in _predict_batches(
+            predictor.predict, examples, predictor.length, decoding, done, str(path)
+        ):
+            journal.append(batch, accelerator.process_index)
         accelerator.wait_for_everyone()
         if accelerator.is_main_process:
-            outputs = _saved_outputs(parts)
+            outputs = journal.read()
             stamp_path.unlink(missing_ok=True)
             with atomic_write(path) as stream:
                 for index, target in enumerate(targets):
                     stream.write(
                         msgspec.json.encode(predictor.record(corpus, target) | outputs[index]) + b"\n"
                     )
-            (parts / "settings").replace(stamp_path)
+            journal.settings.replace(stamp_path)
     if accelerator.is_main_process:
-        shutil.rmtree(parts)
+        journal.remove()
     return True

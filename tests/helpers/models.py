@@ -1,6 +1,5 @@
 """Tiny systems for the tests of the shared loop and of the discourse models."""
 
-
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
