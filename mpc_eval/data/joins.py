@@ -1,4 +1,4 @@
-"""Finding each row's place in a file of references: by id, by another key that both have, or by position."""
+"""Matching each row with its row in a file of references: by id, by another shared key, or by position."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,11 +14,11 @@ from mpc_eval.data.row_order import Blocks, IdOrder
 from mpc_eval.data.schema import ORDER, Owner, holds_references, option, owner_of
 from mpc_eval.data.table import INDEX, Order, Table
 from mpc_eval.data.values import Key
-from mpc_eval.support.errors import InputError, excerpt, excerpts, unknown
+from mpc_eval.support.errors import InputError, excerpt, unknown
 from mpc_eval.support.names import plain_name
 
 _KEY = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|uid|uuid|guid|qid|turn|row|no)|unnamed: 0)$|[a-z]I[dD]$")
-# Such a column often numbers the rows of its own file, and is then no key to another.
+# Such a column often only numbers the rows of its own file, and then does not identify rows of another file.
 _COUNTER = re.compile(r"idx|index|row|no|turn|unnamed:0")
 # On the scale of ``IdOrder.advantage``. Stopping needs stronger evidence than continuing in the order of the file.
 _IDS_MATCH_BETTER, _FILE_MATCHES_BETTER = 2.5, -1.5
@@ -34,7 +34,7 @@ def names_a_counter(name: str) -> bool:
 
 @dataclass(frozen=True)
 class SharedKey:
-    """Columns that mean the same in both files, as each spells them."""
+    """Columns that identify a row, under the names that they have in each of the two files."""
 
     own: tuple[str, ...]
     gold: tuple[str, ...]
@@ -54,7 +54,7 @@ class Join:
         self.key: SharedKey | None = None
         self.doubt: str | None = None
         """A warning, if nothing confirms a join by position."""
-        # Every block asks, and the answer takes a pass over all the references.
+        # Cached, because every block needs it and it takes a pass over all the references.
         self._is_gold_key = cache(partial(_is_own_key, gold.whole.table))
         self._all_blocks: Blocks = (lambda: [first]) if self._is_whole(first) else all_blocks
         self._sorted = self._sorted_rows(first, gold.order) if gold.order else None
@@ -111,7 +111,7 @@ class Join:
         return f"to join by position anyway, pass {self._id_option('')}"
 
     def part(self, own: MappedTable, seen: int) -> MappedTable:
-        """The rows that go with a block which follows ``seen`` rows of its system."""
+        """The reference rows for a block. ``seen`` is the number of rows of its system before this block."""
         table = self.gold.whole.table.take(self._rows(own, seen))
         columns = {
             field: column
@@ -122,7 +122,7 @@ class Join:
             key, keyed = self.key, table
             table = table.adding({str(key): lambda: keys_in(keyed, key.gold)})
             columns["id"] = str(key)
-        # Any other column that both have is about the system where it stands in the system's file.
+        # If both files have any other column, the system's own values are used.
         return MappedTable(table.hiding(own.table.names), columns)
 
     def _rows(self, own: MappedTable, seen: int) -> Sequence[int]:
@@ -172,7 +172,7 @@ class Join:
         return rows
 
     def _shared(self, own: MappedTable) -> Iterator[SharedKey]:
-        """The columns of plain values that both have and that may identify a row, keys first."""
+        """The shared columns that may identify a row: keys first, then texts, then the contexts."""
         spellings = {plain_name(name): name for name in self.gold.whole.table.names}
         written = {column for field, column in own.columns.items() if owner_of(field) == Owner.SYSTEM}
         for name in sorted(own.table.names - written, key=lambda name: (not names_a_key(name), name)):
@@ -198,7 +198,7 @@ class Join:
         return None
 
     def _same_texts(self, own: MappedTable, name: str) -> str | None:
-        """The column under which the references hold this one's texts, as ``question`` may for ``prompt``."""
+        """The column of the references that has the same texts under another name, such as ``question``."""
         gold = self.gold.whole
         # One row's reference is often the next row's context, so references match only references.
         others = [
@@ -224,7 +224,7 @@ class Join:
             keys, rows = keys_in(own.table, key.own), self.gold.rows_by(key.gold)
             if all(map(names_a_counter, key.own)) and (only_counts(keys) or only_counts(list(rows)[::-1])):
                 continue
-            # A text is taken for the key only where position would be wrong.
+            # A text is used as the key only if joining by position would be wrong.
             is_needed = names_a_key(key.own[0]) or not only_counts([rows.get(each) for each in keys])
             if is_needed and rows.keys() >= set(keys):
                 return key
@@ -243,7 +243,7 @@ class Join:
                 keys == expected and not names_a_counter(key.own[0]) and len(set(keys)) > len(keys) / 2
             )
             moved = [row for row, given in enumerate(keys) if given != expected[row] and given in rows]
-            # Keys that are not all in the references may be another numbering. Most texts are evidence enough.
+            # A key with values that the references lack may be another numbering. A text cannot be.
             most_moved = not names_a_key(key.own[0]) and 2 * len(moved) > len(keys)
             if not moved or not (most_moved or rows.keys() >= set(keys)):
                 continue
@@ -269,7 +269,8 @@ class Join:
             advantage = order.advantage(ranks, self.gold)
             if advantage < _FILE_MATCHES_BETTER:
                 return
-            problem = f"the rows are not sorted by {excerpt(name)} ({excerpts(order.ids[:3])}, ...)"
+            first_ids = ", ".join(map(excerpt, order.ids[:3]))
+            problem = f"the rows are not sorted by {excerpt(name)} ({first_ids}, ...)"
             hint = f"If the references are sorted by it, pass {self._option(ORDER, name)}"
             if advantage > _IDS_MATCH_BETTER:
                 problem += f", and the replies match {self.gold.label} much better when they are"
@@ -281,7 +282,7 @@ class Join:
             raise InputError(f"{first.table.place(0)}: {problem}. {hint}; {self._by_position()}")
 
     def _ids_by_other_names(self, own: MappedTable) -> Iterator[SharedKey]:
-        """One file's id, beside each of the other's columns that is named like a key."""
+        """Pairs of one file's id and a column of the other file that is named like a key."""
         gold = self.gold.whole
         if "id" in own.columns:
             pairs = [(own.columns["id"], name) for name in sorted(gold.table.names)]
@@ -303,7 +304,7 @@ def _is_reference(block: MappedTable, name: str) -> bool:
 
 
 def _is_own_key(table: Table, name: str) -> bool:
-    """Whether the column tells the rows apart, and does more than count them."""
+    """Whether the column has a different value in each row, and is not just the row number."""
     if not names_a_key(name) or not isinstance(table.first(name), str | int):
         return False
     keys = keys_in(table, (name,))

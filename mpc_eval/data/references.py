@@ -1,4 +1,4 @@
-"""A file of references, held whole, since the rows of a system may ask for it in any order."""
+"""A file of references. It is held in memory, because a system's rows may be in any order."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -44,7 +44,7 @@ class GoldFile:
         self.needed = self.size - sum(
             table.size for table in takewhile(lambda table: table.padding, tables[::-1])
         )
-        """The rows before any blank lines at its end."""
+        """The number of rows, without the blank lines at the end of the file."""
         self.remarks: Counter[str] = Counter()
         for table in tables:
             self.remarks.update(table.remarks)

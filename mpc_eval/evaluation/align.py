@@ -81,7 +81,7 @@ def _numbers_its_rows(scan: Scan) -> bool:
 
 
 def pair_runs(evaluation: Evaluation) -> Evaluation:
-    """Only the runs of each system are paired, as its mean over runs needs."""
+    """Pair the runs of each system with each other, which the mean over runs requires."""
     scans: list[Scan] = []
     for runs in evaluation.systems().values():
         if len(runs) > 1:
@@ -128,7 +128,7 @@ def _pair_dialogues(evaluation: Evaluation, common_rows: bool) -> Evaluation:
 
 
 def aligned(evaluation: Evaluation) -> Evaluation:
-    """Paired scans with one partition between them.
+    """Paired scans that share one partition into units and slices.
 
     Whole conversations differ in length and in who speaks, so each dialogue and slice is filled up to its
     longest with rows that count for nothing. Their position is -1.

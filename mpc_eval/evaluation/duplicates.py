@@ -20,13 +20,13 @@ from mpc_eval.support.names import counted
 from mpc_eval.text.lexicon import fingerprints
 
 ITEM = "distinct item"
-# Fewer distinct rows than this, or texts of fewer words, are stock answers or labels rather than a test set.
+# With fewer distinct rows or fewer words than this, the texts are common replies or labels, not a test set.
 _FEWEST_ITEMS = 5
 _FEWEST_WORDS = 2
 
 
 def item_hashes(block: Block, references: Array) -> Array:
-    """What tells the rows of a test set apart: the references, or else the context, or else the reply."""
+    """A hash that identifies each row's item: that of its references, or else its context, or else its reply."""
     in_dialogues = block.records.part_with("dialogue_id") and None not in block.records.dialogue_ids
     if block.records.references or in_dialogues:  # dialogues are units already, whatever repeats
         return references

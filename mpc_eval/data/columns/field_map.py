@@ -66,12 +66,12 @@ class FieldMap:
         self.fitness = Fitness(label)
         self._supplied = supplied
         self._fixed: dict[str, str] = {}
-        """The columns that an option or a shape settles."""
+        """The columns that an option or an adapter has fixed."""
         self._candidates: dict[str, list[str]] = {}
         self._used: dict[str, list[str]] = {}
         """For each other field, those of its candidates that have been read so far."""
         self._rivalled: set[str] = set()
-        """The fields of which some row fills two columns, so that only one can be read."""
+        """The fields for which one row has values in two columns, so that the columns cannot be merged."""
 
     def apply(self, table: Table) -> MappedTable:
         if new := table.names - self.names:
@@ -107,7 +107,7 @@ class FieldMap:
             column = find_column(table, wanted) if wanted else None
             if column and table.implied.get(field) != view_name(column, field):
                 self._fixed[field] = column
-        # Whether a column fits may depend on the fields before it, so each that does not starts the choice again.
+        # Whether a column fits may depend on earlier fields, so the candidates are found again after each rejection.
         self._candidates = self._find_candidates()
         for field in FIELDS:
             for name in sorted(new.intersection(self._candidates.get(field, ()))):
@@ -202,7 +202,7 @@ class FieldMap:
         )
 
     def notes(self) -> list[str]:
-        """The choices that were ours, not the user's."""
+        """A warning that lists the columns that were inferred rather than named by the user."""
         chosen = [
             f"{' or '.join(map(excerpt, self._used.get(field) or [column]))} as the {field}"
             for field, column in self.columns.items()
@@ -214,7 +214,7 @@ class FieldMap:
         return [f"{self.label}: reading {', '.join(chosen)}"] if chosen else []
 
     def unused(self) -> list[str]:
-        """The columns that are no field."""
+        """The columns that hold no field."""
         used = {name for names in self._used.values() for name in names}
         return sorted(
             self.names - used - {re.split(r"\.| as ", column)[0] for column in self._fixed.values()}
@@ -222,7 +222,7 @@ class FieldMap:
 
 
 def _outranks(field: str, best: str, rival: str) -> bool:
-    """Our own name wins over an alias, and its exact spelling over another."""
+    """The standard name takes precedence over an alias, and its exact spelling over other spellings."""
     own = (plain_name(field), "references" if field == "reference" else None)
     return best == field or (plain_name(best) in own and plain_name(rival) not in own)
 

@@ -56,7 +56,7 @@ class Fitness:
     def __init__(self, label: str) -> None:
         self.label = label
         self.unfit: dict[str, str] = {}
-        """The columns that are set aside, each with the field that it is not."""
+        """The rejected columns, each with the field that its name suggested."""
         self._sole_prompts: dict[str, Any] = {}
 
     def judge(self, field: str, name: str, table: Table, others: Mapping[str, str]) -> bool:
@@ -98,7 +98,7 @@ class Fitness:
         return True
 
     def _names_systems(self, name: str, table: Table, others: Mapping[str, str]) -> bool:
-        """Whatever they are called, systems answer the same rows, and the prompts of one system do not."""
+        """Different systems answer the same rows. The different prompts of one system do not."""
         given = list(map(values.plain, table.values(name)))
         if any(isinstance(value, dict | list) for value in given):
             return False
@@ -144,13 +144,13 @@ def _are_turns(value: Any) -> bool:
 
 
 def _item_columns(table: Table, others: Mapping[str, str]) -> list[str]:
-    """Those that tell the rows of a test set apart."""
+    """The columns that distinguish the rows of a test set."""
     columns = dict.fromkeys(others[field] for field in _ITEM_FIELDS if field in others)
     return [column for column in columns if table.first(column) is not None]
 
 
 def _answer_the_same(groups: Sequence[Any], items: Sequence[Any]) -> bool:
-    """Whether the groups of rows repeat each other's items, and those are more than a few stock replies."""
+    """Whether the groups of rows repeat each other's items, beyond a few common replies."""
     pairs = set(zip(groups, map(str, items), strict=True))
     if 2 * len(pairs) < len(groups):
         return False
@@ -162,7 +162,7 @@ def _answer_the_same(groups: Sequence[Any], items: Sequence[Any]) -> bool:
 
 
 def _is_instruction(value: str) -> bool:
-    """Whether it cannot be a system's name."""
+    """Whether the text is clearly a system prompt, and not the name of a system."""
     return bool(_INSTRUCTION.match(value))
 
 
@@ -173,7 +173,7 @@ def _is_loose(field: str, name: str) -> bool:
 
 
 def _only_numbers(table: Table, name: str) -> bool:
-    """Class numbers and token ids are no reference."""
+    """Class numbers and token ids are not references."""
     if table.typed(name, int | list[int]) is not None:
         return True
     return all(value is None or is_numeric(value) for value in table.parsed(name))
@@ -188,9 +188,10 @@ def is_numeric(value: Any) -> bool:
 def rival_reply(
     table: Table, names: Iterable[str], any_name: bool, weak_replies: Callable[[Table], Iterable[Any]]
 ) -> str | None:
-    """The first of these columns that reads like replies, and is named so or, under ``any_name``, unexplained.
+    """The first of these columns whose values look like replies, and whose name does not explain them otherwise.
 
-    ``weak_replies`` gives what some rows hold under the weak name.
+    Without ``any_name``, the name must also suggest a model's output. ``weak_replies`` returns the values of the
+    ambiguous column, such as ``answer``, in a sample of the rows.
     """
     sample = table.take(range(min(table.size, _SAMPLE)))
     has_question = any(_ASKED.search(plain_name(name)) for name in table.names)

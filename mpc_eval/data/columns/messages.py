@@ -1,4 +1,4 @@
-"""What the user is told once a source has been read: the choices that were ours, and the options that may help."""
+"""Warnings after a source has been read: what was inferred about its columns, and which options may help."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
@@ -40,7 +40,7 @@ def of_fields(fields: FieldMap, sample: MappedTable, has_references: bool) -> It
         yield "has losses but no n_tokens, without which they cannot be weighted into a perplexity"
     for name, field in unfit.items():
         if field == "run":
-            yield f"not split by {excerpt(name)}, whose values do not answer the same rows as runs would"
+            yield f"not split by {excerpt(name)}, because its groups do not answer the same rows, as runs would"
         elif field == "turns" and name == "turns" and isinstance(sample.table.first(name), list):
             yield f"scoring its replies; to score each of its turns instead, pass {option(field, name)}"
 
