@@ -11,17 +11,17 @@ _DEGREE = r"(?:(?:\w+ly|so|very|quite|such|just|also|do|both|all|100%|have\ to|m
 _GOOD = r"""(?:good|great|excellent|fantastic|wonderful|brilliant|awesome|amazing|nice|fair|valid|perfect|solid
     |insightful|smart|terrific|lovely)"""
 _CONTRIBUTION = r"""(?:point|idea|question|suggestion|call|catch|thinking|plan|insight|observation|work|job|analysis
-    |summary|advice|answer|take|thought|approach|proposal|find|post|example|perspective)s?\b"""
-_NAME = r"@?[\w'-]+(?:\ [\w-]+)?"
+    |summary|advice|answer|take|thought|approach|proposal|find|post|perspective)s?\b"""
+_NAME = r"@?[\w-]+(?:\ [\w-]+)?"
 _ALONE = r"(?=\ ?(?:[,.!;:—–@]|-\ |$))"
 _OPENING = re.compile(
     rf"""
     [^\w@>]*+
     # Up to three names or interjections may come first.
-    (?: (?: (?:(?:user|hey|hi)\ )?@[\w-]++ | (?!no\b|not\b)[\w-]++(?:\ [\w-]++)?(?=\ ?[,:])
+    (?: (?: (?:(?:user|hey|hi)\ )?@[\w-]++ | (?!not\b)[\w-]++(?:\ [\w-]++)?(?=\ ?[,:])
           | (?:yes|yeah|yep|yup|oh|ah|wow|ok|okay|well|and)\b ) [\s,:.!*]++ ){{0,3}}
     (?: (?:i|we)(?:'d)?\ {_DEGREE}(?:agree|concur|second\ (?:that|this))\b(?!\ to\b)
-      | {_DEGREE}agreed?(?:{_ALONE}|\ with\b)
+      | {_DEGREE}agreed?(?:{_ALONE}|\ with\b|\ 100%)
       | (?:i\ )?could(?:n't|\ not)\ (?:agree|have\ said\ it\ better)
       | (?:i\ think\ )?(?:you(?:'re|\ are)|that(?:\ ?'s|\ is)|this\ is|{_NAME}(?:'s|\ is))\ {_DEGREE}
         (?:right|correct|true|spot[ -]on)(?:{_ALONE}|\ (?:about|that|on|to)\b)
@@ -31,8 +31,10 @@ _OPENING = re.compile(
         \ (?:(?:an?|some)\ )?{_DEGREE}(?:{_GOOD}\ )?points?\b
       | (?:that\ )?sounds\ (?:like\ an?\ )?{_DEGREE}{_GOOD}\b
       | i\ {_DEGREE}(?:love|like)\ (?:your|that|this|the)\ {_CONTRIBUTION}
+      | you(?:'re|\ are)\ {_DEGREE}right\b(?!\ (?:here|there|now|next|behind|in|at)\b)
       | i'm\ {_DEGREE}with\ you\b
-      | (?:exactly|absolutely|precisely|indeed|(?:so\ |very\ )?true|correct|spot\ on|well\ (?:said|put|done)
+      | (?:exactly(?:\ th(?:is|at))?|so\ much\ this|absolutely|precisely|indeed
+          |(?:so\ |very\ )?true|correct|spot\ on|well\ (?:said|put|done)
           |seconded|fair\ enough|(?<=\+)1){_ALONE}
     )
     (?![^.!,]{{0,30}}\?)

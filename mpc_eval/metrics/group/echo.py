@@ -1,25 +1,28 @@
 """Turns that mostly repeat one earlier turn.
 
-A turn of at least eight words is an echo if at least half of its distinct word triples appear in a single earlier
-turn of the conversation, by any speaker. Code and quotations in the later turn do not count. In scripts without
-spaces, a Chinese character counts as two thirds of a word, and a letter of other scripts as a third.
+A turn of at least eight words is an echo if at least half of its distinct word triples, and at least four, appear
+in a single earlier turn of the conversation, by any speaker. Code and quotations in the later turn do not count.
+In scripts without spaces, a Chinese character counts as two thirds of a word, and any other letter as a third.
 """
 
 import numpy as np
 
 from mpc_eval.metrics.block import Shared
-from mpc_eval.metrics.group.transcripts import NO_TURN, Flags, Transcripts, own_words
+from mpc_eval.metrics.group.transcripts import NO_TURN, PLACEHOLDER, Flags, Transcripts, own_words
 from mpc_eval.support.arrays import Array, Bools, Growing, Ints
 from mpc_eval.support.kernels import kernel
 from mpc_eval.text.characters import space_out
 from mpc_eval.text.interning import KeyTable
 from mpc_eval.text.lexicon import Texts, new_words
 from mpc_eval.text.ragged import Ragged
-from mpc_eval.text.tokenisers import WORDS
+from mpc_eval.text.tokenisers import WORDS, Tokeniser
 
+# A contraction is one word. Otherwise "I don't know" would be two triples.
+_WORDS = Tokeniser("whole-words", lambda text: WORDS.split(text.replace("'", "").replace("’", "")))
 _WORD = 3  # lengths are counted in thirds of a word
 _SHORTEST_TURN = 8 * _WORD
 _TRIPLE = 3 * _WORD
+_FEWEST_TRIPLES = 4  # fewer are a common phrase
 # Each triple is looked up in only this many of the latest turns that contain it, which keeps the time linear.
 _LATEST_TURNS = 32
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -29,7 +32,7 @@ class _TokenLengths:
     """The length of each token of the run's vocabulary, in thirds of a word."""
 
     def __init__(self, shared: Shared) -> None:
-        self._vocabulary, self._batches_done = shared.lexicon.vocabulary(WORDS), 0
+        self._vocabulary, self._batches_done = shared.lexicon.vocabulary(_WORDS), 0
         self._lengths = Growing(np.zeros(0, np.int8))
 
     def current(self) -> Ints:
@@ -49,15 +52,15 @@ def _length(token: str) -> int:
 def find_echoes(transcripts: Transcripts) -> Flags:
     """``related`` is the turn that shares the most triples, and of several such turns the latest."""
     texts, shared = transcripts.texts, transcripts.shared
-    written = shared.lexicon.tokenise(Texts(texts), WORDS)
+    written = shared.lexicon.tokenise(Texts(texts), _WORDS)
     sources = _sources(written, written, transcripts.targets, transcripts.starts, shared)
     # Finding quotations is slow, so only the turns that repeat something are examined again without them.
     edited = {turn: own_words(texts[turn]) for turn in np.flatnonzero(sources != NO_TURN).tolist()}
-    if edited := {turn: text for turn, text in edited.items() if "\ufffc" in text}:
+    if edited := {turn: text for turn, text in edited.items() if PLACEHOLDER in text}:
         turns = list(edited)
         places = np.full(len(texts), -1)
         places[turns] = np.arange(len(turns))
-        own = shared.lexicon.tokenise(Texts(list(edited.values())), WORDS).take(places)
+        own = shared.lexicon.tokenise(Texts(list(edited.values())), _WORDS).take(places)
         sources[turns] = _sources(own, written, places >= 0, transcripts.starts, shared)[turns]
     return Flags(transcripts.spoken.view(np.int8), (sources != NO_TURN).view(np.int8), sources)
 
@@ -131,7 +134,7 @@ def _match(
                     if shared[owner] > most or (shared[owner] == most and owner > best):
                         best, most = owner, shared[owner]
                     place, visited = previous[place], visited + 1
-            if most > 0 and 2 * most >= query_at[turn + 1] - query_at[turn]:
+            if most >= _FEWEST_TRIPLES and 2 * most >= query_at[turn + 1] - query_at[turn]:
                 sources[turn] = best - first
             for place in range(indexed_at[turn], indexed_at[turn + 1]):
                 previous[place], latest[indexed[place]] = latest[indexed[place]], place

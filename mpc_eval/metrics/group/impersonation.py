@@ -6,25 +6,27 @@ people address each other in chats; a list that assigns something to each person
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from mpc_eval.metrics.group.members import Members, folded, member_key
-from mpc_eval.metrics.group.transcripts import Flags, Transcripts, own_words
+from mpc_eval.metrics.group.members import Members, member_key
+from mpc_eval.metrics.group.transcripts import PLACEHOLDER, Flags, Transcripts, own_words
 from mpc_eval.text.characters import space_out
 
 _NAME = r"[^\n:*<>]{1,60}?"
 _ASIDE = r"(?:\ ?\([^()\n]{1,60}\))?"  # "(laughing)" or "(to Ana)"
 _LABEL = re.compile(
     rf"""
-    (?: (?P<line>^[ \t]*+) | (?<=[.!?])[ ]++ | (?<=[。؟])[ ]*+ | (?<=[!?])(?=[^\x00-\x7f]) )
+    (?: (?P<line>^[ \t]*+) | (?<=[.!?])(?<!\d\.)[ ]++ | (?<=[。؟])[ ]*+ | (?<=[!?])(?=[^\x00-\x7f]) )
     (?P<decoration> \[[\d:/ -]{{4,20}}\][ ]? | \#{{1,6}}[ ] )?
     (?: (?P<bold>\*{{1,2}}|__) (?P<emphasised>{_NAME}) {_ASIDE} (?: :(?P=bold) | (?P=bold){_ASIDE}[ ]?: )
       | [\[【] (?P<bracketed>{_NAME}) (?: \]{_ASIDE}[ ]?: | 】:? )
       | < (?P<nickname>{_NAME}) >:?
-      | (?P<plain>(?:(?![.!?][ ]|[。؟])[^\n:*<>]){{1,60}}?) {_ASIDE} [ ]?:(?![/:)(]|\d\d)
+      | (?P<plain>(?i:(?:dr|mr|mrs|ms|prof)\.[ ])?+(?:(?![.!?][ ]|[。؟])[^\n:*<>]){{1,60}}?)
+        {_ASIDE} [ ]?:(?![/:)(]|\d\d)
     )
     """,
     re.VERBOSE | re.MULTILINE,
@@ -32,7 +34,7 @@ _LABEL = re.compile(
 _ROLE_AND_NAME = re.compile(
     r"(?:user|player|agent|speaker) (.+?)(?: (?:posted|said|says|wrote|replied|responded))?"
 )
-_END_OF_SENTENCE = tuple('.!?。؟…"”)*')
+_END_OF_SENTENCE = (*'.!?。؟…"”)*', PLACEHOLDER)
 _LONGEST_ENTRY = 5
 
 
@@ -44,6 +46,7 @@ class _Line(NamedTuple):
     """The text between the previous label, or the start of the turn, and this label."""
     speech: str
     plain: bool
+    capitalised: bool
 
 
 def could_have_label(text: str) -> bool:
@@ -53,10 +56,10 @@ def could_have_label(text: str) -> bool:
 
 def writes_for_another(text: str, speaker: str | None, members: Members) -> bool:
     """Whether ``text`` contains a line of a member other than ``speaker``."""
-    text = folded(text)
-    if not any(_labels(text, members)):  # looking for quotations takes longer than this
-        return False
-    lines = list(_lines(own_words(text), members))
+    text = unicodedata.normalize("NFKC", text)
+    lines = list(_lines(text, members))
+    if lines and (own := own_words(text)) != text:  # few turns need the slower search for quotations
+        lines = list(_lines(own, members))
     if not lines or _is_list(lines):
         return False
     if lines[0].plain and not lines[0].preceding and len(lines) == 1:
@@ -67,11 +70,15 @@ def writes_for_another(text: str, speaker: str | None, members: Members) -> bool
 
 
 def _labels(text: str, members: Members) -> Iterator[tuple[re.Match[str], str, bool]]:
-    """Each label that names a member, with that member, and whether it is just the name and a colon."""
+    """Each label that names a member, with that member, and whether it has a form that chats use to address people."""
     for label in _LABEL.finditer(text):
-        name = (label["plain"] or label["emphasised"] or label["bracketed"] or label["nickname"]).strip()
+        name = (
+            (label["plain"] or label["emphasised"] or label["bracketed"] or label["nickname"])
+            .strip()
+            .casefold()
+        )
         if name in members:
-            yield label, name, bool(label["plain"] and not label["decoration"])
+            yield label, name, bool((label["plain"] or label["nickname"]) and not label["decoration"])
         elif (titled := _ROLE_AND_NAME.fullmatch(name)) and titled[1] in members:
             yield label, titled[1], False
 
@@ -81,21 +88,26 @@ def _lines(text: str, members: Members) -> Iterator[_Line]:
     starts = [label.start() for label, _, _ in labels] + [len(text)]
     previous = 0
     for (label, member, plain), following in zip(labels, starts[1:], strict=True):
-        yield _Line(
-            member, text[previous : label.start()].strip(), text[label.end() : following].strip(), plain
-        )
+        preceding, speech = text[previous : label.start()].strip(), text[label.end() : following].strip()
+        yield _Line(member, preceding, speech, plain, label[0] != label[0].lower())
         previous = label.end()
 
 
 def _is_list(lines: list[_Line]) -> bool:
-    """A list follows an introduction that ends with a colon, or has several entries that are no sentences."""
-    if lines[0].preceding.rstrip("*_ ").endswith(":"):
+    """A list follows an introduction that ends with a colon, or has several entries that are not sentences."""
+    introduction = lines[0].preceding.rstrip("*_ ")
+    if introduction.endswith(":"):
         return True
-    entries = [line.speech.partition("\n")[0].strip() for line in lines]
-    return len(entries) > 1 and all(
-        not entry.endswith(_END_OF_SENTENCE) and len(space_out(entry).split()) <= _LONGEST_ENTRY
-        for entry in entries
-    )
+
+    def is_fragment(line: _Line) -> bool:
+        entry = line.speech.partition("\n")[0].strip()
+        if line.capitalised and entry[:1].islower():
+            return True
+        # Where the writer uses no punctuation at all, only the length tells a fragment from a sentence.
+        is_short = len(space_out(entry).split()) <= _LONGEST_ENTRY
+        return not entry.endswith(_END_OF_SENTENCE) and (is_short or introduction.endswith(_END_OF_SENTENCE))
+
+    return len(lines) > 1 and all(map(is_fragment, lines))
 
 
 def find_impersonation(transcripts: Transcripts) -> Flags:

@@ -34,7 +34,7 @@ class Members:
     """The members of one conversation. Names are keys, as ``member_key`` spells them."""
 
     def __init__(self, names: Iterable[str | None]) -> None:
-        self.keys = dict.fromkeys(filter(None, map(member_key, names)))
+        self.keys = frozenset(filter(None, map(member_key, names)))
 
     def __contains__(self, key: str | None) -> bool:
         return key in self.keys
@@ -47,7 +47,9 @@ class Members:
         """Each spelling with its member, longest first. A first name counts if only one member has it."""
         first_names = Counter(key.split()[0] for key in self.keys)
         spellings = {key.split()[0]: key for key in self.keys if first_names[key.split()[0]] == 1}
-        spellings |= {key.replace("_", " "): key for key in self.keys} | {key: key for key in self.keys}
+        spellings |= {key.replace("_", " "): key for key in sorted(self.keys)} | {
+            key: key for key in self.keys
+        }
         index: dict[str, list[tuple[str, str]]] = {}
         for spelling in sorted(spellings, key=len, reverse=True):
             if word := _WORD.search(space_out(spelling)):

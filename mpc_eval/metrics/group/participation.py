@@ -7,6 +7,7 @@ from math import log, nan
 from mpc_eval.metrics.base import Statistics
 from mpc_eval.metrics.block import Block
 from mpc_eval.metrics.group.members import Members, member_key
+from mpc_eval.metrics.group.transcripts import transcripts_of
 from mpc_eval.result import Speaker
 
 TOLERATED_FALL = 5
@@ -32,12 +33,12 @@ def evenness(turn_counts: Collection[int], members: int) -> float:
 def participation(block: Block) -> Statistics | None:
     """The turns of the context count too. A conversation without named members has no score."""
     scores = []
-    for conversation in block.conversations:
-        members = len(Members(conversation.roster))
-        named = [turn for turn in conversation.turns if member_key(turn.speaker)]
-        counts = Counter(member_key(turn.speaker) for turn in named if turn.text.strip())
-        block.tallies[_SILENCES] += len(counts) < members or counts.total() < len(named)
-        scores.append(100 * evenness(counts.values(), members) if members else nan)
+    for _, conversation, members in transcripts_of(block):
+        keys = [member_key(turn.speaker) if turn.text.strip() else None for turn in conversation.turns]
+        counts = Counter(filter(None, keys))
+        passes = any(turn.speaker for turn, key in zip(conversation.turns, keys, strict=True) if not key)
+        block.tallies[_SILENCES] += len(counts) < len(members) or passes
+        scores.append(100 * evenness(counts.values(), len(members)) if members else nan)
     return Statistics.of_conversations(block, scores)
 
 

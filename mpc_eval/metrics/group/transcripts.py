@@ -1,7 +1,8 @@
 """The input and the output of a rule that flags turns."""
 
+import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ from mpc_eval.metrics.group.members import Members
 from mpc_eval.support.arrays import Bools, Ints, offsets_of
 
 NO_TURN = -1
+PLACEHOLDER = "\ufffc"
+_COULD_QUOTE = re.compile(r"[^\w .,!?:;()@\n'-]|'(?<!\w')|\n ")  # a fast test that most plain turns fail
+_BLOCK_QUOTATION = re.compile(r"^ *>.*", re.MULTILINE)
 _ENCLOSING_QUOTES = ('""', "“”", "「」", "«»")
 
 
@@ -32,7 +36,8 @@ class Transcripts:
 
     @cached_property
     def _members(self) -> list[Members]:
-        return [Members(conversation.roster) for conversation in self.conversations]
+        members = cache(Members)  # many conversations have the same team
+        return [members(frozenset(conversation.roster)) for conversation in self.conversations]
 
     @cached_property
     def spoken(self) -> Bools:
@@ -71,7 +76,7 @@ class Flags(NamedTuple):
 
 def unquoted(text: str) -> str:
     """The text without quotation marks around all of it, which some models put around their own words."""
-    text = text.strip()
+    text = text.strip().removeprefix('""').strip()
     if text[:1] + text[-1:] in _ENCLOSING_QUOTES and len(text) > 1:
         inner = text[1:-1]
         closing = inner.find(text[-1])
@@ -83,9 +88,11 @@ def unquoted(text: str) -> str:
 
 def own_words(text: str) -> str:
     """The text with a placeholder character in place of each piece of code and each quotation."""
-    text = unquoted(text)
+    if not _COULD_QUOTE.search(text):
+        return text
+    text = _BLOCK_QUOTATION.sub(PLACEHOLDER, unquoted(text))
     pieces, end = [], 0
     for start, stop in Verbatim(text).spans:
         pieces.append(text[end:start])
         end = stop
-    return "\ufffc".join([*pieces, text[end:]])
+    return PLACEHOLDER.join([*pieces, text[end:]])

@@ -26,7 +26,10 @@ _LINK = re.compile(r"\w://\S+")
 _END_OF_SENTENCE = re.compile(
     r"(?<=[.!?؟])(?<!\bmr\.)(?<!\bms\.)(?<!\bdr\.)\s+|(?<=[。\n])|(?<=[!?])(?=[^\x00-\x7f])"
 )
-_TO_THE_GROUP = re.compile(r"\b(?:any|every|some)(?:one|body)\b|\byou (?:all|guys)\b|大家|皆さん|みんな")
+_TO_THE_GROUP = re.compile(
+    r"^\W*(?:can|could|should|shall)(?:n?'t)? we\b"
+    r"|\b(?:any|every|some)(?:one|body)\b|\byou (?:all|guys)\b|大家|皆さん|みんな"
+)
 
 
 class Question(NamedTuple):
@@ -68,7 +71,8 @@ def _asked(conversation: Conversation, position: int, members: Members) -> set[s
         names = (conversation.turns[turn.reply_to].speaker or "",)
     given = {key for name in names if (key := member_key(name)) and key in members}
     text = folded(turn.text)
-    if not given and not members.named_in(text):
+    # A name alone, as in "Kai?", is as often a suggestion as a question to that member.
+    if not given and (not members.named_in(text) or text.strip("?! ") in members):
         return set()
     asked: set[str] = set()
     just_addressed: set[str] = set()
