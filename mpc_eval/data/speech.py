@@ -42,7 +42,7 @@ def why_not_speech(message: Mapping[str, Any], role: str | None, text: str, inde
     """The kind of a chat message that no participant said, or None. An empty reply is still a reply."""
     if kind := silent_role(message, role, index):
         return kind
-    if text and not text.isspace():
+    if text and not text.isspace() and text != "None":  # AG2 prints the missing content of a tool call
         return Skipped.TOOL_RESULT if text.startswith("exitcode") and _CODE_OUTPUT.match(text) else None
     content = message.get("content")
     parts = [part.get("type") for part in content if isinstance(part, dict)] if type(content) is list else []

@@ -41,9 +41,7 @@ _NO_NAMES = frozenset(
     }
 )
 """Parts of a display name that do not identify anyone."""
-_ORDINARY_WORDS = frozenset(
-    {"will", "may", "can", "do", "he", "an", "so", "me", "my", "no", "to", "go", "a", "i"}
-)
+_ORDINARY_WORDS = frozenset({"will", "may", "can", "do", "he", "an", "so", "me", "my", "no", "to", "go"})
 """Names that are also very frequent words. These are replaced only if they have a capital letter."""
 
 Spelling = tuple[str, ...]
@@ -53,6 +51,11 @@ Spelling = tuple[str, ...]
 def _folded(token: str) -> str:
     """Without case and accents, since people often type a name without them."""
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", token)).casefold()
+
+
+def _is_ordinary(token: str) -> bool:
+    """Whether it is more likely a word, a letter or a number than the name of a speaker who is called that."""
+    return token in _ORDINARY_WORDS or (token.isascii() and len(token) < (3 if token.isdigit() else 2))
 
 
 def _spelling(name: str) -> Spelling:
@@ -118,12 +121,13 @@ class Pseudonyms:
                 continue
             for length in self._lengths.get(folded[index], ()):
                 spelling = folded[index : index + length]
-                is_a_word = (
-                    length == 1
-                    and token[0] in _ORDINARY_WORDS
-                    and text[token.start() - 1 : token.start()] != "@"
-                )
-                if len(spelling) == length and spelling in self._of_spelling and not is_a_word:
+                if len(spelling) == length and spelling in self._of_spelling:
+                    if (
+                        length == 1
+                        and _is_ordinary(token[0])
+                        and text[token.start() - 1 : token.start()] != "@"
+                    ):
+                        break
                     pieces += [text[done : token.start()], self._of_spelling[spelling]]
                     done = tokens[index + length - 1].end()
                     break

@@ -26,7 +26,7 @@ class Framework:
     name: str
     is_message: Callable[[Any], bool]
     dialect: Dialect
-    columns: Sequence[str] = (*MESSAGE_LISTS, "turns")
+    columns: Sequence[str] = ("turns", *MESSAGE_LISTS)
     """The fields that may hold a run."""
     run: Callable[[Any], Run] = lambda messages: (messages, [])
     """Finds the run in the value of such a field."""
@@ -75,11 +75,14 @@ class Framework:
         made = {"turns": list(map(log.turns, spoken))}
         if any(agents for _, agents in runs) and "participants" not in table.names:
             made["participants"] = [agents for _, agents in runs]
-        implied = {field: view_name(column, field) for field in made}
-        table = table.adding({implied[field]: own.copy for field, own in made.items()})
         table = table.adding({TURN_FIELDS: lambda: [[each.fields or {} for each in own] for own in spoken]})
-        if not wanted.requested.get("turns"):
-            table = table.hiding([column])  # or it would also be read as the context
+        if wanted.requested.get("turns"):
+            implied = {field: view_name(column, field) for field in made}
+        else:  # the column is hidden, or it would also be read as the context
+            implied = {field: field for field in made}
+            table = table.hiding([column])
+            table = replace(table, names=table.names.union(made))
+        table = table.adding({implied[field]: own.copy for field, own in made.items()})
         return log.reported(replace(table, implied=implied))
 
 

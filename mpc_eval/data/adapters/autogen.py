@@ -69,7 +69,7 @@ _AUTOGEN = Framework(
     "AutoGen messages",
     _is_message,
     _translate,
-    ("agent_states", "message_thread", "llm_context", *MESSAGE_LISTS, "turns"),
+    ("turns", "agent_states", "message_thread", "llm_context", *MESSAGE_LISTS),
     _run,
 )
 SHAPES = (_AUTOGEN.runs, _AUTOGEN.rows)

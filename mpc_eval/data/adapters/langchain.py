@@ -70,6 +70,6 @@ def _run(value: Any) -> Run:
 
 
 _LANGCHAIN = Framework(
-    "LangChain messages", _is_message, _translate, (*MESSAGE_LISTS, "turns", "values", "channel_values"), _run
+    "LangChain messages", _is_message, _translate, ("turns", *MESSAGE_LISTS, "values", "channel_values"), _run
 )
 SHAPES = (_LANGCHAIN.runs, _LANGCHAIN.rows)

@@ -125,7 +125,7 @@ def _grouping_columns(blocks: list[Table], wanted: Wanted) -> list[str | None]:
         return [key for table in blocks for key in _keys(table, name)]
 
     conversation = column("dialogue_id", _CONVERSATION) if wanted.requested.get("dialogue_id") != "" else None
-    if conversation is None and "id" in names:
+    if conversation is None and column("", ("id",)) == "id":
         ids = [key for key in _keys(blocks[0], "id") if key is not None]
         conversation = "id" if ids and 2 * len(set(ids)) <= len(ids) else None
     system = column("system", ("system", "system_name")) or column("system", FIELDS["system"].aliases)

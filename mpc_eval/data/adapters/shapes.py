@@ -19,7 +19,7 @@ def reshaped(tables: Iterable[Table], wanted: Wanted) -> Iterator[Table]:
     """Each table, with the fields that its producer's shape implies."""
     tables = iter(tables)
     for table in tables:
-        shape = next((shape for shape in _candidates(table, wanted) if _fits(shape, table, wanted)), None)
+        shape = _shape(table, wanted)
         if shape is None:
             yield table
             continue
@@ -31,38 +31,46 @@ def reshaped(tables: Iterable[Table], wanted: Wanted) -> Iterator[Table]:
         yield from (each.remarking({f"read as {shape.name}": 1}) for each in shaped if each.size)
 
 
-def _candidates(table: Table, wanted: Wanted) -> Iterator[Shape]:
+def _shape(table: Table, wanted: Wanted) -> Shape | None:
+    def first_fit(shapes: Iterable[Shape], table: Table) -> Shape | None:
+        return next((shape for shape in shapes if _fits(shape, table, wanted)), None)
+
     if table.implied:  # an adapter of exports made it
-        return
-    yield from shapes_of(RECORD_ADAPTERS, table.names)
-    if _may_be_conversations(table, wanted):
-        yield from shapes_of(CONVERSATION_ADAPTERS, None if wanted.requested.get("turns") else table.names)
+        return None
+    shape = first_fit(shapes_of(RECORD_ADAPTERS, table.names), table)
+    if shape or not _may_be_conversations(table, wanted):
+        return shape
+    requested = wanted.requested.get("turns")
+    for column in [requested] if requested else table.names & {"turns", *FIELDS["turns"].aliases}:
+        if isinstance(table.first(column), list):  # no other column can then be the conversation
+            table = table.hiding(table.names - {column.partition(".")[0]})
+    return first_fit(shapes_of(CONVERSATION_ADAPTERS, None if requested else table.names), table)
 
 
 def _may_be_conversations(table: Table, wanted: Wanted) -> bool:
     """Beside a reply, predicted labels or losses, a list of messages is a context."""
-    if (
-        wanted.side != "prediction"
-        or wanted.requested.get("prediction")
-        or wanted.requested.get("turns") == ""
-    ):
+    requested = wanted.requested
+    if wanted.side != "prediction" or requested.get("prediction") or requested.get("turns") == "":
         return False
-    if wanted.wants_conversations or wanted.requested.get("turns"):
+    if wanted.speech_only or requested.get("turns"):
         return True
-    fields = {*table.names, *wanted.requested} & FIELDS.keys()
-    return not any(FIELDS[name].scorable for name in fields) and not any(
-        names_side(name, "prediction") for name in table.names
-    )
+    if any(FIELDS[name].scorable for name in FIELDS.keys() & {*table.names, *requested}):
+        return False
+    return not _has_replies(table, wanted)
+
+
+def _has_replies(table: Table, wanted: Wanted) -> bool:
+    return any(names_side(name, wanted.side) for name in table.names)
 
 
 def _of_one_shape(tables: Iterable[Table], shape: Shape, wanted: Wanted) -> Iterator[Table]:
+    """The later tables, which must not be rows with replies of their own."""
     for table in tables:
-        lacks_the_reply = not shape.columns or shape.columns[-1] not in table.names
-        if (
-            lacks_the_reply
-            and not wanted.wants_conversations
-            and any(names_side(name, wanted.side) for name in table.names)
-        ):
+        if shape.columns:
+            differs = shape.columns[-1] not in table.names and _has_replies(table, wanted)
+        else:
+            differs = not _may_be_conversations(table, wanted)
+        if differs:
             raise InputError(f"{table.place(0)}: the rows before were {shape.name}; give all rows one form")
         yield table
 
@@ -73,7 +81,7 @@ def _fits(shape: Shape, table: Table, wanted: Wanted) -> bool:
     if "prediction" in shape.views and wanted.requested.get("turns") == shape.columns[-1]:
         return False
     if shape.last_resort:
-        if any(names_side(name, wanted.side) or may_name_a_reply(name) for name in table.names):
+        if _has_replies(table, wanted) or any(map(may_name_a_reply, table.names)):
             return False
         if wanted.requested.get(wanted.side) or wanted.requested.get("turns"):
             return False

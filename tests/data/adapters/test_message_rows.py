@@ -187,3 +187,11 @@ def test_the_output_of_executed_code_is_not_speech():
     ]
     history.append(message("user", "Computer_terminal", "There is no code for me to execute."))
     assert said([{"history": history}]) == said(history) == [[("Coder", "print(1)")]]
+
+
+def test_a_history_beside_turns_or_a_reply_is_their_context():
+    assert (
+        system([{"history": WITH_TOOLS[:1], "turns": LINES, "name": "camp", "text": "A trip."}])["rows"] == 4
+    )
+    with pytest.raises(InputError, match="--agent needs whole conversations"):
+        system([{"history": WITH_TOOLS, "prediction": "Good."}], agents="Bo")
