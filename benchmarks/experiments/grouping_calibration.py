@@ -4,7 +4,7 @@ python -m benchmarks.experiments.grouping_calibration [--trials N]
 
 Each test set is 20 random scenes of 15 rows. In each scene, each system has its own skill, drawn from the same
 distribution: the share of the reference's words that it copies. The systems are therefore equal, but the rows of
-a scene are correlated. The default 200 trials take about two minutes.
+a scene are correlated. The default 1,000 trials take about two minutes.
 """
 
 import argparse
@@ -60,8 +60,8 @@ def trial(scenes: list[Chat], draw: random.Random) -> dict[str, tuple[bool, int]
     places = [(number, index) for number in range(len(scenes)) for index in range(1, ROWS + 1)]
     order = draw.sample(range(len(places)), len(places))
     systems = {name: replies(scenes, draw) for name in "ab"}
-    forms = {"With `dialogue_id`": [{"dialogue_id": number} for number, _ in places]}
-    forms["No grouping"] = [{}] * len(places)
+    forms = {"None, with `dialogue_id`": [{"dialogue_id": number} for number, _ in places]}
+    forms["None, so rows are not grouped"] = [{}] * len(places)
     for name, context in CONTEXTS.items():
         forms[name] = [{"context": context(scenes[number], index)} for number, index in places]
     found = {}
@@ -75,12 +75,12 @@ def trial(scenes: list[Chat], draw: random.Random) -> dict[str, tuple[bool, int]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--trials", type=int, default=1000)
     trials, draw = parser.parse_args().trials, random.Random(0)
     warnings.simplefilter("ignore", mpc_eval.EvaluationWarning)
     scenes = [scene for scene in tv(data_folder()) if len(scene) > ROWS]
     results = [trial(draw.sample(scenes, SCENES), draw) for _ in range(trials)]
-    print("| Rows | False verdicts | Median units |\n|---|--:|--:|")
+    print("| Context of each row | False verdicts | Median units |\n|---|--:|--:|")
     missed = []
     for name in results[0]:
         verdicts, units = zip(*(each[name] for each in results), strict=True)
