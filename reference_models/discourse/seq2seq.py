@@ -19,6 +19,7 @@ from reference_models.discourse.stepwise import Encoded
 from reference_models.model import Row, merge_rows
 from reference_models.settings import Decoding
 
+_ENCODED_TOKENS = 768
 _SCORED_ROWS = 16
 """How many rows are scored at once. The logits of a whole batch would take gigabytes."""
 
@@ -134,7 +135,13 @@ class Seq2SeqPlanner(Planner[Example, Batch]):
         return losses, torch.where(is_act, Part.ACT, Part.TEXT)
 
     def _encode(self, batch: Batch) -> Encoded:
-        states = self.network.get_encoder()(batch.source, attention_mask=batch.source_mask)[0]
+        # On a CPU, a few rows at a time stay in the processor's cache, and their memory is reused.
+        in_pieces = batch.source.is_cpu and not torch.is_grad_enabled()
+        rows = max(1, _ENCODED_TOKENS // batch.source.shape[1]) if in_pieces else len(batch.source)
+        pieces = zip(batch.source.split(rows), batch.source_mask.split(rows), strict=True)
+        states = torch.cat(
+            [self.network.get_encoder()(source, attention_mask=mask)[0] for source, mask in pieces]
+        )
         return Encoded(self.network, states, batch.source_mask)
 
     def _prompted(self, tokens: Tensor) -> Tensor:
