@@ -16,6 +16,7 @@ from mpc_eval.lm.base import (
     Likelihood,
     ModelOptions,
     OnCompletion,
+    Path,
     Prompt,
     Token,
 )
@@ -84,8 +85,6 @@ class HuggingFace(LM):
 
     def loglikelihood(self, requests: Sequence[tuple[Prompt, str]]) -> list[Likelihood]:
         template = self.template
-        from mpc_eval.lm.network import Path
-
         paths = []
         previous, text, tokens = None, "", list[int]()
         for prompt, answer in requests:

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from mpc_eval.lm.hub import ModelFiles, first_line, require_libraries
-from mpc_eval.lm.hub import resolve as resolve
 from mpc_eval.support import launcher
 from mpc_eval.support.errors import InputError, excerpt
 

@@ -15,9 +15,9 @@ import torch
 from torch import Tensor
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
-from mpc_eval.lm.base import GenerationConfig, Likelihood, Tokens
+from mpc_eval.lm.base import GenerationConfig, Likelihood, Path, Tokens
 from mpc_eval.lm.decoding import Draft, extend
-from mpc_eval.lm.network import Network, Path, score_tokens
+from mpc_eval.lm.network import Network, score_tokens
 
 # Larger trees use matrix products better, but the cost of attention is quadratic in the size.
 _NODES_ON_CPU, _NODES_ON_GPU = 256, 2048

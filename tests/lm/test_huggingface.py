@@ -8,7 +8,7 @@ import pytest
 
 from mpc_eval import InputError
 from mpc_eval.lm.backends import open_model
-from mpc_eval.lm.base import GenerationConfig, ModelOptions, Prompt
+from mpc_eval.lm.base import GenerationConfig, ModelOptions, Path, Prompt
 from tests.helpers.language_models import ARCHITECTURES, CHAT, LINES, tiny_model, torch, transformers
 
 pytestmark = pytest.mark.torch
@@ -73,7 +73,6 @@ def test_likelihoods_and_answers_equal_a_plain_loop(tmp_path, architecture):
 
 def test_random_trees_give_the_plain_likelihoods_across_calls(tmp_path, monkeypatch):
     from mpc_eval.lm import prefix_tree
-    from mpc_eval.lm.network import Path
 
     monkeypatch.setattr(prefix_tree, "_NODES_ON_CPU", 6)
     lm, choose = local(tiny_model(tmp_path, "llama")), random.Random(0)
