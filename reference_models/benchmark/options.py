@@ -74,7 +74,9 @@ class SuiteOptions:
     )
     examples: int | None = option(None, "The maximum number of examples for each task.", "N")
     split: str | None = option(
-        None, "The default is test, or train for training data.", among=("train", "dev", "test")
+        None,
+        "The default is test, or train for training data. all uses the whole corpus as the test split.",
+        among=("train", "dev", "test", "all"),
     )
     turns: int = option(Design.turns, "The number of earlier turns in the context.", "N")
     characters: int = option(
@@ -118,7 +120,7 @@ class SuiteOptions:
         return _numbers("seed", self.seed) or [0]
 
     def design(self, seed: int) -> Design:
-        split: Any = self.split or "test"
+        split: Any = self.split if self.split in ("train", "dev") else "test"
         return Design(split, self.examples, self.turns, self.characters, seed, self.new_turns, self.agent)
 
     @property

@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from mpc_eval import InputError
 from reference_models.benchmark.items import Style
 from reference_models.benchmark.options import Setting, SuiteOptions
@@ -23,6 +25,9 @@ class Suite:
         self.corpus: Corpus | None = (
             read_corpus(Path(given)) if isinstance(given, str | os.PathLike) else given
         )
+        if self.corpus and options.split == "all":
+            tested = [replace(conversation, split="test") for conversation in self.corpus.conversations]
+            self.corpus = replace(self.corpus, conversations=tested)
         self._templates = {
             name: Template.read(Path(path).expanduser()) for name, path in options.prompts.items()
         }

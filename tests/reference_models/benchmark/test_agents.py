@@ -1,6 +1,9 @@
 """A user's agent, from the command line and from Python."""
 
 import asyncio
+import re
+import runpy
+import shutil
 import subprocess
 import sys
 import threading
@@ -163,3 +166,18 @@ assert "pip install" in mpc_models("bench", "model", "-o", "runs", *common, code
         == len(read_rows(tmp_path / "runs/respond/reply.jsonl"))
         == 10
     )
+
+
+@pytest.mark.slow
+def test_the_example_fails_its_gate_until_the_agent_stops_interrupting(tmp_path):
+    folder = shutil.copytree(ROOT / "examples/agent", tmp_path / "agent")
+    agent = (folder / "agent.py").read_text()
+    assert len(agent.splitlines()) <= 10
+    failed = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q"], cwd=folder, capture_output=True, text=True
+    )
+    assert failed.returncode == 1
+    assert re.search("FAIL +Interruptions", failed.stdout), failed.stdout
+
+    (folder / "agent.py").write_text(agent.replace("named or asked", "named"))
+    runpy.run_path(str(folder / "test_agent.py"))["test_the_agent_knows_when_to_speak"](tmp_path)
