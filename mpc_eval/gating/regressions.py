@@ -55,7 +55,11 @@ class _Drops:
 
     @property
     def least_p(self) -> Floats:
-        return np.where(np.isfinite(self.p), 0.5**self.difference.differing, 1)
+        return np.where(
+            np.isfinite(self.p) & ~(self.difference.identical & self.metric.flags),
+            0.5**self.difference.differing,
+            1,
+        )
 
     def before(self, group: int) -> float:
         score = self.difference.baseline[group]

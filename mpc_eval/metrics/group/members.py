@@ -18,7 +18,11 @@ _VOCATIVE_PARTICLE = re.compile(r"(?:(?<!\w)يا|请问|請問)\s*$")
 _TITLE = re.compile(r"(?:\b(?:mr|mrs|ms|dr|user|player|agent)\.?\s+|คุณ\s*)$")
 _ONE_WORD = re.compile(r"\W*\w+\W*")
 _SECOND_PERSON = re.compile(r"\b(?:you|your|u|ya)\b|[你您]|あなた|คุณ")
+_THIRD_PERSON = re.compile(
+    r"(?:is|was|has) (?!(?:it|th\w+|your?)\b.*\?)"
+)  # "@Bo is right", not "@Bo is it dry?"
 _LOOK_BEHIND = 40
+_SMALL_GROUP = 40
 
 
 def folded(text: str) -> str:
@@ -57,7 +61,9 @@ class Members:
         return index
 
     def named_in(self, text: str) -> set[str]:
-        """The words of a folded text with which a member's name starts."""
+        """The first words of the members' names that may occur in a folded text."""
+        if len(self._by_first_word) <= _SMALL_GROUP:  # a few searches are faster than splitting the text
+            return {word for word in self._by_first_word if word in text}
         return self._by_first_word.keys() & _WORD.findall(space_out(text))
 
     def addressed_in(self, sentence: str) -> set[str]:
@@ -81,6 +87,7 @@ def _occurrences(name: str, text: str) -> Iterator[tuple[int, int]]:
         start = text.find(name, end)
 
 
+@lru_cache(maxsize=1 << 12)
 def _one_word(pair: str) -> bool:
     """Whether two adjacent characters belong to one word, in a script that separates words by spaces."""
     return len(pair) == 2 and pair.isalnum() and space_out(pair) == pair
@@ -101,6 +108,8 @@ def _is_vocative(sentence: str, start: int, end: int) -> bool:
     first = not _WORD.search(before)
     opened = first or _BEFORE_NAME.search(before) is not None
     greeted = _ONE_WORD.fullmatch(before) is not None  # "Hey Bob," or "And @bob"
+    if not closed and _THIRD_PERSON.match(sentence, after.end()):
+        return False
     if mention:
         return opened or (greeted and after["mark"] in (None, ",", ":", "!")) or after["mark"] in ("?", "؟")
     if closed:

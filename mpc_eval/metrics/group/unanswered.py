@@ -8,6 +8,7 @@ followed by less than a round is excluded.
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,11 @@ _TO_THE_GROUP = re.compile(
     r"^\W*(?:can|could|should|shall)(?:n?'t)? we\b"
     r"|\b(?:any|every|some)(?:one|body)\b|\byou (?:all|guys)\b|大家|皆さん|みんな"
 )
+# Common English forms that expect no answer.
+_RHETORICAL = re.compile(
+    r"\bare you (?:kidding|joking|serious)\b|\bcan't you (?:see|take)\b|\bwho cares\b|(?:^|, )\W*you think you"
+    r"|, (?:okay|ok|yeah|huh|eh|shall we)\W*$"
+)
 
 
 class Question(NamedTuple):
@@ -46,8 +52,7 @@ def questions(conversation: Conversation, members: Members) -> Iterator[Question
     asking = [
         (position, asked)
         for position, turn in enumerate(turns)
-        if ("?" in turn.text or (not turn.text.isascii() and _QUESTION.search(turn.text)))
-        and (asked := _asked(conversation, position, members))
+        if _could_ask(turn.text) and (asked := _asked(conversation, position, members))
     ]
     if not asking:
         return
@@ -63,6 +68,10 @@ def questions(conversation: Conversation, members: Members) -> Iterator[Question
             yield Question(position, asked, answered)
 
 
+def _could_ask(text: str) -> bool:
+    return "?" in text or (not text.isascii() and _QUESTION.search(text) is not None)
+
+
 def _asked(conversation: Conversation, position: int, members: Members) -> set[str]:
     """Who a turn's questions are for: those it addresses by name, else its addressees, else whom it replies to."""
     turn = conversation.turns[position]
@@ -72,15 +81,18 @@ def _asked(conversation: Conversation, position: int, members: Members) -> set[s
     given = {key for name in names if (key := member_key(name)) and key in members}
     text = folded(turn.text)
     # A name alone, as in "Kai?", is as often a suggestion as a question to that member.
-    if not given and (not members.named_in(text) or text.strip("?! ") in members):
+    if not given and (text.strip("?! ") in members or not members.named_in(text)):
         return set()
     asked: set[str] = set()
-    just_addressed: set[str] = set()
-    for sentence in _END_OF_SENTENCE.split(own_words(_LINK.sub("", text))):
-        addressed = members.addressed_in(sentence)
-        if _QUESTION.search(sentence):
-            asked |= addressed or (set() if _TO_THE_GROUP.search(sentence) else just_addressed or given)
-        just_addressed = addressed if sentence.strip() else just_addressed
+    sentences = list(
+        filter(str.strip, _END_OF_SENTENCE.split(own_words(_LINK.sub("", text) if "://" in text else text)))
+    )
+    for previous, sentence in pairwise(["", *sentences]):
+        if _could_ask(sentence) and not _RHETORICAL.search(sentence):
+            addressed = members.addressed_in(sentence)
+            if not addressed and not _TO_THE_GROUP.search(sentence):
+                addressed = members.addressed_in(previous) or given
+            asked |= addressed
     return asked - {member_key(turn.speaker)}
 
 

@@ -159,6 +159,8 @@ def test_a_question_to_a_named_member(question, asked):
         "Bo's tent, is it dry?",
         "Bob, is it dry?",
         "Bo, it is dry.",
+        "Are you kidding me, Bo?",
+        "@Bo is right. Why not go?",
         "Thanks, Bo. Does anyone have a tent?",
         "Bo, see https://example.org/?tent",
         'She asked "Bo, is it dry?" and left.',
