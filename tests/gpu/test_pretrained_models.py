@@ -71,7 +71,7 @@ def judge(request, tmp_path_factory):
     import transformers
     from tokenizers import Tokenizer, models, pre_tokenizers
 
-    words = ["<end>", "<unknown>", "1", "2", "3", "4", "5", "Score", ":"]
+    words = ["<end>", "<unknown>", "1", "2", "3", "4", "5", "Score", ":", "yes", "no"]
     backend = Tokenizer(models.WordLevel({word: index for index, word in enumerate(words)}, "<unknown>"))
     backend.pre_tokenizer = pre_tokenizers.Whitespace()
     torch.manual_seed(0)
@@ -116,6 +116,16 @@ def test_a_learned_metric_equals_the_cpu_s(gpu, cpu, models, metric, language_mo
     assert found.value == close(expected.value, 1e-3)
 
 
+@pytest.mark.parametrize("metric", ["quality", "relevance", "consistency", "bertscore"])
+def test_a_learned_metric_in_bf16_stays_close_to_fp32(gpu, models, metric):
+    found, expected = (
+        gpu.call(row_scores, metric, models=scorer_models(models), precision=precision)
+        for precision in ("bf16", "fp32")
+    )
+    assert "torch.bfloat16" in found.dtypes
+    assert found.value == [score and pytest.approx(score, abs=2) for score in expected.value]
+
+
 def test_the_judge_s_scores_equal_the_cpu_s(gpu, cpu, judge):
     found, expected = (
         worker.call(row_scores, "judge_overall", judge=judge, judge_brief=True) for worker in (gpu, cpu)
@@ -125,6 +135,9 @@ def test_the_judge_s_scores_equal_the_cpu_s(gpu, cpu, judge):
     assert len(set(expected.value)) > 1
     # The scores share a cache and a signature, so they must not depend on the device.
     assert found.value == close(expected.value, 1e-4)
+    rounded = gpu.call(row_scores, "judge_overall", judge=judge, judge_brief=True, precision="bf16")
+    assert "torch.bfloat16" in rounded.dtypes
+    assert rounded.value == close(expected.value, 0.02)
 
 
 def bench(worker, model, out, *options):
