@@ -1,6 +1,5 @@
 // One conversation: its context with reply links, the reference, and the systems' replies side by side.
 const FEW_TURNS = 4;
-const MAX_LANES = 12;
 const LABEL_LEADS = { act: "", speaker: "by ", addressee: "to " };
 
 function card(row, view) {
@@ -50,7 +49,7 @@ function utterance(row, reply, view, shared) {
     own !== null && element("span", "score", figure(own, view.metric)),
   );
   const guesses = Object.keys(LABEL_LEADS).filter((label) => reply[label]).map((label) => guess(row, reply, label, query));
-  const aside = (kind, title, text) => element("div", `aside ${kind}`, element("b", "", title), passage(text, query));
+  const aside = (kind, title, text) => element("div", `aside ${kind}`, element("b", "", title), markedPassage(text, query));
   const reasons = (reply.reasons ?? []).map(([place, text]) => {
     const metric = legend.metrics[place];
     return aside("reason", `${metric.title} ${figure(scoreIn(place), metric)}`, text);
@@ -59,7 +58,7 @@ function utterance(row, reply, view, shared) {
     "div",
     view.picks(reply) ? "utterance picked" : "utterance",
     head.hasChildNodes() && head,
-    passage(reply.text, query, shared),
+    markedPassage(reply.text, query, shared),
     guesses.length && element("p", "said", guesses),
     reply.removed?.map(([kind, text]) => aside("removed", `Removed before scoring: ${kind}`, text)),
     reasons,
@@ -87,66 +86,24 @@ function foldedThread(row, view) {
   return [button, thread(row, few, view.query)];
 }
 
-/** The context, of which `turns` are shown, and then the gold reply. */
+/** The context, of which `turns` are shown, and then the reference. */
 function thread(row, turns, query) {
-  const people = [...new Set([...(row.turns ?? []), row].map((turn) => fold(turn.speaker)))];
-  const said = (number, { speaker, addressee, to, act }) =>
-    element(
-      "p",
-      "said",
-      element("span", "number", number),
-      speaker && element("b", `tone${people.indexOf(fold(speaker)) % TONES}`, marked(speaker, query)),
-      addressee && element("span", "muted", "to ", marked(addressee, query)),
-      to && element("span", "muted", `↩ reply to ${to}`),
-      act && element("span", "chip", marked(act, query)),
-    );
-  const gutters = links(turns, row);
   const items = turns.map((turn, index) => {
     const skipped = turn.n - (turns[index - 1]?.n ?? 0) - 1;
-    const body = element("div", "", said(String(turn.n), turn), passage(turn.text, query));
-    if (skipped) body.firstChild.append(element("span", "score", `${count(skipped)} above not shown`));
-    return element("li", turn.n === row.to ? "answered" : "", gutters[index], body);
+    const notes = skipped && element("span", "score", `${count(skipped)} above not shown`);
+    return { ...turn, notes, className: turn.n === row.to ? "answered" : "" };
   });
-  const references = (row.references ?? []).map((text) => passage(text, query));
+  const references = (row.references ?? []).map((text) => markedPassage(text, query));
   if (references.length || row.speaker || row.act || row.persona || row.to) {
-    const persona = row.persona && element("details", "", element("summary", "", "Persona"), passage(row.persona, query));
+    const persona = row.persona && element("details", "", element("summary", "", "Persona"), markedPassage(row.persona, query));
     if (persona) persona.open = Boolean(persona.querySelector("mark"));
     const more = row.moreReferences && element("p", "muted", `and ${count(row.moreReferences)} more references`);
-    const gold = element("div", "", said(references.length ? "Reference" : "Next", row), references, more, persona);
-    items.push(element("li", "gold", gutters[turns.length], gold));
+    items.push({ ...row, label: references.length ? "Reference" : "Next", className: "gold", content: [references, more, persona] });
   }
-  return element("ol", "thread", items);
+  const tones = speakerTones([...(row.turns ?? []), row].map((turn) => turn.speaker));
+  return turnList(items, { mark: (text) => marked(text, query), tone: (turn) => tones(turn.speaker) });
 }
 
-function passage(text, query, shared) {
-  return text.trim() ? element("p", "text", marked(text, query, shared)) : element("p", "text muted", "(empty)");
-}
-
-/**
- * The pieces of reply links beside each turn and the gold reply. Each answered turn has a lane that runs down to its
- * last answer. Borders draw them, so they follow the text however it wraps.
- */
-function links(turns, row) {
-  const all = [...turns, row];
-  const lastAnswers = new Map(all.map((turn, index) => [turn.to, index]));
-  const gutters = all.map(() => element("span", "links"));
-  const ends = [];
-  turns.forEach((parent, start) => {
-    const end = lastAnswers.get(parent.n);
-    const free = ends.findIndex((taken) => taken < start);
-    const lane = free < 0 ? ends.length : free;
-    if (end === undefined || lane >= MAX_LANES) return;
-    ends[lane] = end;
-    for (let index = start; index <= end; index++) {
-      const kinds = [index > start && "up", index < end && "down", (index === start || all[index].to === parent.n) && "across"];
-      for (const kind of kinds.filter(Boolean)) {
-        gutters[index].append(placed(element("i", index === start ? `${kind} source` : kind), { width: `${10 + 7 * lane}px` }));
-      }
-    }
-  });
-  for (const gutter of gutters) {
-    gutter.ariaHidden = "true";
-    gutter.style.width = `${ends.length ? 7 + 7 * ends.length : 0}px`;
-  }
-  return gutters;
+function markedPassage(text, query, shared) {
+  return passage(text, (piece) => marked(piece, query, shared));
 }

@@ -1,31 +1,14 @@
-"use strict";
-
+// Small helpers of the report.
 const byId = (id) => document.getElementById(id);
 const embedded = (id) => JSON.parse(byId(id).textContent);
 const count = (number) => number.toLocaleString("en");
 const counted = (number, noun) => `${count(number)} ${number === 1 ? noun : `${noun}s`}`;
 const GLYPHS = { better: "▲", worse: "▼", higher: "↑", lower: "↓" };
-const TONES = 8;
 
 /** A score as the tables show it. */
 function figure(value, metric) {
   if (value === null) return "–";
   return Math.abs(value) < 1e6 ? value.toFixed(metric.decimals) : value.toExponential(2);
-}
-
-/** Strings among the children become text nodes, so that no user's text is ever parsed as HTML. */
-function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  if (className) made.className = className;
-  for (const child of children.flat(Infinity)) {
-    if (child) made.append(child);
-  }
-  return made;
-}
-
-function placed(made, style) {
-  Object.assign(made.style, style);
-  return made;
 }
 
 /** A system's mark: a letter of its own, as well as a colour. */

@@ -4,22 +4,20 @@ Scores, significant slices, differences and heat maps are plain HTML. The script
 conversations, and puts users' text on the page only as text nodes.
 """
 
-import base64
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib.resources import files
 
 import jinja2
 import numpy as np
 from markupsafe import Markup
 
 from mpc_eval.reports import cells
+from mpc_eval.reports.html.assets import TURN_SCRIPTS, TURN_STYLES, assets, script_hash, script_json
 from mpc_eval.reports.html.conversations import Conversations
 from mpc_eval.reports.html.findings import MAX_FINDINGS, Finding, charted, findings
 from mpc_eval.reports.html.links import Links
 from mpc_eval.reports.html.payload import legend, slice_charts
-from mpc_eval.reports.html.rows import encoded_rows, script_json
+from mpc_eval.reports.html.rows import encoded_rows
 from mpc_eval.reports.html.sample import draw
 from mpc_eval.reports.html.study import Study
 from mpc_eval.reports.paper import score_tables
@@ -51,7 +49,7 @@ def page(study: Study, title: str | None) -> bytes:
         *_reasons(result),
         *(f"Not computed: {s}" for s in cells.skipped_lines(result)),
     ]
-    script = "\n".join(map(_asset, _SCRIPTS))
+    script = assets(*TURN_SCRIPTS, *_SCRIPTS)
     text = _template().render(
         title=title or _title(result),
         version=__version__,
@@ -71,9 +69,9 @@ def page(study: Study, title: str | None) -> bytes:
         notes=[short(note, 600) for note in notes[:_MAX_NOTES]],
         more_notes=len(notes[_MAX_NOTES:]),
         data=_data(conversations, found[:MAX_FINDINGS], max(room, _LEAST_ROOM_BYTES), study.testing.seed),
-        style=_asset("report.css") + _asset("small.css"),
+        style=assets(*TURN_STYLES, "report.css", "small.css"),
         script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        script_hash=script_hash(script),
     )
     return text.encode("utf-8", "backslashreplace")
 
@@ -109,7 +107,7 @@ def _data(conversations: Conversations, found: list[Finding], room: int, seed: i
 
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(_asset),
+        loader=jinja2.FunctionLoader(assets),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -127,10 +125,6 @@ def _template() -> jinja2.Template:
         "counted": counted,
     }
     return environment.get_template("report.html.jinja")
-
-
-def _asset(name: str) -> str:
-    return files(__package__).joinpath(name).read_text("utf-8")
 
 
 def _title(result: Result) -> str:

@@ -1,31 +1,24 @@
 """The chosen conversations with their text, as the page's script gets them, and as many as fit."""
 
-import json
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 
 from mpc_eval.data.acts import UNKNOWN_ACT
-from mpc_eval.data.conversation import Turn
-from mpc_eval.data.row import parent
-from mpc_eval.data.values import Key
 from mpc_eval.evaluation.row_lookup import Exchange, Reply, clip, exchanges, utterances
 from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.reports.html.assets import display_name, present, script_json, turn_data
 from mpc_eval.reports.html.conversations import Conversations
 from mpc_eval.support.arrays import Floats, Ints
-from mpc_eval.support.errors import printable
 from mpc_eval.support.names import plain_label
 
-_NAME_LENGTH = 300
 _FEWEST_ROWS = 20
 """Texts are cut only where one conversation would take more than its share among so many."""
 _LABELS = ("act", "speaker", "addressee")
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
 @dataclass(frozen=True)
@@ -52,11 +45,6 @@ class _Fetched:
     exchange: Exchange
     facts: dict[str, Any]
     replies: list[_Said] = field(default_factory=list)
-
-
-def script_json(data: Any) -> Markup:
-    """Without a single ``<``, nothing in it can end the script element or open a comment."""
-    return Markup(_ENCODER.encode(data).replace("<", "\\u003c"))
 
 
 def encoded_rows(conversations: Conversations, chosen: Ints, room: int) -> list[Markup]:
@@ -99,7 +87,7 @@ def _fetch(conversations: Conversations, chosen: Ints) -> list[_Fetched]:
         numbers, slices = (first.file_positions()[chosen] + 1).tolist(), _slices(conversations, first, chosen)
         ids = [first.ids[row] if first.ids else None for row in chosen.tolist()]
         fetched = [
-            _Fetched(exchange, _present(row=number, id=_name(key), slices=own))
+            _Fetched(exchange, present(row=number, id=display_name(key), slices=own))
             for exchange, number, key, own in zip(exchanges(scans, chosen), numbers, ids, slices, strict=True)
         ]
         for index, scan in enumerate(scans):
@@ -134,8 +122,8 @@ def _dialogues(conversations: Conversations, chosen: Ints) -> list[_Fetched]:
         for place, turn, said, slices in zip(
             places[own[rows]].tolist(), turns, replies, _slices(conversations, scan, rows), strict=True
         ):
-            said.facts.update(_present(by=_name(turn.speaker), slices=slices))
-            fetched[place].facts.update(_present(id=_name(turn.dialogue_id)))
+            said.facts.update(present(by=display_name(turn.speaker), slices=slices))
+            fetched[place].facts.update(present(id=display_name(turn.dialogue_id)))
             fetched[place].replies.append(said)
     return fetched
 
@@ -156,11 +144,11 @@ def _said(conversations: Conversations, scan: Scan, rows: Ints, replies: Sequenc
     if metrics and (scan.run or conversations.evaluation.by_dialogue):
         scores = _listed(np.array([conversations.rounded(m, scan.row_scores(m, rows)) for m in metrics]).T)
     explained = {place: scan.reasons[m.name] for place, m in enumerate(metrics) if m.name in scan.reasons}
-    run, cells = _name(scan.run), conversations.cells_of(scan)[rows].tolist()
+    run, cells = display_name(scan.run), conversations.cells_of(scan)[rows].tolist()
     found = []
     for row, reply, cell, own in zip(rows.tolist(), replies, cells, scores, strict=True):
         reasons = {place: text for place, given in explained.items() if (text := given[row])}
-        facts = _present(system=system, run=run, cell=cell if cell >= 0 else None, scores=own)
+        facts = present(system=system, run=run, cell=cell if cell >= 0 else None, scores=own)
         found.append(_Said(reply, reasons, facts))
     return found
 
@@ -170,33 +158,13 @@ def _listed(scores: Floats) -> list[Any]:
     return list(np.where(np.isfinite(scores), scores, None).tolist())  # type: ignore[call-overload]
 
 
-@lru_cache(maxsize=1 << 12)
-def _name(value: Key | None) -> str | None:
-    return None if value is None else printable(clip(str(value), _NAME_LENGTH))
-
-
-def _present(**fields: Any) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None and value != []}
-
-
-def _turn(index: int, turn: Turn, limits: _Limits) -> dict[str, Any]:
-    link = parent(turn, index)
-    return _present(
-        n=index + 1,
-        text=clip(turn.text or "", limits.characters),
-        speaker=_name(turn.speaker),
-        act=_name(turn.act),
-        to=None if link is None else link + 1,
-    )
-
-
 def _reply(said: _Said, gold: Exchange, limits: _Limits) -> dict[str, Any]:
     reply = said.reply
     found: dict[str, Any] = said.facts | {"text": clip(reply.text, limits.characters)}
     for label in _LABELS:
         guess, truth = getattr(reply, label), getattr(gold, label)
         if guess is not None:
-            found[label] = _name(guess)
+            found[label] = display_name(guess)
         if plain_label(truth) and plain_label(guess) == plain_label(truth):
             found.setdefault("right", []).append(label)
     if reply.removed:
@@ -215,12 +183,12 @@ def _row(fetched: _Fetched, limits: _Limits) -> dict[str, Any]:
     kept = set(range(len(row.context))[-limits.turns :])
     if row.answers is not None and row.context:
         kept.add(row.answers)
-    return fetched.facts | _present(
-        turns=[_turn(index, row.context[index], limits) for index in sorted(kept)],
+    return fetched.facts | present(
+        turns=[turn_data(index, row.context[index], limits.characters) for index in sorted(kept)],
         to=None if row.answers is None else row.answers + 1,
-        speaker=_name(row.speaker),
-        addressee=_name(row.addressee),
-        act=_name(row.act),
+        speaker=display_name(row.speaker),
+        addressee=display_name(row.addressee),
+        act=display_name(row.act),
         persona=row.persona and clip(row.persona, limits.characters),
         references=[clip(text, limits.characters) for text in row.references[: limits.references]],
         moreReferences=len(row.references[limits.references :]) or None,
