@@ -105,11 +105,11 @@ def kept_turns(turns: Sequence[Turn], positions: Sequence[int]) -> list[Turn]:
 def seconds(time: Any) -> float | None:
     """A Unix time or an ISO 8601 date and time, which is UTC unless it names its zone. Anything else is None."""
     try:
-        if isinstance(time, str) and not time.replace(".", "", 1).isdigit():
-            time = datetime.fromisoformat(time)
+        if isinstance(time, str):
+            time = float(time) if time.replace(".", "", 1).isdigit() else datetime.fromisoformat(time)
         if isinstance(time, datetime):
-            return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
-        number = None if time is None else values.number(time)
+            return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+        number = time if time is None or type(time) is float else values.number(time)
     except ValueError:
         return None
     return number / 1000 if number and number > _LATEST_SECOND else number

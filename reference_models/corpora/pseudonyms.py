@@ -41,6 +41,7 @@ _NO_NAMES = frozenset(
     }
 )
 """Parts of a display name that do not identify anyone."""
+_ROLES = ("user", "assistant", "human", "ai", "system", "model", "bot")
 _ORDINARY_WORDS = frozenset({"will", "may", "can", "do", "he", "an", "so", "me", "my", "no", "to", "go"})
 """Names that are also very frequent words. These are replaced only if they have a capital letter."""
 
@@ -71,6 +72,10 @@ def _parts(name: str) -> Iterator[str]:
         return  # an id has no parts
     words = re.findall(r"[^\W\d_]+", name)
     yield "".join(words) if len(words) > 1 else name
+    if re.fullmatch(
+        "[\u3400-\u9fff\uac00-\ud7af]{3,4}", name
+    ):  # a family name, then a given name of two characters
+        words += [name[:-2], name[-2:]]
     for word in (*words, *re.findall(r"[A-Z][a-z]{2,}", name)):
         if (len(word) > 2 or (len(word) == 2 and not word.islower())) and word.lower() not in _NO_NAMES:
             yield word
@@ -88,7 +93,8 @@ class Pseudonyms:
                 for alias in (name, *aliases.get(name, ())):
                     for variant in variants(alias):
                         self._of_spelling.setdefault(_spelling(variant), pseudonym)
-        self._of_spelling.pop((), None)
+        for spelling in ((), *zip(_ROLES)):
+            self._of_spelling.pop(spelling, None)
         self._lengths: dict[str, list[int]] = {}
         for spelling in sorted(self._of_spelling, key=len, reverse=True):
             lengths = self._lengths.setdefault(spelling[0], [])
@@ -96,11 +102,9 @@ class Pseudonyms:
                 lengths.append(len(spelling))
 
     def name(self, name: str) -> str:
-        return (
-            name
-            if name == EVERYONE
-            else self._of_name.setdefault(plain_label(name), f"Person{len(self._of_name) + 1}")
-        )
+        if name == EVERYONE:
+            return name
+        return self._of_name.setdefault(plain_label(name), f"Person{len(self._of_name) + 1}")
 
     def text(self, text: str) -> str:
         """Links and contact details are removed too, since they contain names in forms that cannot be listed."""
@@ -117,21 +121,22 @@ class Pseudonyms:
         folded = tuple(_folded(token[0]) for token in tokens)
         pieces, done = [], 0
         for index, token in enumerate(tokens):
-            if token.start() < done:
+            spelling = self._longest_name(folded, index) if token.start() >= done else None
+            if not spelling:
                 continue
-            for length in self._lengths.get(folded[index], ()):
-                spelling = folded[index : index + length]
-                if len(spelling) == length and spelling in self._of_spelling:
-                    if (
-                        length == 1
-                        and _is_ordinary(token[0])
-                        and text[token.start() - 1 : token.start()] != "@"
-                    ):
-                        break
-                    pieces += [text[done : token.start()], self._of_spelling[spelling]]
-                    done = tokens[index + length - 1].end()
-                    break
+            is_mention = index > 0 and folded[index - 1] == "@"
+            if len(spelling) > 1 or is_mention or not _is_ordinary(token[0]):
+                pieces += [text[done : token.start()], self._of_spelling[spelling]]
+                done = tokens[index + len(spelling) - 1].end()
+                while text[done : done + 1].isdigit():  # or ann99 would become Person199
+                    done += 1
         return "".join([*pieces, text[done:]])
+
+    def _longest_name(self, tokens: Spelling, start: int) -> Spelling | None:
+        for length in self._lengths.get(tokens[start], ()):
+            if (spelling := tokens[start : start + length]) in self._of_spelling:
+                return spelling
+        return None
 
     def turn(self, turn: Turn) -> Turn:
         addressees = tuple(map(self.name, turn.addressees))

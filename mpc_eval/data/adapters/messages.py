@@ -86,7 +86,7 @@ class MessageReader:
     def __init__(self, log: ChatLog, dialect: Dialect | None, other_uses: Collection[str] = ()) -> None:
         """Keys with ``other_uses``, such as the id of the conversation, do not become fields of the turn."""
         self._log, self._dialect, self._other_uses = log, dialect, other_uses
-        self._layout = cache(self._find_layout)
+        self._layout, self._speaker = cache(self._find_layout), cache(self._add_speaker)
         self._local: list[tuple[Message, str, str]] = []
 
     def read(self, given: Any, position: int) -> Message | None:
@@ -116,12 +116,11 @@ class MessageReader:
         return keys, [name for name in names if name not in used]
 
     def _message(self, row: Any, position: int) -> Message | Skipped | None:
-        if not isinstance(row, Mapping):
+        if type(row) is not dict and not isinstance(row, Mapping):
             raise ValueError("a message")
         keys, others = self._layout(tuple(row))
-        content = _first(row, keys.text)
-        text = _text(content)
-        name = _first(row, keys.speaker)
+        content, name = _first(row, keys.text), _first(row, keys.speaker)
+        text = content if type(content) is str else _text(content)
         if keys.is_notice and str(_first(row, keys.is_notice)).lower() in ("true", "1"):
             return Skipped.NOTICE
         role = str(_first(row, keys.role)).lower() if keys.role else None
@@ -130,34 +129,33 @@ class MessageReader:
         if not text or text.isspace():
             is_header = content is None and (name is None or position == 0)  # as in SillyTavern's files
             return None if is_header else Skipped.MEDIA
-        message = Message(text, self._speaker(name, _first(row, keys.speaker_id)))
-        message.id = _key(_first(row, keys.id)) if keys.id else position
-        if keys.reply_to or keys.thread:
-            message.reply_to, message.thread = (
-                _key(_first(row, keys.reply_to)),
-                _key(_first(row, keys.thread)),
-            )
+        key = _first(row, keys.speaker_id) if keys.speaker_id else None
+        if type(name) is dict:
+            name, key = name.get("name") or name.get("username"), name.get("id", key)
+        try:
+            message = Message(text, self._speaker(name, key))
+        except TypeError:
+            raise ValueError("a single name or id as the speaker") from None
+        if keys.reply_to:
+            message.id = _key(row, keys.id) if keys.id else position
+            message.reply_to = _key(row, keys.reply_to)
+        if keys.thread:
+            message.thread = _key(row, keys.thread)
         if keys.addressee and (addressee := _first(row, keys.addressee)) is not None:
-            listed = values.from_cell(
-                addressee, lambda each: each if isinstance(each, list | tuple) else [each]
-            )
-            message.mentions = list(filter(None, map(values.name, listed)))
+            message.mentions = values.from_cell(addressee, _names)
         if keys.time or keys.date:
             self._set_time(message, _first(row, keys.date), _first(row, keys.time))
         if others:
             message.fields = {key: row[key] for key in others}
         return message
 
-    def _speaker(self, name: Any, key: Any) -> str | None:
-        if isinstance(name, Mapping):
-            name, key = name.get("name") or name.get("username"), name.get("id", key)
-        name = (
-            None if name is None else values.repeated_name(name) if type(name) is str else values.name(name)
-        )
-        key = name if key is None else values.name(key)
-        if key is not None and (key != name or key not in self._log.people):
+    def _add_speaker(self, given_name: Any, given_key: Any) -> str | None:
+        """The speaker's id, which is the name if there is no other."""
+        name = None if given_name is None else values.name(given_name)
+        key = name if given_key is None else values.name(given_key)
+        if key is not None:
             self._log.people.add(key, None if key == name else name)
-        return key  # type: ignore[no-any-return]
+        return key
 
     def _set_time(self, message: Message, date: Any, time: Any) -> None:
         message.time = seconds(date if time is None else time)
@@ -179,13 +177,16 @@ def _first(row: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
     return None
 
 
-def _key(value: Any) -> values.Key | None:
+def _key(row: Mapping[str, Any], keys: tuple[str, ...]) -> values.Key | None:
+    value = _first(row, keys)
     return None if value is None else values.key(value)
 
 
+def _names(given: Any) -> list[str]:
+    return list(filter(None, map(values.name, given if isinstance(given, list | tuple) else [given])))
+
+
 def _text(content: Any) -> str:
-    if type(content) is str:
-        return content
     text = values.message_text(content)
     if isinstance(text, list | dict):
         raise ValueError("text")

@@ -9,7 +9,7 @@ from mpc_eval.support.names import plain_label, plain_name
 
 _ID_MENTION = re.compile(r"<@!?(\w+)(?:\|([^<>]*))?>")
 """As Slack and Discord write it."""
-_NAME_MENTION = re.compile(r"(?<![\w@./])@(?=(\w[\w.+-]*(?: \w[\w.-]*){0,3}))")
+_NAME_MENTION = re.compile(r"@(?<![\w@./<]@)(?=(\w[\w.+-]*(?: \w[\w.-]*){0,3}))")
 _WORD = re.compile(r"\w+")
 _WHOLE_GROUP = ("everyone", "channel", "here", "all")
 

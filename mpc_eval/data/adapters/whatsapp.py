@@ -52,7 +52,6 @@ _NOTICE = re.compile(
     r"""(?x) Messages\ (?:and\ calls|to\ this\ \w+).{1,40}end-to-end\ encrypt | POLL:\n
     | Missed\ (?:group\ )?(?:voice|video)\ call$ | Waiting\ for\ this\ message"""
 )
-_MAY_BE_SPECIAL = re.compile(f"[{_MARKS}\u2068<]|\\)$|omitted|maps\\.|shared$|^null$", re.MULTILINE)
 _FILE_NAME = re.compile(r".+\.\w{2,5}(?: •.*)?")
 
 
@@ -88,7 +87,7 @@ def _message(opening: str, entry: str, time: float, log: ChatLog) -> Message | S
     if speaker not in log.people:
         _add_person(speaker, log)
     text = entry[author.end() :].strip()
-    if len(opening) > 1 or _MAY_BE_SPECIAL.search(text):
+    if len(opening) > 1 or _may_be_special(text):
         for name in _MENTION.findall(text):
             _add_person(_name(name) or name, log)
         is_marked = text[:1] in _MARKS and text[1:2] != "@"
@@ -103,6 +102,18 @@ def _message(opening: str, entry: str, time: float, log: ChatLog) -> Message | S
     if _DELETED.fullmatch(text):
         return Skipped.DELETED
     return Skipped.NOTICE if _NOTICE.match(text) else Message(text, speaker, time)
+
+
+def _may_be_special(text: str) -> bool:
+    """A quick test that spares most messages the slower patterns."""
+    first_line = text.partition("\n")[0].rstrip()
+    if (
+        first_line.endswith((">", ")", "omitted", "shared", "null"))
+        or text.endswith(">")
+        or "//maps." in first_line
+    ):
+        return True
+    return not text.isascii() and _INVISIBLE.search(text) is not None
 
 
 def _typed_text(text: str, has_attachment: bool) -> str:

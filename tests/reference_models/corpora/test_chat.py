@@ -112,7 +112,7 @@ def test_pseudonyms_cover_people_who_never_speak(tmp_path):
         ("Ann", "Ann, the annual plan", "Person1, the annual plan"),
         ("Will Smith", "Will will ask @will and smith", "Person1 will ask @Person1 and Person1"),
         ("José", "jose and JOSE\u0301", "Person1 and Person1"),
-        ("王小明", "请问王小明在吗", "请问Person1在吗"),
+        ("王小明", "王小明在吗，小明？", "Person1在吗，Person1？"),
         ("민수", "민수가 왔다", "Person1가 왔다"),
         ("Block of Cheese", "a bit of cheese", "a bit of Person1"),
         (
@@ -120,6 +120,8 @@ def test_pseudonyms_cover_people_who_never_speak(tmp_path):
             "call +44 7700 900123 on 2023-08-15 at 10:30",
             "call Person1 on 2023-08-15 at 10:30",
         ),
+        ("ann", "ask ann99", "ask Person1"),
+        ("user", "the user asked", "the user asked"),
         ("7", "7 cups", "7 cups"),
         ("A", "A cup, @A?", "A cup, @Person1?"),
     ],
