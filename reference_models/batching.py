@@ -1,4 +1,4 @@
-"""Which examples go together. Every order follows from the seed alone, so any update can be found again."""
+"""Batching. The order depends only on the seed, so the batch of any update can be reproduced."""
 
 from collections.abc import Iterator, Sequence
 from itertools import count
@@ -13,7 +13,7 @@ def chunks(indices: Sequence[int], size: int) -> list[list[int]]:
 
 
 def by_length(lengths: Sequence[int], size: int) -> list[list[int]]:
-    """Batches for evaluation. The longest comes first, so that a lack of memory shows at once."""
+    """Batches for evaluation. The longest comes first, so that running out of memory happens early."""
     return chunks(sorted(range(len(lengths)), key=lambda index: -lengths[index]), size)
 
 

@@ -26,7 +26,7 @@ _OPTIMIZER = "optimizer/"
 
 
 class Progress(msgspec.Struct):
-    """All that the loop knows beyond its tensors. Batches and random numbers follow from ``update``."""
+    """The training loop's state, apart from its tensors. Batches and random numbers follow from ``update``."""
 
     update: int = 0
     examples: int = 0

@@ -24,7 +24,7 @@ def run_systems(
 ) -> None:
     """Train each system and, given a split, predict it in each of the system's decodings."""
     if not overwrite:
-        # All at once: a clash in the last folder should not come to light hours from now.
+        # Check all folders first, so that a conflict in the last one is not reported hours later.
         corpus_fingerprint = fingerprint(corpus)
         for system in recipe.systems:
             check_folder(system, corpus_fingerprint, out / system.folder_name)
@@ -46,5 +46,5 @@ def _outcome(folder: Path) -> str:
         return "trained"
     last = msgspec.json.decode((folder / LOG).read_bytes().splitlines()[-1])
     lacking = [name for name, value in last["dev"].items() if value is None]
-    note = f"; its dev replies allow no {', '.join(lacking)}" if lacking else ""
+    note = f"; {', '.join(lacking)} could not be computed on its dev replies" if lacking else ""
     return f"trained for {last['update']:,} updates, and kept the weights of update {kept:,}{note}"

@@ -17,7 +17,7 @@ Batch = TypeVar("Batch")
 
 
 class Model(nn.Module, ABC, Generic[Example, Batch]):
-    """An example is one encoded target. A batch is a dict or named tuple of tensors, nested at will.
+    """An example is one encoded target. A batch is a dict or named tuple of tensors, which may be nested.
 
     The caller moves batches to the device, and sets autocast, the mode and torch's global seed.
     """
@@ -54,7 +54,7 @@ class Model(nn.Module, ABC, Generic[Example, Batch]):
         """One example for each target, in order."""
 
     def length(self, example: Example) -> int:
-        """Examples of like length are batched together."""
+        """Examples of similar length are batched together."""
         return 0
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""The one prediction writer. Processes share the batches, and each finished batch survives a kill."""
+"""The one prediction writer. Processes share the batches, and finished batches survive an interruption."""
 
 import hashlib
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -33,7 +33,7 @@ class _Stamp(msgspec.Struct):
     format_version: int = FORMAT_VERSION
 
     def matches(self, path: Path) -> bool:
-        """The batch size does not count, so that a run which lacked memory can go on with a smaller one."""
+        """The batch size is ignored, so that a run can resume with a smaller one after running out of memory."""
         try:
             stored = msgspec.json.decode(path.read_bytes(), type=_Stamp)
         except (OSError, msgspec.DecodeError):
@@ -76,7 +76,7 @@ class Checkpoint:
 def run_model(
     model: Model[Any, Any], examples: Sequence[Any], decoding: Decoding | None, scored: bool = True
 ) -> list[Row]:
-    """One batch through a trained model: its replies, given a decoding, and its losses on the gold ones."""
+    """Run one batch: generate replies if there is a ``decoding``, and score the gold replies if ``scored``."""
     device = hardware.start().device
     model.to(device).eval()
     batch = send_to_device(model.collate(examples), device)
@@ -136,7 +136,7 @@ def write_predictions(
     path: Path,
     overwrite: bool = False,
 ) -> bool:
-    """Write ``path`` unless it already holds these predictions, and say whether there was work to do.
+    """Write ``path`` unless it already holds these predictions, and return whether there was work to do.
 
     ``model`` is a predictor, or the path of a checkpoint.
     """

@@ -1,4 +1,4 @@
-"""What the one prediction writer needs of whatever predicts: a checkpoint, a pretrained model, a rule."""
+"""The interface that the prediction writer needs from a checkpoint, a pretrained model or a rule."""
 
 from collections.abc import Sequence
 from typing import Protocol, TypeVar
@@ -26,7 +26,7 @@ class Predictor(Protocol[Example]):
         """One example for each target, in order."""
 
     def length(self, example: Example) -> int:
-        """Examples of like length are batched together."""
+        """Examples of similar length are batched together."""
 
     def predict(self, examples: Sequence[Example], decoding: Decoding) -> list[Row]:
         """The model's fields for each example of a batch, such as ``prediction`` and ``nll``."""

@@ -27,14 +27,14 @@ class Training(Settings, frozen=True):
     batch_size: Count = 16
     """Examples per update, over all processes and accumulation steps."""
     accumulation: Count = 1
-    """Pieces into which a batch is cut to fit memory."""
+    """The number of pieces into which a batch is split to fit in memory."""
     bucket_batches: Count = 50
     """Batches whose examples are sorted by length together; 1 leaves them shuffled."""
     examples: Count | None = None
     """Train on only this many examples, the same ones for every system and seed."""
     epochs: Count = 1
     updates: Count | None = None
-    """Given, it replaces ``epochs``."""
+    """If it is set, it replaces ``epochs``."""
     learning_rate: Positive = 1e-3
     schedule: Literal["constant", "linear"] = "constant"
     warmup: Share = 0.0
@@ -42,7 +42,7 @@ class Training(Settings, frozen=True):
     clip_norm: NonNegative = 1.0
     precision: Precision = "auto"
     validate_every: Count | None = None
-    """In updates; left out, once an epoch. The last update is always validated."""
+    """In updates; by default, once an epoch. The last update is always validated."""
     dev_examples: Count | None = None
     dev_metrics: tuple[str, ...] = ()
     """Scorer metrics to log at each validation, for which the dev examples are decoded."""

@@ -19,7 +19,7 @@ def predictions_path(out: Path, system: System, decoding: str, split: Split) -> 
 
 
 def _files(recipe: Recipe, table: Table, out: Path, split: Split) -> dict[str, list[Path]]:
-    """By each of the table's systems, its predictions with each seed."""
+    """The prediction files of each of the table's systems, one for each seed."""
     files: dict[str, list[Path]] = {}
     for name in table.systems or dict.fromkeys(system.name for system in recipe.systems):
         for system in recipe.systems:
@@ -33,7 +33,7 @@ def _options(table: Table, vectors: str | None) -> dict[str, Any]:
 
 
 def check_scoring(recipe: Recipe, vectors: str | None, with_tables: bool) -> None:
-    """Score one made-up row, so that a wrong metric, profile or vectors file shows before training does."""
+    """Score one synthetic row, so that a wrong metric, profile or vectors file is reported before training."""
     texts = ["prediction", "reference", "persona", "context"]
     labels = [prefix + name for prefix in ("", "predicted_") for name in ("act", "speaker", "addressee")]
     row: dict[str, Any] = dict.fromkeys(texts + labels, "good tea")

@@ -55,7 +55,7 @@ def check_folder(system: System, corpus_fingerprint: str, folder: Path) -> None:
 
 
 def train(system: System, corpus: Corpus, folder: Path, overwrite: bool = False) -> bool:
-    """Train or resume a system in ``folder``, and say whether there was work to do."""
+    """Train or resume a system in ``folder``, and return whether there was work to do."""
     accelerator, corpus_fingerprint = hardware.start(), fingerprint(corpus)
     with hardware.exclusive(accelerator, folder / ".lock", folder):
         try:
@@ -73,7 +73,7 @@ def train(system: System, corpus: Corpus, folder: Path, overwrite: bool = False)
                 hardware.seed_torch(system.seed)
                 model, progress = registry.family(system.family).create(system.model, corpus), Progress()
             accelerator.wait_for_everyone()
-            # Only now that the new model exists, so that a mistyped name costs no finished run.
+            # The old run is deleted only after the new model has loaded, so that a mistyped name loses nothing.
             if replace and accelerator.is_main_process:
                 for name in (MODEL, STATE, BEST, LOG):
                     (folder / name).unlink(missing_ok=True)
@@ -87,7 +87,7 @@ def train(system: System, corpus: Corpus, folder: Path, overwrite: bool = False)
             if not finished:
                 _export(model, folder)
                 (folder / BEST).replace(folder / MODEL)
-            # Drafts are what a kill in the middle of a write leaves.
+            # A process that is killed during a write leaves a .part file.
             for leftover in [folder / STATE, *folder.glob(".*.safetensors.*.part")]:
                 leftover.unlink(missing_ok=True)
     return not finished
@@ -125,15 +125,15 @@ def _dev_scores(
 ) -> dict[str, float | None]:
     metrics = select_metrics(system.training.dev_metrics)
     scored = not all(metric.reads_reply for metric in metrics.values())
-    # Addressees that a network would withhold as no better than chance are what this is to measure.
+    # Measure the addressees even if the network would withhold them as no better than chance.
     decoding = msgspec.structs.replace(system.decodings[MAIN_DECODING], addressee="always")
     rows = predict_rows(model, corpus, targets, decoding, scored)
     found = mpc_eval.score({f"{system.name}, training.dev_metrics": rows}, metrics=metrics).scores()
     return {name: found.get(name) for name in metrics}
 
 
-def _badness(select: str, update: int, dev: Mapping[str, float | None]) -> float:
-    """The weights that are kept are those with the lowest."""
+def _selection_value(select: str, update: int, dev: Mapping[str, float | None]) -> float:
+    """The weights with the lowest value are kept."""
     if select == "last":
         return -update
     name, direction = "loss", -1
@@ -181,7 +181,7 @@ def _fit(
         if dev_examples and settings.dev_metrics:
             dev |= _dev_scores(model, corpus, dev_targets, system)
         log({"dev": dev})
-        value = _badness(settings.select, progress.update, dev)
+        value = _selection_value(settings.select, progress.update, dev)
         progress.stale_validations += 1
         if progress.best is None or value < progress.best:
             progress.best, progress.stale_validations = value, 0

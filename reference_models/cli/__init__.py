@@ -17,4 +17,4 @@ from reference_models.cli.prepare import prepare
 )
 @click.version_option(mpc_eval.__version__)
 def main() -> None:
-    """Benchmark any language model, or train the reference models, from corpus to scored table."""
+    """Benchmark a language model on a corpus, or train and compare the reference models."""

@@ -43,13 +43,13 @@ def refuse_existing(out: Path, overwrite: bool) -> None:
 
 
 overwrite_option = click.option(
-    "--overwrite", is_flag=True, help="Replace what was made with other settings."
+    "--overwrite", is_flag=True, help="Replace output that was made with other settings."
 )
 split_option = click.option(
     "--split", type=click.Choice(["train", "dev", "test"]), default="test", show_default=True
 )
 set_option = click.option(
-    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting."
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting. Can be repeated."
 )
 plugin_option = click.option(
     "--plugin", "plugins", multiple=True, type=EXISTING, help="Run this Python file, to register a model."

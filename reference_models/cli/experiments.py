@@ -21,12 +21,20 @@ if TYPE_CHECKING:
 
 _recipe_options = together(
     click.argument("recipe_name", metavar="RECIPE"),
-    click.option("--corpus", "corpus_path", type=EXISTING, help="From `prepare`; demos need none."),
     click.option(
-        "-o", "--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="Folder of runs."
+        "--corpus", "corpus_path", type=EXISTING, help="A corpus from `prepare`. The demo recipes need none."
     ),
-    click.option("--system", "systems", multiple=True, help="Only this system; repeat for several."),
-    click.option("--seed", "seeds", multiple=True, type=click.IntRange(0), help="Repeat for several seeds."),
+    click.option(
+        "-o",
+        "--out",
+        type=click.Path(file_okay=False, path_type=Path),
+        required=True,
+        help="The output folder.",
+    ),
+    click.option("--system", "systems", multiple=True, help="Run only this system. Can be repeated."),
+    click.option(
+        "--seed", "seeds", multiple=True, type=click.IntRange(0), help="The random seed. Can be repeated."
+    ),
     base.set_option,
     base.plugin_option,
     base.overwrite_option,
@@ -36,7 +44,7 @@ _recipe_options = together(
 @click.command()
 @click.argument("name", required=False)
 def recipes(name: str | None) -> None:
-    """List the shipped recipes, or print the one named."""
+    """List the included recipes, or print the recipe NAME."""
     from reference_models.recipe import recipe_groups, recipe_path, shipped_recipes
 
     if name:
@@ -71,7 +79,7 @@ def _load(
 @click.command()
 @_recipe_options
 def train(out: Path, overwrite: bool, **choices: Any) -> None:
-    """Train a recipe's systems, or go on where they stopped."""
+    """Train a recipe's systems, or resume their training."""
     recipe, corpus = _load(**choices)
     from reference_models.experiment import run_systems
     from reference_models.tables import check_scoring
@@ -86,7 +94,7 @@ def train(out: Path, overwrite: bool, **choices: Any) -> None:
 @click.option("--vectors", help="Word vectors for the embedding metrics, as in mpc-eval.")
 @click.option("-f", "--format", "form", type=click.Choice(["table", "markdown", "latex"]), default="table")
 def run(out: Path, overwrite: bool, split: "Split", vectors: str | None, form: str, **choices: Any) -> None:
-    """Train, predict and compare a recipe's systems, skipping what is finished."""
+    """Train, predict and compare a recipe's systems. Finished work is skipped."""
     recipe, corpus = _load(**choices)
     from reference_models.experiment import run_systems
     from reference_models.tables import check_scoring, write_tables

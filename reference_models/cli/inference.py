@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from reference_models.corpora.conversation import Split
 
 
-_corpus = click.option("--corpus", "corpus_path", type=EXISTING, required=True, help="From `prepare`.")
+_corpus = click.option(
+    "--corpus", "corpus_path", type=EXISTING, required=True, help="A corpus from `prepare`."
+)
 
 
 @click.command()
@@ -21,7 +23,7 @@ _corpus = click.option("--corpus", "corpus_path", type=EXISTING, required=True, 
 @_corpus
 @click.option("-o", "--out", type=base.NEW_FILE, required=True, help="The prediction file to write.")
 @base.split_option
-@click.option("--act", help="Force this act, or: likeliest, sample, gold.")
+@click.option("--act", help="The act to force, or how to choose it: likeliest, sample or gold.")
 @base.set_option
 @base.plugin_option
 @base.overwrite_option
@@ -58,11 +60,11 @@ def predict(
     "--relabel",
     multiple=True,
     type=click.Choice(["train", "dev", "test"]),
-    help="Also replace the acts that this split has.",
+    help="Also replace the existing acts of this split.",
 )
-@click.option("--overwrite", is_flag=True, help="Replace that file.")
+@click.option("--overwrite", is_flag=True, help="Replace the output file if it exists.")
 def label(parser: Path, corpus_path: Path, out: Path, relabel: "tuple[Split, ...]", overwrite: bool) -> None:
-    """Give each turn without an act the one that a trained act PARSER finds."""
+    """Label the turns that have no act, using a trained act PARSER."""
     base.refuse_existing(out, overwrite)
     base.load_models()
     from reference_models.corpora.storage import read_corpus, write_corpus

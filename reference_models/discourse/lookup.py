@@ -1,4 +1,4 @@
-"""Floors for planning: the commonest act of all, or the commonest after the parent's act."""
+"""Trivial baselines for planning: the most frequent act overall, or after the parent's act."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ class LookupSettings(Settings, frozen=True):
 
 
 class ActLookup(Model[Row, list[Row]]):
-    """Its reply is the parent's text, which makes it a floor for word overlap too."""
+    """Its reply is the parent's text, so it is also a trivial baseline for word overlap."""
 
     settings_type = LookupSettings
 

@@ -1,4 +1,4 @@
-"""The act parser: a pretrained encoder reads a post with its parent, and names the post's act."""
+"""The act parser: a pretrained encoder reads a post with its parent, and predicts the post's act."""
 
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -44,12 +44,12 @@ class Batch(NamedTuple):
 
 
 def labelled_posts(corpus: Corpus, split: Split) -> list[Target]:
-    """Every post that has an act and a text, first posts too."""
+    """Every post that has an act and a text, including first posts."""
     return [target for target in corpus.turns(split) if target.turn.act and target.turn.text.strip()]
 
 
 def parsed_record(target: Target) -> Row:
-    """A parser writes no reply, so the post stands as the prediction, and there is no reference."""
+    """A parser writes no reply, so the post is used as the prediction, and there is no reference."""
     row = corpus_fields(target)
     return row | {"prediction": row["reference"], "reference": None}
 
@@ -75,7 +75,7 @@ class ActParser(Model[Example, Batch]):
     def create(cls, settings: ParserSettings, corpus: Corpus) -> Self:
         counts = dict.fromkeys(corpus.acts(), 0)
         if len(counts) < 2:
-            raise InputError(f"a parser needs two acts or more in the train split of corpus {corpus.name!r}")
+            raise InputError(f"a parser needs at least two acts in the train split of corpus {corpus.name!r}")
         for target in corpus.turns("train"):
             if target.turn.act:
                 counts[target.turn.act] += 1

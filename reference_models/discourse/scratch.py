@@ -45,7 +45,7 @@ _CHAT_TEMPLATE = (
 
 
 def blueprint(architecture: str, texts: Iterable[str], **changes: Any) -> tuple[Any, Any]:
-    """A transformers config, and a tokeniser that knows the commonest words of ``texts``."""
+    """A transformers config, and a tokeniser that knows the most frequent words of ``texts``."""
     if architecture not in _SHAPES:
         raise unknown(
             "architecture to train from scratch", architecture, [*_SHAPES, CAUSAL.removeprefix(PREFIX)]

@@ -37,7 +37,7 @@ class Batch(NamedTuple):
 
 
 class Seq2SeqPlanner(Planner[Example, Batch]):
-    """Names the act of the next reply with its first token, and then writes the reply."""
+    """Predicts the act of the next reply with its first token, and then writes the reply."""
 
     def __init__(
         self, settings: PlannerSettings, network: Any, words: pretrained.Words, acts: Sequence[str]
@@ -71,7 +71,7 @@ class Seq2SeqPlanner(Planner[Example, Batch]):
     def _add_markers(self) -> None:
         """Give each control token a vector: half shared with its kind, half its own.
 
-        The stock way starts all new tokens at the mean, where a short run cannot tell one from another.
+        transformers starts all new tokens at the mean, where a short run cannot distinguish them.
         An act's own half is the vector of its name.
         """
         markers = self.markers
@@ -104,7 +104,7 @@ class Seq2SeqPlanner(Planner[Example, Batch]):
                 current, texts = conversation, self.words.encode(turn.text for turn in conversation.turns)
             source = self._source(target, texts)
             act = [self.markers.act(conversation.turns[position].act)] if self.plans_act else []
-            # Every setting gets the same reply tokens, so their PPLs compare. A cut reply has no end token.
+            # Every setting gets the same reply tokens, so their PPLs compare. A truncated reply has no end token.
             reply = [*texts[position], end][: self.settings.target_tokens - 1]
             examples.append(Example([*self.words.begin, *source, end], act + reply))
         return examples

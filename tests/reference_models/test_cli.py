@@ -99,7 +99,7 @@ def test_training_says_which_weights_it_kept_and_which_dev_metrics_it_could_not_
         key=lambda row: row["dev"]["bleu2"],
     )
     assert f"3 updates, and kept the weights of update {best['update']};" in said
-    assert "allow no speaker_accuracy" in said
+    assert "speaker_accuracy could not be computed" in said
 
 
 def test_predict_forces_an_act_and_protects_its_inputs(tmp_path):
