@@ -1,6 +1,6 @@
 """The learned metrics' cost against the bert-score package, and our BERTScore against its values.
 
-python -m benchmarks.speed.learned [--peer-path FOLDER] [--rows N] [speed] [memory]
+python -m benchmarks.speed.learned [--peer-path FOLDER] [--rows N] [speed] [memory] [precision]
 
 bert-score needs transformers 4: install both with ``pip install --target FOLDER``. Replies are those of three real
 systems. Every run has an empty cache and one thread. Times are CPU seconds, and include loading the model but not
@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from benchmarks.real_outputs import data_folder, few_shot_bot
@@ -22,7 +23,7 @@ SYSTEMS = ("6_gpt-j-6B", "0_gpt-j-6B", "0_gpt2-xl")
 PARTS = ("bertscore_precision", "bertscore_recall", "bertscore")
 
 
-def ours(metric: str, systems: list[list[dict]]) -> dict:
+def ours(metric: str, systems: list[list[dict]], precision: str = "fp32") -> dict:
     import transformers
 
     import mpc_eval
@@ -32,10 +33,15 @@ def ours(metric: str, systems: list[list[dict]]) -> dict:
     mpc_eval.score(systems[0], metrics="length")
     start = time.process_time()
     table = mpc_eval.score(
-        {f"s{i}": rows for i, rows in enumerate(systems)}, metrics=metric, per_row=True, raw=True
+        {f"s{i}": rows for i, rows in enumerate(systems)},
+        metrics=metric,
+        per_row=True,
+        raw=True,
+        precision=precision,
     ).per_row
     seconds = time.process_time() - start
-    return {"seconds": [seconds], "scores": [[row.get(part, 0) / 100 for part in PARTS] for row in table]}
+    scores = [[row.get(part, 0) / 100 for part in PARTS] for row in table]
+    return {"seconds": [seconds], "scores": scores, "values": [row[metric] for row in table]}
 
 
 def peer(_: str, systems: list[list[dict]]) -> dict:
@@ -91,6 +97,18 @@ def speed(data: Path, size: int, peer_path: str) -> None:
                 print(f"Largest difference from bert-score: {gap:.1e}", file=sys.stderr)
 
 
+def precision(data: Path, size: int) -> None:
+    systems = [with_history(few_shot_bot(data, SYSTEMS[0]))[:size]]
+    print("| Metric | fp32 | bf16 | Largest difference in a row's score |\n|:--|--:|--:|--:|")
+    for metric in ("relevance", "quality"):
+        full, half = (in_new_process(side, metric, systems) for side in ("ours", "bf16"))
+        gap = max(abs(one - other) for one, other in zip(full["values"], half["values"], strict=True))
+        print(
+            f"| `{metric}` | {full['seconds'][0]:.1f} s | {half['seconds'][0]:.1f} s | {gap:.2f} |",
+            flush=True,
+        )
+
+
 def memory(data: Path, metric: str) -> None:
     from benchmarks.experiments import learned_data
     from benchmarks.speed import model_grid, timing
@@ -120,11 +138,13 @@ def main() -> None:
     parser.add_argument("--side", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.side:
-        side = {"ours": ours, "peer": peer}[arguments.side]
+        side = {"ours": ours, "bf16": partial(ours, precision="bf16"), "peer": peer}[arguments.side]
         print(json.dumps(side(arguments.parts[0], json.load(sys.stdin))))
         return
     if "speed" in arguments.parts:
         speed(data_folder(), arguments.rows, arguments.peer_path)
+    if "precision" in arguments.parts:
+        precision(data_folder(), arguments.rows)
     if "memory" in arguments.parts:
         memory(data_folder(), arguments.memory_of)
 

@@ -1,16 +1,15 @@
 """The requests and responses of OpenAI's chat completions API, which servers and batch files share."""
 
 import math
-import re
 from typing import Any
 
 import msgspec
 
 from mpc_eval.lm.base import Completion, GenerationConfig, Prompt, Token
 
-_WORD = re.compile(r"[^\W_]+")
-# No tokeniser needs much less than one token per word. Counts below any real context window are placeholders.
-_MIN_TOKENS_PER_WORD, _MIN_CONTEXT_WINDOW = 0.9, 128
+# No tokeniser needs much less than one token per word, or per eight characters of a script without spaces.
+_MIN_TOKENS_PER_WORD, _MAX_WORD_CHARACTERS = 0.9, 8
+_MIN_CONTEXT_WINDOW = 128  # a lower count of tokens is a placeholder
 
 
 class TemporaryFailure(Exception):
@@ -74,18 +73,22 @@ def _read(response: Any, prompt: Prompt, allow_empty: bool) -> Completion:
 def _text(content: Any) -> str:
     """The content may be a list of parts, of which reasoning has a type of its own."""
     if isinstance(content, list):
-        return "".join(part["text"] for part in content if part.get("type") == "text")
-    return msgspec.convert(content or "", str)
+        content = "".join(part["text"] for part in content if part.get("type") == "text")
+    return str.encode(content or "", errors="replace").decode()  # a lone surrogate could not be stored
 
 
 def _dropped_context(prompt: Prompt, tokens_read: int) -> str | None:
     """Some servers, such as Ollama, silently drop the start of a prompt that exceeds their context window."""
     if tokens_read < _MIN_CONTEXT_WINDOW:
         return None
-    words = sum(len(_WORD.findall(message["content"])) for message in prompt.messages)
+    words = sum(
+        1 if word.isascii() else max(len(word) // _MAX_WORD_CHARACTERS, 1)
+        for message in prompt.messages
+        for word in message["content"].split()
+    )
     if tokens_read >= _MIN_TOKENS_PER_WORD * words:
         return None
     return (
-        f"the server read only {tokens_read:,} tokens of a prompt of {words:,} words, so it dropped part of it. "
+        f"the server read only {tokens_read:,} tokens of a prompt of about {words:,} words, so it dropped part of it. "
         "Raise its context window (OLLAMA_CONTEXT_LENGTH for Ollama), or show fewer turns"
     )

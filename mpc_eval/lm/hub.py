@@ -241,12 +241,18 @@ def _download_problem(error: Exception) -> str:
 
 def _download_optional(files: ModelFiles, name: str) -> None:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.utils import EntryNotFoundError, LocalEntryNotFoundError  # type: ignore[attr-defined]
 
     if try_to_load_from_cache(files.name, name, revision=files.revision) is not None:
-        return  # the hub has already said that there is no such file
+        return  # the hub's cache knows that there is no such file
     try:
         hf_hub_download(files.name, name, revision=files.revision)
     except Exception as error:
-        if isinstance(error, LocalEntryNotFoundError) or not isinstance(error, EntryNotFoundError):
+        responses = [getattr(each, "response", None) for each in (error, error.__cause__)]
+        if not any(getattr(response, "status_code", None) == 404 for response in responses):
             raise OSError(first_line(error)) from error
+        # The hub's client records a missing file only if the response has a header that mirrors may omit.
+        with (
+            suppress(InputError),
+            atomic_write(files.folder.parents[1] / ".no_exist" / files.revision / name),
+        ):
+            pass

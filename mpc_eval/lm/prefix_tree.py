@@ -155,7 +155,8 @@ class TreeNetwork(Network):
 
     def _read_prompts(self, drafts: Sequence[Draft], width: int, capacity: int) -> tuple[Any, Tensor]:
         """Score the references, and return the prompts' left-padded cache and the logits after each prompt."""
-        cache, logits = DynamicCache(), list[Tensor]()
+        cache: Any = DynamicCache()
+        logits: list[Tensor] = []
         paths = [Path(draft.prompt, draft.reference or [0]) for draft in drafts]
         for tree, scores, first_logits, states in self._run(paths):
             if not logits:
@@ -186,7 +187,7 @@ class TreeNetwork(Network):
 
     def _run_tree(self, tree: Tree) -> tuple[list[Likelihood], Tensor, KeysAndValues]:
         device, dtype = self.model.device, self.model.dtype
-        cache = DynamicCache()
+        cache: Any = DynamicCache()
         for layer, (keys, values) in enumerate(self._last_states if tree.cached else ()):
             cache.update(keys[:, :, : tree.cached], values[:, :, : tree.cached], layer)
         predictors = [
@@ -223,7 +224,7 @@ class _BatchLayer(DynamicLayer):
     """One layer's cache for a batch. It is allocated once, whereas ``DynamicLayer`` is copied at every step."""
 
     def __init__(self, like: tuple[Tensor, Tensor], rows: int, length: int, capacity: int) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.is_initialized = True
         self._buffers = [each.new_zeros(rows, each.shape[1], capacity, each.shape[3]) for each in like]
         self._show(length)

@@ -191,7 +191,7 @@ def _send(connection: Connection, body: dict[str, Any], prompt: Prompt, allow_em
         return read_completion(json.loads(connection.post(body)), prompt, allow_empty)
     except TemporaryFailure as failure:
         # OpenRouter reports errors inside a response with the status 200, and gives the real status as the code.
-        if (status := failure.details.get("code")) in range(400, 600):
+        if (status := failure.details.get("code", 0)) in range(400, 600):
             raise StatusError(
                 status, error_message(failure.details), json.dumps(failure.details), {}
             ) from None

@@ -97,3 +97,20 @@ def test_a_refused_download_says_why(monkeypatch, error, message):
     monkeypatch.setattr("huggingface_hub.model_info", refuse)
     with pytest.raises(InputError, match=message):
         hub.resolve("someone/encoder")
+
+
+def test_a_missing_optional_file_is_asked_for_once_and_an_outage_is_not_taken_for_one(tmp_path, monkeypatch):
+    commit, failures = "0" * 40, [ConnectionError("No route"), ValueError("Not found")]
+    failures[1].response = SimpleNamespace(status_code=404)
+    folder = tmp_path / "models--someone--encoder" / "snapshots" / commit
+    folder.mkdir(parents=True)
+
+    def fail(*_, **__):
+        raise failures.pop(0)
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", fail)
+    files = hub.ModelFiles("someone/encoder", folder, commit, from_hub=True)
+    with pytest.raises(OSError, match="No route"):
+        files.optional_file("modules.json")
+    assert files.optional_file("modules.json") is files.optional_file("modules.json") is None

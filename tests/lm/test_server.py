@@ -167,6 +167,11 @@ def test_the_answer_is_found_in_parts_or_in_the_reasoning_field(response):
         assert ask(mock)[0].text == "Ann"
 
 
+def test_half_of_a_surrogate_pair_is_replaced():
+    with MockServer(lambda request: "fine \ud83d") as mock:
+        assert ask(mock)[0].text == "fine ?"
+
+
 def test_infinite_log_probabilities_are_read():
     with MockServer(lambda request: completion("4", tokens=[("4", {"4": 0.0, "5": -float("inf")})])) as mock:
         assert [each.token for each in ask(mock)[0].tokens[0].top_logprobs] == ["4"]
@@ -179,6 +184,14 @@ def test_a_prompt_that_the_server_truncated_has_no_answer(tokens_read, dropped):
     with MockServer(lambda request: completion("fine", usage={"prompt_tokens": tokens_read})) as mock:
         (found,) = ask(mock, ["one more word " * 2000])
     assert ("dropped part of it" in (found.error or "")) == dropped
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens_read", "dropped"), [("किताबें पढ़िए ", 2200, False), ("我们今天去吃饭吧。", 512, True)]
+)
+def test_truncation_is_judged_in_other_scripts_too(text, tokens_read, dropped):
+    with MockServer(lambda request: completion("fine", usage={"prompt_tokens": tokens_read})) as mock:
+        assert bool(ask(mock, [text * 1000])[0].error) == dropped
 
 
 def test_a_model_that_changes_during_a_run_stops_it():

@@ -84,10 +84,10 @@ def _jobs(
     owners = [declared[name].shares_model_of or name for name in needed]
     require_english(rows, {name: declared[name].multilingual_model for name in owners if name not in given})
     settings = ModelOptions(device=options.device, precision=options.precision)
-    open_model = cache(lambda kind, name: kind(str(name), settings, notes))
+    open_model: Callable[..., LocalModel] = cache(lambda kind, name: kind(str(name), settings, notes))
     inputs = cache(lambda prepare: list(map(prepare, rows)))
 
-    def model_of(metric: LearnedMetric) -> Any:
+    def model_of(metric: LearnedMetric) -> LocalModel:
         fallback = given.get(metric.shares_model_of or metric.name, metric.default_model)
         return open_model(metric.model_type, given.get(metric.name, fallback))
 
