@@ -2,7 +2,7 @@
 
 python -m benchmarks.experiments.learned_checks [quality] [relevance] [novelty] [voice] [consistency]
 
-Prints the tables of docs/reference/learned.md, in about twelve minutes on one core.
+Prints the tables of docs/results/learned.md, in about twelve minutes on one core.
 One reply is drawn from each conversation, so that the tests' rows are independent.
 """
 

@@ -14,7 +14,8 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AttentionInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
-from mpc_eval.lm.network import Network, Path
+from mpc_eval.lm.base import Path
+from mpc_eval.lm.network import Network
 from mpc_eval.lm.prefix_tree import Tree, TreeNetwork
 
 _PACKED_ATTENTION = "mpc_packed"

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoModelForCausalLM
 
-from mpc_eval.lm.network import Path
+from mpc_eval.lm.base import Path
 from mpc_eval.lm.prefix_tree import fastest_network
 from reference_models.discourse.packing import answer_logits, pack
 from tests.helpers.models import save_causal_base
