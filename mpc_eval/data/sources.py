@@ -44,7 +44,7 @@ class Source:
         return _label(self.paths[0]) if len(self.paths) == 1 else self.name
 
     def size(self) -> int | None:
-        """Bytes to read, where they are known beforehand."""
+        """The number of bytes to read, if it is known in advance."""
         plain = all(path.is_file() and path == uncompressed(path) for path in self.paths)
         return sum(path.stat().st_size for path in self.paths) if self.paths and plain else None
 
@@ -130,7 +130,7 @@ def _holds_rows(mapping: Mapping[Any, Any]) -> bool:
 
 
 def _are_texts(items: Collection[Any]) -> bool:
-    """Whether they are replies: some read like a sentence, and none like a file."""
+    """Whether they are replies: some look like a sentence, and none looks like a file name."""
     if not all(isinstance(item, str) for item in items):
         return False
     if not any(_SENTENCE.search(item) and not re.search(r"[/\\*]", item) for item in items):
@@ -206,7 +206,7 @@ def _stem(path: Path) -> str:
 
 
 def _tell_apart(sources: Sequence[Source]) -> None:
-    """Files of one name take their folders' names; what still collides is numbered."""
+    """Files with the same name are named after their folders. Names that still collide are numbered."""
     for name in {source.name for source in sources}:
         twins = [source for source in sources if source.name == name and source.paths and not source.named]
         if len(twins) < 2:

@@ -46,13 +46,13 @@ class Table:
     """Whether every value is a spreadsheet cell, so that lists and numbers arrive as text."""
     decimal_comma: bool = False
     undecoded: Callable[[str], list[msgspec.Raw] | None] = lambda _: None
-    """A column's JSON, if the format put off decoding it."""
+    """A column's JSON, if the format has not decoded it yet."""
     few: Callable[[str, Sequence[int]], list[Any] | None] = lambda _name, _rows: None
     """A column's values in a few rows, if those can be made without the others."""
     hidden: frozenset[str] = frozenset()
-    """Columns that we worked out, which users do not see."""
+    """Derived columns, which users do not see."""
     implied: Mapping[str, str] = field(default_factory=dict)
-    """The column of each field that a known tool's shape settles."""
+    """The column of each field that an adapter determines."""
     order: Order = Order.KEPT
     remarks: Mapping[str, int] = field(default_factory=dict)
     """What the user should know. ``{count}`` in a remark stands for its sum over all blocks."""
@@ -65,7 +65,7 @@ class Table:
     is_turns: bool = False
     """Whether the rows are the turns of whole conversations, whose contexts are costly to read."""
     padding: bool = False
-    """Whether these are the blank lines at the end of a file, which are rows only if references wait for them."""
+    """Whether these are the blank lines at the end of a file, which are rows only if references remain for them."""
 
     @staticmethod
     def of_rows(rows: Sequence[dict[str, Any]], place: Callable[[int], str]) -> "Table":

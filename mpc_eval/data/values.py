@@ -1,4 +1,4 @@
-"""Each form that the contract allows for a value, turned into one form.
+"""Converting each allowed form of a value to one standard form.
 
 A converter raises ValueError with what it expected; the caller adds file, line and field.
 """
@@ -32,7 +32,7 @@ Persona = str | list[str] | None
 
 
 def plain(value: Any) -> Any:
-    """numpy's, torch's and Arrow's values as Python's, and each of pandas' marks for a gap as None."""
+    """numpy's, torch's and Arrow's values as Python's, and pandas' missing values as None."""
     if type(value) in _PLAIN_TYPES:
         return value
     if hasattr(value, "tolist"):
@@ -60,7 +60,7 @@ def from_cell(cell: Any, convert: Callable[[Any], T]) -> T:
 
 
 def _python_literal(cell: str) -> Any:
-    """pandas writes a gap as nan. numpy prints strings without commas, which Python alone would join into one."""
+    """pandas writes a missing value as nan. numpy prints strings without commas, which Python would concatenate."""
     if re.fullmatch(rf"\[(?:\s*{_QUOTED})*+\]", cell):
         return [ast.literal_eval(item) for item in re.findall(_QUOTED, cell)]
     return ast.literal_eval(re.sub(rf"({_QUOTED})|\bnan\b", lambda match: match[1] or "None", cell))
@@ -125,7 +125,7 @@ def name(value: Any) -> str | None:
         if not value.isascii():  # one spelling, and none that cannot be written out again
             value = unicodedata.normalize("NFC", value.encode(errors="backslashreplace").decode())
         label: str = value.strip()
-        # One gap in a column of integers makes pandas write 1.0 for 1.
+        # One missing value in a column of integers makes pandas write 1.0 for 1.
         if label.endswith(".0") and label[:-2].lstrip("-").isdigit():
             return label[:-2]
         return label or None
@@ -143,7 +143,7 @@ def repeated_name(given: Key | None) -> str | None:
 
 @lru_cache(maxsize=1 << 14)
 def person(given: Key | None) -> str | None:
-    """One spelling for a speaker, whether it stands in a field, in a turn or among the personas."""
+    """One spelling for a speaker, whether it appears in a field, in a turn or among the personas."""
     return plain_label(repeated_name(given))
 
 

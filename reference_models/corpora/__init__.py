@@ -1,1 +1,1 @@
-"""The one ``Conversation`` type, its file format, and a reader for each public corpus. No torch here."""
+"""Corpora: their file format, and a reader for each source. This package does not need torch."""

@@ -53,7 +53,7 @@ class _Labels(msgspec.Struct):
 
 
 class _Utterance(msgspec.Struct):
-    """ConvoKit's line, with the keys of its old and new releases."""
+    """One utterance of ConvoKit, with the keys of its old and new releases."""
 
     id: str
     text: str | None
@@ -114,7 +114,7 @@ def _threads(path: Path) -> Iterator[tuple[str, _Thread]]:
 
 
 def _parents_first(posts: dict[str, _Post]) -> list[_Post]:
-    """The given order, except that a parent listed after its reply moves up before it."""
+    """The given order, except that a parent listed after its reply is moved before that reply."""
     ordered: dict[str, _Post] = {}
     for key in posts:
         chain: dict[str, _Post] = {}

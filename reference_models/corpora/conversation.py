@@ -44,7 +44,7 @@ class Target(NamedTuple):
 
     @property
     def addressee(self) -> str | None:
-        """As labelled, or else the speaker of the turn answered."""
+        """The labelled addressee, or else the speaker of the turn that it answers."""
         return self.turn.sole_addressee or (self.parent.speaker if self.parent else None)
 
     @property
@@ -88,11 +88,11 @@ def stable_fraction(key: str) -> float:
 
 
 def hash_split(key: str, dev: float = 0.1, test: float = 0.15) -> Split:
-    """The split of a thread or episode. Adding others to the corpus never moves it."""
+    """The split of a thread or episode. It does not change when others are added to the corpus."""
     fraction = stable_fraction(key)
     return "test" if fraction >= 1 - test else "dev" if fraction >= 1 - test - dev else "train"
 
 
 def act_label(text: str | None) -> str | None:
-    """An act as the scorer reads it: case and angle brackets do not count, and ``unk`` is no label."""
+    """An act as the scorer reads it: case and angle brackets are ignored, and ``unk`` means unlabelled."""
     return None if (label := plain_label(text)) == "unk" else label

@@ -1,4 +1,4 @@
-"""A made-up forum, from model-written templates, in which the act decides the wording of a reply."""
+"""A synthetic forum, from model-written templates, in which the act decides the wording of a reply."""
 
 import random
 
@@ -48,5 +48,5 @@ def made_up_corpus(threads: int = 200, seed: int = 0) -> Corpus:
 @click.command()
 @click.option("--threads", type=click.IntRange(1, 1_000_000), default=200, show_default=True)
 def command(threads: int) -> Corpus:
-    """A small made-up forum with discourse acts."""
+    """A small synthetic forum with discourse acts."""
     return made_up_corpus(threads)

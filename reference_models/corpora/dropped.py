@@ -1,4 +1,4 @@
-"""The account of what a reader left out, and why."""
+"""A record of what a reader excluded, and why."""
 
 from collections import defaultdict
 from collections.abc import Mapping

@@ -10,20 +10,20 @@ from mpc_eval.support.errors import printable
 from reference_models.corpora.conversation import Conversation, Split, Turn, stable_fraction
 
 SHARE = 0.08
-"""Of all replies, the most that the scenes of dev, and those of test, may take from training."""
+"""The largest share of all replies that the scenes of dev may contain. The same holds for test."""
 
 
 def _character(conversation: Conversation, turn: Turn) -> str | None:
-    """A character is known by its tags: names repeat between shows, and HLA-Chat++ does not name the show."""
+    """A character is identified by its tags: names repeat between shows, and HLA-Chat++ does not name the show."""
     tags = conversation.personas.get(turn.speaker or "")
     return "\n".join(sorted(tags)) if tags else None
 
 
 def hold_out_characters(conversations: Sequence[Conversation]) -> str:
-    """Split the conversations anew, and say who is held out.
+    """Assign new splits, and return a description of who is held out.
 
     Characters are taken in the order of a hash, for test and then for dev, each with all the scenes that it
-    speaks in, while those fit into ``SHARE``. There, only the replies of the split's own characters stay examples.
+    speaks in, as long as those fit into ``SHARE``. In these scenes, only its own split's characters give examples.
     """
     replies = Counter[str]()
     scenes = defaultdict[str, set[str]](set)

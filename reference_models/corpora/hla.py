@@ -51,13 +51,13 @@ def _columns(place: str, line: bytes, is_json: bool) -> Columns:
         cells = line.decode("utf-8-sig").split("\t")
     except UnicodeDecodeError as error:
         raise InputError(f"{place}: not UTF-8; save the file as UTF-8") from error
-    # The release quotes nothing, and a reply may well be a quotation. These two signs are a spreadsheet's.
+    # The release quotes no cell, and a reply may be a quotation. These two signs show that a spreadsheet saved it.
     quoted = [cell.startswith('"') and bool(_QUOTED.fullmatch(cell)) for cell in cells]
     cells = [
         cell[1:-1].replace('""', '"') if is_quoted and (all(quoted) or '""' in cell) else cell
         for cell, is_quoted in zip(cells, quoted, strict=True)
     ]
-    # An editor that trims line ends takes an empty fourth column with it.
+    # An editor that trims line ends also removes an empty fourth column.
     if len(cells) < 3:
         raise InputError(
             f"{place}: has {len(cells)} of the 4 tab-separated columns "
@@ -105,7 +105,7 @@ def _conversation(name: str, split: Split, columns: Columns) -> Conversation:
     own_tags = [sys.intern(tag.strip()) for tag in listed if tag.strip()]
     cast = [_persona_entry(entry, own_tags) for entry in entries]
     matching = (speaker for speaker, tags in cast if speaker and tags and _same_tags(tags, own_tags))
-    # In the sample, the first entry is the responder's wherever tags can tell.
+    # In the sample, the first entry is the responder's in every line that has tags.
     responder = next(matching, None) or (None if cast[0][1] else cast[0][0])
     personas = {speaker: list(dict.fromkeys(tags)) for speaker, tags in cast if speaker and tags}
     if own_tags:
@@ -129,7 +129,7 @@ def _overlap_keys(texts: Sequence[str]) -> Iterator[int]:
 
 
 def group_dialogues(conversations: Sequence[Conversation]) -> None:
-    """Give lines that overlap, directly or through others and in any order, the id of the first of them."""
+    """Give all lines that overlap, directly or through other lines, the id of the first of them."""
     from scipy.cluster.hierarchy import DisjointSet
 
     groups, first_with = DisjointSet(range(len(conversations))), dict[int, int]()
@@ -175,9 +175,11 @@ def _files(paths: Iterable[Path], dropped: Dropped) -> Iterator[tuple[Split, Pat
             if split := _named_split(file):
                 yield split, file
             elif path.is_dir():
-                dropped.add("files whose names tell no split", str(file))
+                dropped.add("files whose names do not contain a split", str(file))
             else:
-                raise InputError(f"{file}: its name tells no split; give it as --train, --dev or --test")
+                raise InputError(
+                    f"{file}: its name does not contain a split; pass it with --train, --dev or --test"
+                )
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""irc-disentanglement (Kummerfeld et al. 2019): Ubuntu's chat logs, with reply links that people labelled."""
+"""irc-disentanglement (Kummerfeld et al. 2019): Ubuntu's chat logs, with human-labelled reply links."""
 
 import re
 from collections import Counter
@@ -20,7 +20,7 @@ _LINK = re.compile(r"(\d{1,9})\s+(\d{1,9})(?:\s+-)?")
 
 
 def _lines(path: Path) -> list[str]:
-    """Links count lines, so no other character may break one."""
+    """Links refer to line numbers, so only a line feed may end a line."""
     with open_input(path) as stream:
         try:
             return [line.decode("utf-8-sig").strip() for line in stream.read().rstrip().split(b"\n")]
@@ -43,7 +43,7 @@ def _turn(line: str, place: str) -> Turn:
 
 
 def _parents(path: Path, messages: int, notes: Counter[str]) -> dict[int, int | None]:
-    """By each labelled message, the nearest that it answers. One that is linked to itself alone answers none."""
+    """For each labelled message, the nearest one that it answers. A link to itself means that it answers none."""
     parents: dict[int, int | None] = {}
     for number, line in enumerate(_lines(path), 1):
         if not line:
@@ -59,7 +59,7 @@ def _parents(path: Path, messages: int, notes: Counter[str]) -> dict[int, int | 
         other = parents.setdefault(later, None)
         if earlier < later and earlier != other:
             if other is not None:
-                notes["links give way to a nearer parent of the same message"] += 1
+                notes["links are ignored because the message has a nearer parent"] += 1
             parents[later] = max(earlier, other or 0)
     return parents
 
@@ -79,7 +79,7 @@ def _threads(parents: dict[int, int | None]) -> list[list[int]]:
 def _conversations(path: Path, split: Split, entangled: bool, notes: Counter[str]) -> Iterator[Conversation]:
     name = path.name.removesuffix(_LINKS)
     log = path.with_name(name + _LOG)
-    # Every line is read, used or not: a stray one would move all links after it to other messages.
+    # Every line is read, used or not: an extra line would shift all later links to other messages.
     said = [_turn(line, f"{log}, line {number}") for number, line in enumerate(_lines(log), 1)]
     parents = _parents(path, len(said), notes)
     groups = _threads(parents)
@@ -101,7 +101,7 @@ def _conversations(path: Path, split: Split, entangled: bool, notes: Counter[str
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--entangled", is_flag=True, help="Keep each log whole, with its conversations interleaved.")
 def command(folder: Path, entangled: bool) -> Corpus:
-    """Ubuntu chat logs with reply links, cut into their conversations.
+    """Ubuntu chat logs with reply links, split into their conversations.
 
     FOLDER is the release's data folder. It has train, dev or test, each with *.ascii.txt and *.annotation.txt.
     """

@@ -1,4 +1,4 @@
-"""A user's own conversations, one JSON object a line. docs/guides/models.md has the format."""
+"""A user's own conversations, one JSON object on each line. docs/guides/models.md has the format."""
 
 from pathlib import Path
 from typing import Any
@@ -88,7 +88,7 @@ def _conversation(place: str, line: bytes) -> Conversation:
 def command(path: Path, splits: Path | None, explanations: Path | None) -> Corpus:
     """Your own conversations.
 
-    PATH has one a line, such as {"id": "a", "turns": [{"speaker": "Ann", "text": "Hello"}, ...]}
+    PATH has one on each line, such as {"id": "a", "turns": [{"speaker": "Ann", "text": "Hello"}, ...]}
     """
     with open_input(path) as stream:
         conversations = check_conversations(

@@ -41,13 +41,15 @@ def _conversation(number: int, dialogue: _Dialogue, split: Split, notes: Counter
         if not 0 <= link.x < link.y < len(turns):
             notes["links do not point to an earlier utterance, and are left out"] += 1
             continue
-        notes["links give way to a nearer parent of the same utterance"] += turns[link.y].reply_to is not None
+        notes["links are ignored because the utterance has a nearer parent"] += (
+            turns[link.y].reply_to is not None
+        )
         turns[link.y].reply_to, turns[link.y].act = link.x, act_label(link.type)
     return Conversation(f"{split}-{number if dialogue.id is None else dialogue.id}", turns, split)
 
 
 def _dialogues(folder: Path, split: Split) -> list[tuple[str, _Dialogue]]:
-    """Those of one split, with their places. Both corpora go round as JSON arrays and as JSON Lines."""
+    """The dialogues of one split, with their locations. A file is a JSON array or JSON Lines."""
     names = ([split, "json"], [split, "jsonl"])
     paths = [path for path in folder.iterdir() if path.name.lower().split(".")[:2] in names]
     if len(paths) != 1:
@@ -103,7 +105,7 @@ def command(folder: Path) -> Corpus:
     FOLDER holds train.json, dev.json and test.json, compressed or not.
     """
     conversations = _read(folder)
-    # Its dialogues are overlapping windows on longer chats, and so no independent evidence.
+    # Its dialogues are overlapping windows on longer chats, so they are not independent.
     _join_overlaps(conversations)
     return Corpus("molweni", conversations)
 

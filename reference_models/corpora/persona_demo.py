@@ -1,4 +1,4 @@
-"""A made-up, model-written show in which the right reply follows from the responder's persona."""
+"""A synthetic, model-written show in which the right reply follows from the responder's persona."""
 
 import random
 from itertools import product
@@ -25,7 +25,7 @@ _NAMES = ["Ada", "Bram", "Cleo", "Dov", "Esme", "Finn", "Gita", "Hugo", "Iris"]
 
 
 def demo_corpus(scenes: int = 1200, seed: int = 0) -> Corpus:
-    """The responder has not spoken before, so nothing but the persona tells which of three replies comes."""
+    """The responder has not spoken before, so only the persona determines which of three replies follows."""
     rng = random.Random(seed)
     traits = dict(zip(_NAMES, product(_TASTES, _QUIRKS), strict=True))
     conversations = []
@@ -47,5 +47,5 @@ def demo_corpus(scenes: int = 1200, seed: int = 0) -> Corpus:
 
 @click.command()
 def command() -> Corpus:
-    """A small made-up show, for the PersonaTKG and baseline demos."""
+    """A small synthetic show, for the PersonaTKG and baseline demos."""
     return demo_corpus()

@@ -1,4 +1,4 @@
-"""Scenes from whatever the user has: parsed JSONL, transcripts, and folders or tar archives of them."""
+"""Reading scenes from parsed JSONL, transcripts, and folders or tar archives of them."""
 
 import tarfile
 from collections.abc import Iterable, Iterator

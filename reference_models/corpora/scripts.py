@@ -16,7 +16,7 @@ from reference_models.corpora.scenes import read_scenes
 from reference_models.corpora.transcripts import Scene, tidy, without_asides
 from reference_models.corpora.tropes import Cast, normal
 
-HELD_OUT = 0.02  # for dev, and as much again for test
+HELD_OUT = 0.02  # for dev, and the same for test
 MAX_TAGS = 10
 
 
@@ -67,7 +67,7 @@ def build_conversations(scenes: Iterable[Scene], cast: Cast, dropped: Dropped) -
 
 
 def _hold_out(conversations: list[Conversation]) -> None:
-    """Hold out 2% of each show's episodes for test and 2% for dev; scenes stand in where there are none."""
+    """Hold out 2% of each show's episodes for test and 2% for dev; without episodes, scenes are used."""
     shows: dict[str, dict[str, list[Conversation]]] = defaultdict(lambda: defaultdict(list))
     for conversation in conversations:
         show, episode = conversation.meta["show"], conversation.meta.get("episode")
@@ -125,15 +125,18 @@ def read_scripts(
 )
 @click.option("--tropes", "explanations", type=EXISTING_FILE, help="JSONL: name or key, laconic, main.")
 @click.option("--speaker-map", type=EXISTING_FILE, help="TSV or CSV: show, speaker, character.")
-@click.option("--show", help="The show of all PATHS, in place of their folder's name.")
+@click.option("--show", help="The show of all PATHS, instead of their folder's name.")
 @click.option(
     "--max-tags", type=click.IntRange(1), default=MAX_TAGS, show_default=True, help="Per character."
 )
 @click.option(
-    "--dropped", "log", type=click.Path(path_type=Path), help="New JSONL file of all that is left out."
+    "--dropped",
+    "log",
+    type=click.Path(path_type=Path),
+    help="A new JSONL file that lists everything excluded.",
 )
 @click.option(
-    "--export-hla", type=click.Path(path_type=Path), help="New folder for the HLA-Chat++ line format."
+    "--export-hla", type=click.Path(path_type=Path), help="A new folder for the HLA-Chat++ line format."
 )
 @hold_out_option
 def command(

@@ -1,4 +1,4 @@
-"""What the PersonaTKG paper's Tables 2 and 3 say of a corpus, and the size of its graphs."""
+"""The statistics of the PersonaTKG paper's Tables 2 and 3, and the size of a corpus's graphs."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence

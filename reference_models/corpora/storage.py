@@ -1,4 +1,4 @@
-"""The prepared corpus: a header line, then one conversation a line."""
+"""The prepared corpus: a header line, then one conversation on each line."""
 
 import codecs
 import hashlib
@@ -29,7 +29,7 @@ class _Header(msgspec.Struct):
 
 
 def decode_json(content: bytes, kind: type[T], place: object) -> T:
-    """One JSON value of the given type; a fault in it is an InputError that names ``place``."""
+    """One JSON value of the given type; an error in it is an InputError that names ``place``."""
     try:
         return msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8), type=kind)
     except msgspec.ValidationError as error:

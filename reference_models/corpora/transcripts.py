@@ -1,4 +1,4 @@
-"""Fan transcripts, as web pages or plain text, cut into episodes, scenes and turns."""
+"""Fan transcripts, as web pages or plain text, split into episodes, scenes and turns."""
 
 import html
 import re
@@ -183,7 +183,7 @@ _REASONS = {
 def parse_transcript(
     lines: list[tuple[str, str]], show: str, source: str, stem: str, dropped: Dropped
 ) -> Iterator[Scene]:
-    """The scenes of one file. A title line or the site's footer parts the episodes of a longer file."""
+    """The scenes of one file. A title line or the site's footer separates the episodes of a longer file."""
     episodes: list[tuple[str | None, list[list[Line]]]] = []
     title, new_episode, new_scene = None, True, True
     for entry in _entries(lines):

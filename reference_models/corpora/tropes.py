@@ -84,7 +84,7 @@ def choose_tags(
 ) -> list[Character]:
     """Keep the best explained tags, and of those the ones that the fewest characters share.
 
-    Ties go by a hash: the alphabet would give everybody tags that begin with A.
+    Ties are broken by a hash, since alphabetical order would give everybody tags that begin with A.
     """
     owners = Counter(key for character in characters for key in set(map(normal, character.tropes)))
 
@@ -99,7 +99,7 @@ def choose_tags(
 
 
 def read_speaker_map(path: Path) -> list[tuple[str, str, str, str]]:
-    """Place, show, label and character of each row. The header tells the separator."""
+    """Place, show, label and character of each row. The separator is inferred from the header."""
     with open_input(path) as stream:
         text = decode_text(stream.read(), path)
     for separator in "\t,;":
@@ -125,8 +125,8 @@ def _map_row(place: str, row: list[str], columns: list[int]) -> tuple[str, str, 
 class Cast:
     """Finds the character behind a label.
 
-    A full name always fits. Beyond that, a show with rows in the speaker map follows those alone; in
-    another show a first or last name fits, if it is one character's only.
+    A full name always matches. If the speaker map has rows for a show, only those are used in addition. In
+    other shows, a first or last name matches if only one character has it.
     """
 
     def __init__(self, characters: list[Character], speaker_map: list[tuple[str, str, str, str]]) -> None:

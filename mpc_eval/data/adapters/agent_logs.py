@@ -72,7 +72,7 @@ class Framework:
             for row, (given, _) in enumerate(runs)
         ]
         reader.finish()
-        made = {"turns": list(map(log.turns, spoken))}
+        made: dict[str, list[Any]] = {"turns": list(map(log.turns, spoken))}
         if any(agents for _, agents in runs) and "participants" not in table.names:
             made["participants"] = [agents for _, agents in runs]
         table = table.adding({TURN_FIELDS: lambda: [[each.fields or {} for each in own] for own in spoken]})

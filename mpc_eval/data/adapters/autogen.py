@@ -69,7 +69,7 @@ _AUTOGEN = Framework(
     "AutoGen messages",
     _is_message,
     _translate,
-    ("turns", "agent_states", "message_thread", "llm_context", *MESSAGE_LISTS),
+    ("turns", "agent_states", "message_thread", "llm_context", "task_result", *MESSAGE_LISTS),
     _run,
 )
 SHAPES = (_AUTOGEN.runs, _AUTOGEN.rows)

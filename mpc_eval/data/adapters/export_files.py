@@ -70,7 +70,9 @@ class ExportFile:
                 del content[: len(codecs.BOM_UTF8)]
             with suppress(*UNREADABLE):
                 return msgspec.json.decode(content, type=kind, strict=False)
-        return self.convert(located_loads(self.text(), lambda line: f"{self.label}, line {line}"), kind)
+        return self.convert(
+            located_loads(self.text(), lambda line: f"{self.label}, line {line}", "export it again"), kind
+        )
 
     def convert(self, value: Any, kind: type[T]) -> T:
         try:

@@ -48,11 +48,16 @@ def export_tables(paths: Sequence[tuple[Path, str]], label: str, wanted: Wanted)
     return [replace(table, file=label).remarking({f"read as {module.NAME}": 1}) for table in tables]
 
 
+def _has_predictions(head: str) -> bool:
+    """Our own records may have any other keys, including those of an export."""
+    return '"prediction":' in head[:1000]
+
+
 def _producer(files: list[ExportFile]) -> tuple[ModuleType, list[ExportFile]] | None:
     """The adapter, and the files whose names fit it."""
     for name, endings in EXPORT_ADAPTERS.items():
         candidates = [file for file in files if has_ending(file.path.name, endings)]
         heads = (file.head for file in candidates[:_FILES_TRIED])
-        if any('"prediction":' not in head and adapter(name).recognises(head) for head in heads):
+        if any(not _has_predictions(head) and adapter(name).recognises(head) for head in heads):
             return adapter(name), candidates
     return None

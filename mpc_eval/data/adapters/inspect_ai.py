@@ -1,5 +1,6 @@
 """Inspect's logs, as ``.eval`` archives or JSON. Each model is a system, and each epoch of a sample is a row."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from mpc_eval.support.names import natural_order
 
 NAME = "an Inspect log"
 _GRADES = {"C": 1, "P": 0.5, "I": 0, "N": 0}
+_OPENING = re.compile(r'\s*\{\s*"(version|status|eval|error)"')
 _ATTACHMENT = "attachment://"
 
 
@@ -41,7 +43,9 @@ class _Log(Struct):
 
 
 def recognises(head: str) -> bool:
-    return has_keys(head, "{", r'eval"\s*:\s*\{', r'(run_id|task_id|eval_id|task)"', r'model"')
+    return bool(_OPENING.match(head)) and has_keys(
+        head, "{", r'eval"\s*:\s*\{', r'(run_id|task_id|eval_id)"', r'task"'
+    )
 
 
 def read(headers: Sequence[ExportFile], files: Sequence[ExportFile], log: ChatLog) -> Iterator[Table]:

@@ -16,7 +16,8 @@ def _fields(given: Any) -> tuple[Any, str | None]:
     message = dumped(given)
     if not isinstance(message, Mapping):
         return message, None
-    kind, fields = message.get("type"), message
+    kind = message.get("type")
+    fields: Any = message
     if kind == "constructor":
         kind, fields = follow(message, ["id", "-1"]), message.get("kwargs")
     elif isinstance(message.get("data"), Mapping):

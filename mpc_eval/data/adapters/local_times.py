@@ -33,7 +33,7 @@ def local_times(dates: Sequence[str], clocks: Sequence[str], log: ChatLog, in_or
     readings = _readings(distinct, log)
     if in_order:
         readings = [days for days in readings if all(a <= b for a, b in pairwise(days.values()))] or readings
-    seconds = {clock: _seconds_of_day(clock) for clock in set(clocks)}
+    seconds = {clock: seconds_of_day(clock) for clock in set(clocks)}
     times, *others = (
         [days[date] + seconds[clock] for date, clock in zip(dates, clocks, strict=True)] for days in readings
     )
@@ -87,7 +87,7 @@ def _day(date: str, order: str, chosen: bool) -> float | None:
         return None
 
 
-def _seconds_of_day(clock: str) -> int:
+def seconds_of_day(clock: str) -> int:
     hour, minute, second, *_ = [*map(int, re.findall(r"\d+", clock)), 0, 0, 0]
     if _AFTER_NOON.search(clock):
         hour = hour % 12 + 12

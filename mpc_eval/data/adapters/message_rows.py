@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from mpc_eval.data import values
@@ -75,10 +76,11 @@ def read_rows(tables: Iterator[Table], wanted: Wanted, dialect: Dialect | None =
             sizes[group] += 1
             if message:
                 _append(channels[group], message, row, shared)
-    blocks.clear()
     reader.finish()
-    for channel in channels.values():
-        channel.messages = in_time_order(channel.messages)
+    if dialect is None and "is_user" not in blocks[0].names:  # SillyTavern mixes local times with UTC
+        for channel in channels.values():
+            channel.messages = in_time_order(channel.messages)
+    blocks.clear()
     log.channels = [channel for channel in channels.values() if channel.messages]
     return log.tables()
 
@@ -99,14 +101,12 @@ def _channel(group: _Group, columns: Sequence[str | None], is_log: bool) -> Chan
 
 
 def _groups(table: Table, columns: Sequence[str | None], file: int) -> Iterator[_Group]:
-    rows = list(zip(*(_keys(table, column) for column in columns), strict=True))
-    groups = {
-        row: _Group(
-            row[0], row[1] if row[0] is None else None, *row[2:], file if row[:2] == (None, None) else None
-        )
-        for row in set(rows)
-    }
-    return map(groups.__getitem__, rows)
+    def group(conversation: Any, channel: Any, system: Any, run: Any) -> _Group:
+        if conversation is not None:
+            return _Group(conversation, None, system, run, None)
+        return _Group(None, channel, system, run, file if channel is None else None)
+
+    return map(cache(group), *(_keys(table, column) for column in columns))
 
 
 def _keys(table: Table, column: str | None) -> list[values.Key | None]:

@@ -2,23 +2,27 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
-from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
 from mpc_eval.data import values
 from mpc_eval.data.adapters.chat_log import ChatLog, Message
-from mpc_eval.data.adapters.local_times import CLOCK, DATE, local_times
+from mpc_eval.data.adapters.local_times import CLOCK, DATE, local_times, seconds_of_day
 from mpc_eval.data.schema import MESSAGE_TEXTS
 from mpc_eval.data.speech import Skipped, why_not_speech
 from mpc_eval.data.turns import seconds
+from mpc_eval.support.errors import excerpt
 from mpc_eval.support.names import plain_name
 
 Dialect = Callable[[Any], Mapping[str, Any] | Skipped]
 """Translates a producer's message to the keys ``speaker``, ``text`` and so on, or says why it is not speech."""
 
 _LOCAL_TIME = re.compile(f"({DATE})({CLOCK})?")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_WRITTEN_TIME = re.compile(
+    r"(?i)(?:(?P<month>[a-z]{3})[a-z]*\.? (?P<later_day>\d\d?)|(?P<day>\d\d?)[ -](?P<later_month>[a-z]{3})[a-z]*\.?)"
+    rf",?[ -](?P<year>\d{{4}}|\d\d)(?P<clock>{CLOCK})?"
+)
 _SILLY_TAVERN_CLOCK = re.compile(r" ?@(\d+)h ?(\d+)m ?(\d+)s.*")
 
 
@@ -88,6 +92,7 @@ class MessageReader:
         self._log, self._dialect, self._other_uses = log, dialect, other_uses
         self._layout, self._speaker = cache(self._find_layout), cache(self._add_speaker)
         self._local: list[tuple[Message, str, str]] = []
+        self._unread: str | None = None
 
     def read(self, given: Any, position: int) -> Message | None:
         """None if it is not speech. Without an id, a message is known by its position in the conversation.
@@ -103,6 +108,10 @@ class MessageReader:
         return message
 
     def finish(self) -> None:
+        if self._unread:
+            self._log.notes.append(
+                f"ignoring times such as {excerpt(self._unread)}; write them as 2024-03-14 09:00"
+            )
         if self._local:
             messages, dates, clocks = zip(*self._local, strict=True)
             for message, time in zip(messages, local_times(dates, clocks, self._log, False), strict=True):
@@ -130,7 +139,7 @@ class MessageReader:
             is_header = content is None and (name is None or position == 0)  # as in SillyTavern's files
             return None if is_header else Skipped.MEDIA
         key = _first(row, keys.speaker_id) if keys.speaker_id else None
-        if type(name) is dict:
+        if isinstance(name, dict):
             name, key = name.get("name") or name.get("username"), name.get("id", key)
         try:
             message = Message(text, self._speaker(name, key))
@@ -164,9 +173,20 @@ class MessageReader:
         text = " ".join(str(part) for part in (date, time) if part is not None)
         if local := _LOCAL_TIME.fullmatch(_SILLY_TAVERN_CLOCK.sub(r" \1:\2:\3", text).strip()):
             self._local.append((message, local[1], local[2] or ""))
-        elif text[:1].isalpha():
-            with suppress(ValueError):
-                message.time = seconds(datetime.strptime(text, "%B %d, %Y %I:%M%p"))
+        elif text:
+            message.time = _with_month_name(text)
+            self._unread = self._unread or (text if message.time is None else None)
+
+
+def _with_month_name(text: str) -> float | None:
+    """An English date such as ``14-Mar-2024 09:00`` or ``June 19, 2023 2:20pm``."""
+    written = _WRITTEN_TIME.fullmatch(text.strip())
+    month = written and (written["month"] or written["later_month"]).lower()
+    if not written or month not in _MONTHS:
+        return None
+    year = written["year"] if len(written["year"]) == 4 else f"20{written['year']}"
+    day = seconds(f"{year}-{_MONTHS.index(month) + 1:02}-{int(written['day'] or written['later_day']):02}")
+    return None if day is None else day + seconds_of_day(written["clock"] or "")
 
 
 def _first(row: Mapping[str, Any], keys: tuple[str, ...]) -> Any:

@@ -1,6 +1,7 @@
 """The members of a chat: known by id, shown by name, and found again in mentions."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Hashable, Iterator
 from functools import cached_property
 
@@ -77,7 +78,7 @@ class People:
         return _ID_MENTION.sub(named, text) if "<@" in text else text, [*by_id, *by_name]
 
     def _mentioned_by_name(self, text: str) -> Iterator[str]:
-        for following in _NAME_MENTION.findall(text):
+        for following in _NAME_MENTION.findall(unicodedata.normalize("NFC", text)):
             ends = [word.end() for word in _WORD.finditer(following)]
             for end in reversed(ends):
                 if name := self._by_spelling.get(plain_name(following[:end])):

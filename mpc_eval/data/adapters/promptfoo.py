@@ -81,4 +81,12 @@ def _reference(result: dict[str, Any]) -> Any:
     ] or None
 
 
-SHAPES = (Shape("promptfoo results", ("vars", "prompt", "provider"), ("provider.id",), unfold=_unfold),)
+SHAPES = (
+    Shape(
+        "promptfoo results",
+        ("prompt", "provider"),
+        ("provider.id",),
+        fits=lambda table, _: not table.names.isdisjoint(("vars", "testIdx", "testCase")),
+        unfold=_unfold,
+    ),
+)

@@ -26,7 +26,7 @@ RECORD_ADAPTERS = {
 }
 """Modules that define ``SHAPES``, each with the columns of which its records have at least one."""
 
-RECORD_KEYS = frozenset({"agent_states", "message_thread", "llm_context", "channel_values"})
+RECORD_KEYS = frozenset({"agent_states", "message_thread", "llm_context", "task_result", "channel_values"})
 """A JSON object with one of these keys is one record, although it has lists of messages inside."""
 
 CONVERSATION_ADAPTERS = {

@@ -69,8 +69,9 @@ def recognises(head: str) -> bool:
     )
 
 
-def read(_: Sequence[ExportFile], files: Sequence[ExportFile], log: ChatLog) -> Iterator[Table]:
+def read(recognised: Sequence[ExportFile], files: Sequence[ExportFile], log: ChatLog) -> Iterator[Table]:
     channels: dict[str, _Channel] = {}
+    of_messages = {file.path for file in recognised}
     days: dict[PurePosixPath, list[ExportFile]] = defaultdict(list)
     for file in files:
         if file.path.name in _USER_LISTS:
@@ -80,8 +81,10 @@ def read(_: Sequence[ExportFile], files: Sequence[ExportFile], log: ChatLog) -> 
         elif file.path.name in _CHANNEL_LISTS:
             for channel in file.json(list[_Channel]):
                 channels[channel.id] = channels[channel.name or channel.id] = channel
-        elif file.named or _DAY.fullmatch(file.path.stem):
+        elif _DAY.fullmatch(file.path.stem):
             days[file.path.parent].append(file)
+        elif file.path in of_messages:  # other tools write a whole channel into one file
+            days[file.path.with_suffix("")].append(file)
     for folder, own_days in days.items():
         entries = {
             entry.ts: entry
@@ -114,7 +117,7 @@ def _message(entry: _Message, channels: Mapping[str, _Channel], log: ChatLog) ->
         speaker = " ".join(
             filter(None, (entry.bot_id, entry.username))
         )  # one webhook may post under several names
-        log.people.add(speaker, entry.username, entry.bot_profile and entry.bot_profile.name, entry.bot_id)
+        log.people.add(speaker, entry.username, (entry.bot_profile or _Profile()).name, entry.bot_id)
     text = entry.text or ""
     if "<" in text:
         text = _MARKUP.sub(lambda markup: _shown(markup, channels), text)

@@ -17,8 +17,13 @@ from mpc_eval.support.names import unique_names
 
 NAME = "a WhatsApp export"
 _MARKS = "\u200e\u200f"
-_STAMP = re.compile(rf"\n([{_MARKS}\ufeff]*\[?)[{_MARKS}]?({DATE})({CLOCK})(?:\] ?|\s[-–] |(?<=[\dM]): )")
-_AUTHOR = re.compile(r"(.{1,80}?):(?:[ \n]|$)|([^:\n]{1,80}):(?![\d/])")
+_STAMP = re.compile(
+    rf"\n([{_MARKS}\ufeff]*\[?)[{_MARKS}]?({DATE})({CLOCK})(?:\][ \xa0]?|\s[-–]\s|(?<=[\dM]): )"
+)
+_CLOCK_FIRST = re.compile(rf"\n\[(\d[^\n,\]]{{3,15}}), ({DATE})\]")
+"""As in text that was copied from WhatsApp Web."""
+_TITLE_LINES = 3
+_AUTHOR = re.compile(r"(.{1,80}?):(?:\s|$)|([^:\n]{1,80}):(?![\d/])")
 _INVISIBLE = re.compile(f"[{_MARKS}\u202a-\u202e\u2066-\u2069]")
 _MENTION = re.compile("@\u2068(?:~\\s?)?([^\u2069\n]+)\u2069")
 
@@ -55,18 +60,26 @@ _NOTICE = re.compile(
 _FILE_NAME = re.compile(r".+\.\w{2,5}(?: •.*)?")
 
 
+def _split(text: str) -> tuple[str, list[str]]:
+    """The text before the first message. Then four parts for each message: its opening, date, clock and entry."""
+    before, *parts = _STAMP.split(_CLOCK_FIRST.sub(r"\n[\2, \1]", "\n" + text.replace("\r\n", "\n").lstrip()))
+    return before, parts
+
+
 def recognises(head: str) -> bool:
-    """Whether the text starts with a time stamp, and some message has an author."""
-    before, *entries = _STAMP.split("\n" + head.lstrip())
-    return not before and any(map(_AUTHOR.match, entries[3::4]))
+    """Whether the text starts with a message. After a short title, several messages are needed."""
+    title, parts = _split(head)
+    authored = sum(bool(_AUTHOR.match(entry)) for entry in parts[3::4])
+    title_lines = len(title.strip().splitlines())
+    return title_lines < min(authored, _TITLE_LINES)
 
 
-def read(files: Sequence[ExportFile], _: Sequence[ExportFile], log: ChatLog) -> Iterator[Table]:
+def read(files: Sequence[ExportFile], _all: Sequence[ExportFile], log: ChatLog) -> Iterator[Table]:
     titles = unique_names(
         file.path.parent.name if file.path.stem == "_chat" else file.path.stem for file in files
     )
     for file, title in zip(files, titles, strict=True):
-        _before, *parts = _STAMP.split("\n" + file.text().replace("\r\n", "\n").lstrip())
+        _, parts = _split(file.text())
         times = local_times(parts[1::4], parts[2::4], log, in_order=True)
         messages = []
         for opening, entry, time in zip(parts[::4], parts[3::4], times, strict=True):

@@ -1,4 +1,4 @@
-"""Telling a file's format, by the option, the suffix or its first lines."""
+"""Detecting a file's format from the option, its suffix or its first lines."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -71,7 +71,7 @@ def _reread(path: Path, name: str, encoding: str) -> Iterator[Lines]:
 
 
 def _sniff(text: str, name: str, wanted: Wanted) -> str:
-    """Standard input and unknown suffixes are plain text unless they open with a record or a header."""
+    """Standard input and unknown suffixes are plain text unless they start with a record or a header."""
     if are_printed_lists(text):
         return "lists"
     head = text[:_HEAD]

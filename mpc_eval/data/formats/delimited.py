@@ -25,7 +25,7 @@ _BAR = re.compile(r"(?<!\\)\|")
 def delimited_tables(
     blocks: Iterable[Lines], again: Iterable[Lines], name: str, known: Callable[[str], bool]
 ) -> Iterator[Table]:
-    """``again`` has the same blocks, for a look ahead. ``known`` tells a column's name."""
+    """``again`` has the same blocks, for a look ahead. ``known`` recognises a column's name."""
     texts = (text for _, text in blocks)
     head = next(texts, "")
     if not head.strip():
@@ -105,11 +105,11 @@ def _numbered_rows(reader: Any, title_lines: int, name: str) -> Iterator[tuple[i
 
 
 def _find_header(head: str, name: str, known: Callable[[str], bool]) -> tuple[int, str]:
-    """The number of lines above it, and the separator."""
+    """The number of lines above the header, and the separator."""
     lines = [line[:_MAX_HEADER] for line in head.split("\n", MAX_TITLE_ROWS)[:MAX_TITLE_ROWS]]
 
     def runs_on(number: int) -> bool:
-        """A quoted cell that goes on to further lines cuts its row short."""
+        """A quoted cell that continues on further lines makes its row look shorter."""
         return lines[number].count('"') % 2 == 1
 
     candidates = []
@@ -127,7 +127,7 @@ def _find_header(head: str, name: str, known: Callable[[str], bool]) -> tuple[in
 
 
 def _quotes_are_text(head: str, later: Iterable[str]) -> bool:
-    """Scripts join cells with tabs and leave quotes alone; spreadsheets quote, and then every row parses.
+    """Whether quotes in a TSV are plain text. Scripts join cells without quoting, but spreadsheets quote them.
 
     The two readings give the same rows up to the first quote that stays open, so its block decides. A cell that
     truly spans lines leaves those lines short of tabs.

@@ -22,7 +22,7 @@ def is_log(text: str) -> bool:
 
 
 def log_tables(blocks: Iterable[Lines], name: str) -> Iterator[Table]:
-    """Samples are written longest first, so they are held whole and put back in the test set's order."""
+    """Samples are written longest first, so all are read and then sorted into the test set's order."""
     samples: list[tuple[int, int, dict[str, str]]] = []
     latest: dict[int, dict[str, str]] = {}
     further = 0
@@ -54,5 +54,5 @@ def log_tables(blocks: Iterable[Lines], name: str) -> Iterator[Table]:
 
 
 def _row(sample: int, texts: dict[str, str]) -> dict[str, int | str]:
-    """The detokenised hypothesis, which old versions lack, takes the place of the plain one."""
+    """The detokenised hypothesis, which old versions lack, replaces the plain one."""
     return {"id": sample, **{column: texts[letter] for letter, column in _COLUMNS.items() if letter in texts}}

@@ -26,14 +26,14 @@ Cells = tuple[str, ...]
 
 
 class Header(NamedTuple):
-    """A row that may be the header. The least is the likeliest."""
+    """A row that may be the header. The smallest candidate is the likeliest."""
 
     unfit: bool
     """Whether the rows below are not of its width."""
     rank: int
     row: int
     unknown: int
-    """Less, the more known columns it names."""
+    """The negative number of known columns that it names."""
 
 
 def likeliest_header(
@@ -41,7 +41,7 @@ def likeliest_header(
     known: Callable[[str], bool],
     cut_short: Callable[[int], bool] = lambda _: False,
 ) -> Header | None:
-    """The first row that names a known column and is as wide as the next; failing that, the one that names most.
+    """The first row that names a known column and is as wide as the next; or else the one that names most.
 
     A later row of data may well hold more known words, such as "system" and "answer".
     """

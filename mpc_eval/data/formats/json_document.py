@@ -1,4 +1,4 @@
-"""A JSON file that is one value, such as an array or an object around the rows. It is held whole."""
+"""A JSON file that is one value, such as an array or an object around the rows. It is held in memory."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ _FIRST_LINE = re.compile(r"\s*+([^\n]*+)\s*+")
 
 
 def json_tables(blocks: Iterator[Lines], name: str, wanted: Wanted) -> Iterator[Table]:
-    """JSON Lines if a whole object on the first line is followed by another line, and else a document."""
+    """The file is JSON Lines if its first line is a whole object and another line follows."""
     head: list[Lines] = []
     while block := next((block for block in blocks if not block[1].isspace()), None):
         head.append(block)

@@ -97,7 +97,7 @@ def _numbered_lines(text: str, first: int) -> list[tuple[int, str]]:
 
 
 def _place(name: str, lines: Callable[[], list[tuple[int, str]]], row: int) -> str:
-    """The decoder also takes records that share a line, so a row may have no line of its own."""
+    """The decoder also takes records that share a line, so a row may not have its own line."""
     return f"{name}, line {lines()[min(row, len(lines()) - 1)][0]}"
 
 
@@ -112,16 +112,18 @@ def _row(line: str, place: str) -> dict[str, Any]:
     return row
 
 
-def located_loads(text: str, place: Callable[[int], str]) -> Any:
-    """The slower decoder: it locates faults, and reads the NaN and lone surrogates that Python writes."""
+def located_loads(
+    text: str, place: Callable[[int], str], hint: str = "write one JSON object on each line"
+) -> Any:
+    """The slower decoder, which locates errors and reads the NaN and lone surrogates that Python writes."""
     try:
         return json.loads(text.removeprefix("\ufeff"))
     except json.JSONDecodeError as error:
         cut_off = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
-        remedy = "it looks cut off; write it again" if cut_off else "write one JSON object on each line"
+        advice = "it looks cut off; write it again" if cut_off else hint
         raise InputError(
             f"{place(error.lineno)}: not valid JSON "
-            f"({error.msg.removesuffix(' at')} at column {error.colno}); {remedy}"
+            f"({error.msg.removesuffix(' at')} at column {error.colno}); {advice}"
         ) from None
     except RecursionError:
         raise InputError(f"{place(1)}: nested beyond the limit of 500 levels") from None

@@ -14,7 +14,8 @@ from mpc_eval.support.errors import InputError, excerpt
 GROUP = "key"
 """The column that says which of several lists a row came from."""
 _DEEPEST = 3
-# Turns under these keys are part of one record, and no rows of their own.
+_SAMPLE = 100
+# Turns under these keys are part of one record, and are not rows themselves.
 _TURN_LISTS = ("context", "history", "conversation", "turns", *CHATS)
 
 
@@ -130,7 +131,7 @@ def _split_frame(mapping: Mapping[Any, Any]) -> list[Any] | None:
 
 
 def _rows_by_key(mapping: Mapping[Any, Any], wanted: Wanted) -> list[Any] | None:
-    """Plain values beside the rows, such as a score, are passed over."""
+    """Plain values beside the rows, such as a score, are ignored."""
     rows = {name: value for name, value in mapping.items() if isinstance(value, Mapping)}
     if not rows or any(isinstance(value, list) for value in mapping.values()):
         return None
@@ -165,19 +166,19 @@ def _holds_reply_lists(mapping: Mapping[Any, Any]) -> bool:
 
 
 def _look_like_keys(mapping: Mapping[Any, Any]) -> bool:
-    """Rows' keys have digits in them, and the names of fields seldom all do."""
+    """The keys of rows contain digits, which is rarely true of all field names."""
     return bool(mapping) and all(re.search(r"\d", str(name)) for name in mapping)
 
 
 def key_column(keys: Mapping[Any, Any], taken: Mapping[Any, Any]) -> str:
-    """Numbers often only count the rows of one shard or frame, so they are no ids."""
+    """Numbers often only count the rows of one shard or frame, so they are not ids."""
     if all(isinstance(key(name), int) for name in keys):
         return INDEX
     return GROUP if "id" in taken else "id"
 
 
 def _columns(mapping: Mapping[Any, Any]) -> Columns | None:
-    """Those of text set the length. What is beside them, such as a model's name or its scores, is passed over."""
+    """The text columns set the length. Other values, such as a model's name or its scores, are ignored."""
     given = {name: value for name, value in mapping.items() if isinstance(value, list | dict) and value}
     texts = [name for name, value in given.items() if _holds_texts(value)]
     texts = [name for name in texts if names_a_text(str(name))] or texts
@@ -232,4 +233,5 @@ def _wrapped(mapping: Mapping[Any, Any], wanted: Wanted, depth: int) -> Iterator
 def _names_known(rows: list[Any] | Columns, wanted: Wanted) -> bool:
     if isinstance(rows, Columns):
         return any(names_a_text(str(name)) or name in wanted.requested.values() for name in rows)
-    return is_record(rows[0], wanted) or any(names_a_text(str(name)) for name in rows[0])
+    names = {name for row in rows[:_SAMPLE] for name in row}  # the first row may be a failure without a reply
+    return is_record(rows[0], wanted) or any(names_a_text(str(name)) for name in names)

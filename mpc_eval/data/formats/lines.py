@@ -1,4 +1,4 @@
-"""Bytes to blocks of whole lines."""
+"""Decoding bytes into blocks of whole lines."""
 
 import codecs
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ Lines = tuple[int, str]
 def line_blocks(
     stream: BinaryIO, name: str, encoding: str, longest: int = MAX_LINE, longest_first: int = 0
 ) -> Iterator[Lines]:
-    """Cut a stream after line feeds only: U+2028 and its like are text."""
+    """Split a stream at line feeds only. U+2028 and similar characters are text."""
     number, limit = 1, max(longest, longest_first)
     pending: list[str] = []
     for text in _decoded(stream, name, encoding):
@@ -41,7 +41,7 @@ def line_blocks(
 
 
 def _decoded(stream: BinaryIO, name: str, encoding: str) -> Iterator[str]:
-    remedy = "name its encoding with --encoding, such as cp1252 or utf-16"
+    hint = "name its encoding with --encoding, such as cp1252 or utf-16"
     try:
         "".encode(encoding)  # refuses codecs that are not text encodings
         codec = codecs.lookup(encoding).name
@@ -58,9 +58,9 @@ def _decoded(stream: BinaryIO, name: str, encoding: str) -> Iterator[str]:
             stream.seek(start)
             pieces = (stream.read(min(1 << 20, before - at)) for at in range(0, before, 1 << 20))
             line = 1 + sum(piece.count(b"\n") for piece in pieces)
-            raise InputError(f"{name}, line {line}: not valid {encoding}; {remedy}") from None
+            raise InputError(f"{name}, line {line}: not valid {encoding}; {hint}") from None
         if stream.tell() - start == len(data) and "\0" in text[:64]:
-            raise InputError(f"{name}, line 1: holds NUL bytes; if it is text, {remedy}")
+            raise InputError(f"{name}, line 1: holds NUL bytes; if it is text, {hint}")
         if not data:
             return
         yield text

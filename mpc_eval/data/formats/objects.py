@@ -150,5 +150,5 @@ def _aligned_series(data: Mapping[Any, Any], name: str) -> Mapping[Any, Any]:
 
 
 def only_counts(labels: list[Any], start: int = 0) -> bool:
-    """Whether they are the rows' positions, which any new list gets and which so identify nothing."""
+    """Whether they are the rows' positions, which every new list has, so that they identify nothing."""
     return labels == list(range(start, start + len(labels)))

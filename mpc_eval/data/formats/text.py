@@ -19,7 +19,7 @@ _PRINTED_LIST = re.compile(r"""\[(['"].*['"])?\]""")
 
 
 def text_tables(blocks: Iterable[Lines], name: str, side: str) -> Iterator[Table]:
-    """One row for each line, empty ones too."""
+    """One row for each line, including empty lines."""
     blank = range(1, 1)
     for first, text in blocks:
         end = first + text.count("\n", 0, -1) + 1

@@ -1,4 +1,4 @@
-"""What a format needs to know of the columns that will be read."""
+"""What formats and adapters need to know about how a source will be read."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from mpc_eval.support.names import plain_name
 
 @dataclass(frozen=True)
 class Wanted:
-    """Enough to tell a header from a title, and the rows from what is wrapped around them."""
+    """The reading options, and the column names by which a header or a list of rows is recognised."""
 
     side: str
     """What bare text is: the ``prediction`` or the ``reference``."""

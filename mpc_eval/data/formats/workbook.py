@@ -83,7 +83,7 @@ def _check_size(content: BinaryIO, name: str) -> None:
             if last and _column_number(last[1]) * int(last[2]) > MAX_CELLS:
                 raise InputError(
                     f"{name}: a sheet reaches to the cell {(last[1] + last[2]).decode()}, above the limit of "
-                    f"{MAX_CELLS:,} cells; delete the stray cells there"
+                    f"{MAX_CELLS:,} cells; delete the unused cells there"
                 )
 
 
@@ -95,7 +95,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def _sheet(book: Any, title: str) -> tuple[Any, list[Any]]:
-    """With the corners of its merged cells, which the library does not give for OpenDocument."""
+    """The sheet and the corners of its merged cells, which the library does not give for OpenDocument."""
     from python_calamine import MergedCellsNotSupported
 
     try:

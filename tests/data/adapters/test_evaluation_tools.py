@@ -95,7 +95,7 @@ def test_promptfoos_providers_are_systems(tmp_path):
     assert mpc_eval.compare(document, scores="score").systems[1].units == 4
 
 
-def test_promptfoos_prompts_assertions_and_failures():
+def test_promptfoos_prompts_assertions_and_failures(tmp_path):
     rows = promptfoo_results(("short", "long"))
     assert [each.rows for each in mpc_eval.compare(rows).systems] == [8, 8]
     assert rouge(rows, fields={"system": "prompt.label"}) == {"short": 50, "long": 50}
@@ -104,6 +104,9 @@ def test_promptfoos_prompts_assertions_and_failures():
     rows[0] |= {"response": None, "error": "timeout"}
     assert rouge(rows) == {"good": 87.5, "bad": 0}
     assert "1 of its requests failed" in warnings(rows)
+    del rows[0]["response"]
+    document = {"results": {"prompts": [{"raw": "q"}], "results": rows}, "vars": ["q"]}
+    assert rouge(save(tmp_path / "a.json", document)) == {"good": 87.5, "bad": 0}
 
 
 def test_mt_bench(tmp_path):

@@ -47,6 +47,24 @@ def test_silly_tavern(tmp_path):
     assert "skipped 2 entries that are not speech: 2 notices" in notes(tmp_path)
 
 
+@pytest.mark.parametrize(
+    "time",
+    [
+        "14 March 2024 21:05",
+        "14-Mar-24 21:05:00",
+        "Mar 14, 2024, 9:05 PM",
+        "14.03.2024 21:05",
+        "3/14/24 9:05 PM",
+    ],
+)
+def test_times_as_spreadsheets_write_them(time):
+    assert conversations([{"speaker": "Al", "text": "Hi", "time": time}])[0].turns[0].time == 1710450300
+
+
+def test_times_that_cannot_be_read_are_reported():
+    assert "ignoring times such as 'noon'" in notes([{"speaker": "Al", "text": "Hi", "time": "noon"}])
+
+
 def test_interleaved_rows_are_grouped_sorted_and_linked():
     rows = [
         {

@@ -30,6 +30,8 @@ EVENING = datetime(2023, 8, 15, 21, 5, tzinfo=UTC).timestamp()
         "[15.8.2023 klo 21.05.00] ",
         "[2023/08/15 21:05:00] ",
         "15/08/2023, 21:05:00: ",
+        "[21:05, 15/08/2023] ",
+        "15/08/2023,\u00a021:05\u00a0-\u00a0",
     ],
 )
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
@@ -93,6 +95,13 @@ def test_ios_marks_its_own_text_in_any_language(tmp_path, mark, entry, text):
     assert said(zipped(tmp_path / "club", tmp_path / "club.zip")) == [
         [("Bo", "Hi"), *([("Ana", text)] if text else [])]
     ]
+
+
+def test_a_title_is_skipped(tmp_path):
+    path = save(
+        tmp_path / "chat.txt", "Club chat\n\n15/08/2023, 21:05 - Bo: Hi\n15/08/2023, 21:06 - Ana: Hello\n"
+    )
+    assert said(path) == [[("Bo", "Hi"), ("Ana", "Hello")]]
 
 
 def test_mentions(tmp_path):
