@@ -1,4 +1,4 @@
-"""A local language model's generation and likelihoods, against transformers' batched ``generate`` and ``forward``.
+"""Local generation and likelihoods, against batched ``generate`` and against copying each prompt's cache.
 
     python -m benchmarks.speed.local_model [--examples 16] [--max-tokens 32] [--precision fp32] [--model NAME]
 
@@ -76,13 +76,15 @@ def main() -> None:
         for chat in sample[:CANDIDATES]
     ]
     network.forget()
+    without_trees = Network(lm.model)
+    without_trees.likelihoods(paths[:2])  # its self-test
     tree, own_seconds = timed(lambda: network.likelihoods(paths))
-    padded, seconds = timed(lambda: Network(lm.model).likelihoods(paths))
+    copied, seconds = timed(lambda: without_trees.likelihoods(paths))
     gap = max(
-        abs(one.log_probability - other.log_probability) for one, other in zip(tree, padded, strict=True)
+        abs(one.log_probability - other.log_probability) for one, other in zip(tree, copied, strict=True)
     )
     print(
-        f"Likelihoods of {CANDIDATES} candidates: {own_seconds:.1f} s, padded batches {seconds:.1f} s, "
+        f"Likelihoods of {CANDIDATES} candidates: {own_seconds:.1f} s, with copied caches {seconds:.1f} s, "
         f"{seconds / own_seconds:.2f}x. The largest difference is {gap:.1e}."
     )
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import sqlite3
+import stat
 import threading
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -18,6 +19,7 @@ FILE_NAME = "learned-1.sqlite"
 
 _KEYS_PER_QUERY = 500
 _LOCK_SECONDS = 30
+_OWNER_ONLY, _USUAL_MODE = 0o600, 0o644
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")  # the last: tables that are not ours
 
 Item = TypeVar("Item", bound=Hashable)
@@ -135,12 +137,10 @@ class Cache(Generic[Item, Value]):
         self.path.parent.mkdir(parents=True, exist_ok=True)
         # A judge's answers quote conversations. SQLite gives its other files the permissions of this one.
         if not self.path.exists():
-            self.path.touch(0o600)
-        elif (
-            self.path.stat().st_mode & 0o777 == 0o644
-        ):  # the default, so not a cache that is shared on purpose
+            self.path.touch(_OWNER_ONLY)
+        elif stat.S_IMODE(self.path.stat().st_mode) == _USUAL_MODE:  # so it is not shared on purpose
             with suppress(PermissionError):
-                self.path.chmod(0o600)
+                self.path.chmod(_OWNER_ONLY)
         connection = sqlite3.connect(self.path, timeout=_LOCK_SECONDS, check_same_thread=False)
         try:
             # A write-ahead log makes commits cheap. Asking for one fails while another process is asking.

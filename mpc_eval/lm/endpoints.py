@@ -1,4 +1,4 @@
-"""Where a model server is, and which key may go there."""
+"""The address of a model server, and the API key that may be sent to it."""
 
 import os
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ class Endpoint:
 
 
 def base_url(url: str) -> str:
-    """The address as people paste it, without a request's own path. A bare host and port gets ``/v1``."""
+    """Normalise a pasted address by removing the path of a request. A bare host and port gets ``/v1``."""
     advice = "give one such as http://localhost:8000/v1"
     try:
         parts = urlsplit(url.strip())

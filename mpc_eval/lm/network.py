@@ -1,7 +1,9 @@
-"""Likelihoods and generation in token ids, in padded batches. This works with every architecture."""
+"""Likelihoods and generation in token ids, for any architecture. ``prefix_tree`` is faster where it applies."""
 
 import inspect
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, Literal
 
 import torch
@@ -11,6 +13,7 @@ from mpc_eval.lm.base import GenerationConfig, Likelihood, Path, Tokens
 from mpc_eval.lm.batching import by_length, token_budget
 from mpc_eval.lm.decoding import Draft, extend
 
+_MAX_BRANCHES = 16  # each holds a copy of its prompt's cache
 # A model's own generation settings must not change the distribution that is measured.
 _PLAIN_GENERATION = {
     "do_sample": False,
@@ -33,21 +36,41 @@ class Network:
         self.model = model
         self.has_encoder = bool(model.config.is_encoder_decoder)
         self.parameters = set(inspect.signature(model.forward).parameters)
+        self.cache_name = (
+            "cache" if "cache" in self.parameters else "past_key_values"
+        )  # transformers 5 renamed it
 
     @torch.inference_mode()
     def likelihoods(self, paths: Sequence[Path]) -> list[Likelihood]:
-        found: dict[int, Likelihood] = {}
-        # The answers to one prompt stay together, so that an encoder reads it once.
-        order = sorted(range(len(paths)), key=paths.__getitem__)
-        lengths = [
-            len(paths[index].prompt) + len(paths[index].answer) * (not self.has_encoder) for index in order
-        ]
+        by_prompt: dict[tuple[int, ...], list[Path]] = {}
+        for path in paths:
+            by_prompt.setdefault(tuple(path.prompt), []).append(path)
+        batches, others = [], []
+        for group in by_prompt.values():
+            if len(group) > 1 and self._can_branch:
+                starts = range(0, len(group), _MAX_BRANCHES)
+                batches += [(group[start : start + _MAX_BRANCHES], self._branched_logits) for start in starts]
+            else:  # the answers to one prompt stay together, so that an encoder reads it once
+                others += group
+        lengths = [len(path.prompt) + len(path.answer) * (not self.has_encoder) for path in others]
         for places in by_length(lengths, token_budget(self.model.device)):
-            batch = [paths[order[place]] for place in places]
-            logits = self._answer_logits(batch)
-            scores = score_tokens(logits, range(len(logits)), [path.answer for path in batch])
-            found.update(zip((order[place] for place in places), scores, strict=True))
-        return [found[index] for index in range(len(paths))]
+            batches.append(([others[place] for place in places], self._answer_logits))
+        found: dict[int, Likelihood] = {}
+        for batch, compute in batches:
+            found.update(zip(map(id, batch), _scored(compute(batch), batch), strict=True))
+        return [found[id(path)] for path in paths]
+
+    def agrees_with_plain(self, score: Callable[[list[Path]], list[Likelihood]]) -> bool:
+        """Test a shortcut on a small example, since not every architecture supports it."""
+        paths = [Path([3, 4], [5, 6, 7, 8]), Path([3, 4], [9, 7, 5, 3])]
+        with torch.inference_mode():
+            (expected,) = _scored(self._answer_logits(paths[1:]), paths[1:])
+            try:
+                found = score(paths)[1]
+            except Exception:  # models refuse a mask or a cache with errors of many types
+                return False
+        tolerance = 1e-4 if self.model.dtype == torch.float32 else 3e-2
+        return math.isclose(found.log_probability, expected.log_probability, rel_tol=tolerance)
 
     @torch.inference_mode()
     def generate(self, drafts: Sequence[Draft], config: GenerationConfig) -> None:
@@ -101,9 +124,8 @@ class Network:
         # Padding on the right needs no mask, since no token attends to later ones.
         tokens, _ = self.padded([path.prompt + path.answer[:-1] for path in paths], "right")
         needed = tokens.shape[1] + 1 - min(len(path.prompt) for path in paths)
-        last_only = {"logits_to_keep": needed} if "logits_to_keep" in self.parameters else {}
         logits = self.model(
-            tokens, attention_mask=torch.ones_like(tokens), use_cache=False, **last_only
+            tokens, attention_mask=torch.ones_like(tokens), use_cache=False, **self._last_logits(needed)
         ).logits
         skipped = tokens.shape[1] - logits.shape[1]
         return torch.cat(
@@ -112,6 +134,26 @@ class Network:
                 for own, path in zip(logits, paths, strict=True)
             ]
         )
+
+    @cached_property
+    def _can_branch(self) -> bool:
+        return not self.has_encoder and self.agrees_with_plain(
+            lambda paths: _scored(self._branched_logits(paths), paths)
+        )
+
+    def _branched_logits(self, paths: Sequence[Path]) -> Tensor:
+        """Like ``_answer_logits``, for answers to one prompt. The prompt is read once, and its cache is copied."""
+        prompt, _ = self.padded([paths[0].prompt], "right")
+        output = self.model(prompt, use_cache=True, **self._last_logits(1))
+        cache = output[self.cache_name]
+        cache.reorder_cache(prompt.new_zeros(len(paths)))
+        answers, _ = self.padded([path.answer[:-1] or [0] for path in paths], "right")
+        later = self.model(answers, use_cache=True, **{self.cache_name: cache}).logits
+        logits = torch.cat([output.logits[:, -1:].expand(len(paths), -1, -1), later], dim=1)
+        return torch.cat([own[: len(path.answer)] for own, path in zip(logits, paths, strict=True)])
+
+    def _last_logits(self, count: int) -> dict[str, int]:
+        return {"logits_to_keep": count} if "logits_to_keep" in self.parameters else {}
 
     def padded(self, rows: Sequence[Sequence[int]], side: Literal["left", "right"]) -> tuple[Tensor, Tensor]:
         """The tokens and their mask, each [row, token]."""
@@ -123,6 +165,10 @@ class Network:
             tokens[number, place] = torch.tensor(row)
             mask[number, place] = 1
         return tokens.to(self.model.device), mask.to(self.model.device)
+
+
+def _scored(logits: Tensor, paths: Sequence[Path]) -> list[Likelihood]:
+    return score_tokens(logits, range(len(logits)), [path.answer for path in paths])
 
 
 def score_tokens(logits: Tensor, rows: Sequence[int], answers: Sequence[Tokens]) -> list[Likelihood]:

@@ -9,7 +9,7 @@ import os
 import torch
 from torch import Tensor, nn
 
-# With fewer, as when a reply is written token by token, converting the input costs more than it gains.
+# With fewer rows, as in token-by-token generation, converting the input costs more than it gains.
 _FEWEST_ROWS = 16
 # oneDNN and torch each keep a kernel for the last 1,024 shapes, which is hundreds of MB. A batch needs a few.
 _KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "32", "LRU_CACHE_CAPACITY": "32"}

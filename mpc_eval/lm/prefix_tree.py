@@ -101,19 +101,7 @@ class TreeNetwork(Network):
             or {"position_ids", "logits_to_keep"} - self.parameters
         ):
             return False
-        paths = [Path([3, 4], [5, 6, 7, 8]), Path([3, 4], [9, 7, 5, 3])]
-        expected = super().likelihoods(paths[1:])[0].log_probability
-        try:
-            found = self.likelihoods(paths)[1].log_probability
-        except (
-            TypeError,
-            ValueError,
-            RuntimeError,
-            LookupError,
-            AttributeError,
-        ):  # it takes no such mask or cache
-            return False
-        return math.isclose(found, expected, rel_tol=1e-4 if self.model.dtype == torch.float32 else 3e-2)
+        return self.agrees_with_plain(self.likelihoods)
 
     @torch.inference_mode()
     def likelihoods(self, paths: Sequence[Path]) -> list[Likelihood]:
@@ -212,8 +200,7 @@ class TreeNetwork(Network):
         return score_tokens(logits, rows.tolist(), answers), logits[first_rows.tolist()], states
 
     def _with_cache(self, cache: Any) -> dict[str, Any]:
-        # transformers 5 renamed the argument.
-        return {"cache" if "cache" in self.parameters else "past_key_values": cache, "use_cache": True}
+        return {self.cache_name: cache, "use_cache": True}
 
     def _select(self, states: KeysAndValues, nodes: list[int]) -> KeysAndValues:
         index = torch.tensor(nodes, device=self.model.device)

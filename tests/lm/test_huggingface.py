@@ -82,6 +82,15 @@ def test_random_trees_give_the_plain_likelihoods_across_calls(tmp_path, monkeypa
         assert lm.network.likelihoods(paths) == [plain_likelihood(lm.model, *path) for path in paths]
 
 
+def test_a_prompt_beyond_the_attention_window_is_still_read_once_for_its_answers(tmp_path):
+    lm, read, text = local(tiny_model(tmp_path, "gemma3_text")), [], "\n".join(LINES * 6)
+    lm.network.model.get_input_embeddings().register_forward_hook(
+        lambda _, given, __: read.append(given[0].numel())
+    )
+    lm.loglikelihood([(user(text), answer) for answer in ANSWERS])
+    assert sum(read) < 1.5 * len(lm.tokenizer.encode(text))
+
+
 def test_a_shared_prefix_is_read_once(tmp_path):
     lm, read = local(tiny_model(tmp_path)), []
     shots = "\n".join(LINES * 6)

@@ -12,7 +12,7 @@ import numpy as np
 from mpc_eval.metrics.base import Statistics
 from mpc_eval.support.arrays import Floats, divide
 
-# Ridges keep the fit finite when one side always wins. The slope's is weaker, so that length explains what it can.
+# Ridge penalties keep the fit finite if one side always wins. The slope's is weaker, so length is fully used.
 _INTERCEPT_RIDGE = 0.05
 _SLOPE_RIDGE = 0.001
 _MAX_STEPS = 100

@@ -19,7 +19,7 @@ _NUMBER = (
     r"(?:\ ?(?:/|out\ of)\ ?(?P<top>\d{1,4}))?"
     r"(?P<range>\ ?(?:[-–~]|or|to)\ ?\d)?"
 )
-# "A" is also a word, so no other word may follow a side but a few that only a verdict has.
+# "A" is also a word, so only a few words that are typical of verdicts may follow it.
 _SIDE = (
     r"(?:(?:reply|response)[ _]?)?(?P<value>(?>[ab]|tie|draw|equal))\b"
     r"(?P<range>\ ?(?:/|or|and|,)\ ?(?:reply\ )?(?:[ab]|tie)\b(?!\ [a-z]))?"
@@ -55,9 +55,9 @@ def read_choice(answer: Completion, name: str, shown: Sequence[str]) -> str | No
 
 
 def _is_whole(match: re.Match[str], answer: Completion) -> bool:
-    """Not "3 or 4". In an answer that was truncated, only a finished first line that is nothing but the verdict.
+    """Whether the verdict is definite. A range is not. A truncated answer must have it alone on its first line.
 
-    Any other may be a draft, and "Score: 1" at the very end may be the start of "Score: 10".
+    A later verdict may be a draft, and "Score: 1" at the very end may be the start of "Score: 10".
     """
     if match["range"]:
         return False
@@ -66,7 +66,7 @@ def _is_whole(match: re.Match[str], answer: Completion) -> bool:
 
 
 def _final_answer(text: str, shown: Sequence[str]) -> str:
-    """Reasoning models try out verdicts while they think. A closing tag that the judge quotes ends no reasoning."""
+    """Reasoning models try out verdicts while they think. A closing tag that is only quoted is not their end."""
     reasoning, answer, finished = split_reasoning(text)
     closing_tag = re.search(r"[<\[][^<>\[\]]{1,40}[>\]]\Z", reasoning[-50:].rstrip())
     quoted = finished and closing_tag and any(closing_tag[0] in each for each in shown)
@@ -120,7 +120,7 @@ def _verdict(text: str, value: str, name: str, quotable: str) -> re.Match[str] |
 
 
 def _words(text: str) -> str:
-    """Text as it survives being quoted: without case, punctuation and the escapes of the prompt."""
+    """The part of a text that survives quotation: its words, without case, punctuation and the escapes of the prompt."""
     return " ".join(["", *re.findall(r"[^\W_]+", re.sub(r"\\(?:[nrt]|u\w{4})", " ", text).casefold()), ""])
 
 

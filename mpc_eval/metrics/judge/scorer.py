@@ -198,7 +198,7 @@ def _prompt_hash(task: Task, options: JudgeOptions) -> str:
 
 
 def _model_signature(judge: Judge, served: Sequence[str]) -> str:
-    """A name such as gpt-4o moves to new versions, which the server then names in its answers."""
+    """A name such as gpt-4o can point to a new version, so the name that the server reports is included."""
     others = [name for name in served if name != PurePosixPath(judge.name).name]
     return "+".join([judge.name, *others]).replace("|", "_")
 

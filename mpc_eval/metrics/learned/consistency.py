@@ -63,7 +63,7 @@ def own_words(example: Example) -> list[str]:
 
 
 def _statements(*texts: str) -> tuple[str, ...]:
-    """Questions assert nothing, and "Yes." or "No." nothing without its question."""
+    """Questions assert nothing, and neither does "Yes." or "No." without its question."""
     found = dict.fromkeys(sentence for text in texts for sentence in sentences(text))
     return tuple(
         each for each in found if not each.endswith(("?", "？")) and (" " in each or not each.isascii())
