@@ -120,7 +120,7 @@ def _verdict(text: str, value: str, name: str, quotable: str) -> re.Match[str] |
 
 
 def _words(text: str) -> str:
-    """The part of a text that survives quotation: its words, without case, punctuation and the escapes of the prompt."""
+    """What survives quotation: the words, without case, punctuation and the escapes of the prompt."""
     return " ".join(["", *re.findall(r"[^\W_]+", re.sub(r"\\(?:[nrt]|u\w{4})", " ", text).casefold()), ""])
 
 
