@@ -70,7 +70,7 @@ def trl_updates(planner, system, examples) -> tuple[list[float], float]:
             learning_rate=training.learning_rate,
             num_train_epochs=1,
             completion_only_loss=True,
-            gradient_checkpointing=False,
+            activation_checkpointing=False,
             train_sampling_strategy="sequential",
             bf16=training.precision != "fp32" and hardware.has_bf16(hardware.start().device),
             use_cpu=not torch.cuda.is_available(),
