@@ -34,7 +34,9 @@ class AdaptedModel:
         self.network, self.tokenizer, self.base = network.requires_grad_(False), tokenizer, dict(base)
         self.from_scratch = "config" in base
         # peft inserts its layers into ``network``.
-        self._peft = get_peft_model(network, lora_config(settings, network)) if settings.lora_rank else None
+        self._peft: Any = (
+            get_peft_model(network, lora_config(settings, network)) if settings.lora_rank else None
+        )
 
     @classmethod
     def create(cls, settings: PlannerSettings, corpus: Corpus) -> Self:
@@ -97,7 +99,7 @@ class AdaptedModel:
         else:
             config.base_model_name_or_path = self.base["name"]
             config.revision = None if self.base["is_folder"] else self.base["revision"]
-        self._peft.save_pretrained(folder, save_embedding_layers=False)
+        self._peft.save_pretrained(str(folder), save_embedding_layers=False)
         self.tokenizer.save_pretrained(folder)
         (folder / "README.md").unlink(missing_ok=True)  # an empty model card
 

@@ -12,12 +12,13 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from mpc_eval import InputError
-from mpc_eval.lm import network as lm
+from mpc_eval.lm import base as lm
 from mpc_eval.lm.base import GenerationConfig, Likelihood, Prompt, Tokens
 from mpc_eval.lm.chat_template import ChatTemplate
 from mpc_eval.lm.decoding import Draft
 from mpc_eval.lm.prefix_tree import fastest_network
 from reference_models.corpora.conversation import Corpus, Target
+from reference_models.corpora.personas import warn_without_personas
 from reference_models.discourse import packing, pretrained
 from reference_models.discourse.adapter import AdaptedModel
 from reference_models.discourse.planner import Part, Planner, PlannerSettings
@@ -97,6 +98,8 @@ class CausalPlanner(Planner[Example, Batch]):
         self.adapted.export(folder, final)
 
     def examples(self, corpus: Corpus, targets: Sequence[Target]) -> list[Example]:
+        if self.settings.persona != "none":
+            warn_without_personas("the planner", corpus)
         examples: list[Example] = []
         current, texts = None, list[Text]()
         for target in targets:

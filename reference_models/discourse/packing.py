@@ -62,10 +62,12 @@ def _packed_attention(
 
     def separate(states: Tensor) -> Tensor:
         rows = states[0].transpose(0, 1).index_select(0, packed.sequences.flatten())
-        return rows.unflatten(0, packed.sequences.shape).transpose(1, 2)  # (B, heads, L, width)
+        return torch.unflatten(rows, 0, packed.sequences.shape).transpose(1, 2)  # (B, heads, L, width)
 
     # Padding follows the real tokens, so causal attention needs no mask.
-    output, _ = sdpa_attention_forward(module, *map(separate, (query, key, value)), None, **kwargs)
+    output, _ = sdpa_attention_forward(
+        module, separate(query), separate(key), separate(value), None, **kwargs
+    )
     return output.flatten(0, 1).index_select(0, packed.origins)[None], None
 
 

@@ -9,9 +9,9 @@ from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from reference_models.corpora.conversation import Corpus, Target
+from reference_models.corpora.personas import persona_items
 from reference_models.discourse.linearise import Entry, Layout, arrange, share
 from reference_models.discourse.planner import PlannerSettings
-from reference_models.persona.examples import persona_items
 
 INSTRUCTION = "Write the next turn of this conversation, and nothing else."
 _UNKNOWN = "?"

@@ -20,7 +20,7 @@ class Encoded:
 
     def __init__(self, network: Any, states: Tensor, mask: Tensor, cross: Any = None) -> None:
         self.network, self.states, self.mask = network, states, mask
-        self._cross = DynamicCache() if cross is None else cross
+        self._cross: Any = DynamicCache() if cross is None else cross
 
     def __getitem__(self, rows: slice | list[int]) -> "Encoded":
         cross = DynamicCache()

@@ -1,9 +1,7 @@
 """The networks as model families, for the shared training loop and prediction writer."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
 from itertools import chain
 from typing import Any, ClassVar, Self
 
@@ -15,6 +13,7 @@ from torch import Tensor
 import mpc_eval
 from reference_models.batching import chunks
 from reference_models.corpora.conversation import Corpus, Target
+from reference_models.corpora.personas import warn_without_personas
 from reference_models.model import Model, Row
 from reference_models.persona import addressees, dialogue_gcn, mmi, personatkg, postks, search, seq2seq, sirnn
 from reference_models.persona.batches import NOBODY, Batch, Example, collate
@@ -97,8 +96,8 @@ class PersonaModel(Model[Example, Batch]):
         }
 
     def examples(self, corpus: Corpus, targets: Sequence[Target]) -> list[Example]:
-        if self.network.reads_personas and not _has_personas(corpus):
-            _warn_without_personas(self.network_type.__name__, corpus.name)
+        if self.network.reads_personas:
+            warn_without_personas(self.network_type.__name__, corpus)
         return encode_examples(self.settings, self.vocabulary, self.extra_words, corpus, targets)
 
     def collate(self, examples: Sequence[Example]) -> Batch:
@@ -182,18 +181,6 @@ class PersonaModel(Model[Example, Batch]):
 
     def record(self, corpus: Corpus, target: Target) -> Row:
         return prediction_fields(self.settings, corpus, target)
-
-
-def _has_personas(corpus: Corpus) -> bool:
-    return any(tags for conversation in corpus.conversations for tags in conversation.personas.values())
-
-
-@cache  # once per process, not for every seed, split and decoding
-def _warn_without_personas(network: str, corpus: str) -> None:
-    logging.getLogger(__name__).warning(
-        f"Warning: corpus {corpus!r} has no personas, so {network} gets an empty persona for every speaker, "
-        "and model.persona has no effect. To use personas, add a `personas` field to the conversations."
-    )
 
 
 def _labelled(targets: Sequence[Target]) -> list[Target]:

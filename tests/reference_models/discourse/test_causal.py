@@ -131,6 +131,12 @@ def test_the_persona_conditions(kind, persona):
     assert ("Ada" in message) == (kind == "name")
 
 
+def test_predicting_on_a_corpus_without_personas_gives_a_warning(caplog):
+    planner = causal(demo_corpus(10), discourse="none", persona="tag")
+    planner.examples(replace(THREAD, name="bare"), THREAD.targets("train"))
+    assert "corpus 'bare' has no personas" in caplog.text
+
+
 def test_a_long_persona_keeps_the_start_of_every_item():
     corpus = demo_corpus(40)
     target = next(target for target in corpus.targets("train") if target.turn.speaker == "Ada")
