@@ -48,8 +48,8 @@ def _label(name_pattern: str) -> str:
     return rf"[*_]{{0,2}}(?:#\d+ )?(?:{name_pattern})(?: \([^()\n]{{0,60}}\))?[*_]{{0,2}}[:：](?:\*\*)?"
 
 
-def without_cue(text: str, speaker: str) -> str:
-    """Remove the speaker's own label, if the model repeated it from the end of the prompt."""
+def without_label(text: str, speaker: str) -> str:
+    """Remove the speaker's own label from the start of the text."""
     return re.sub(rf"^{_label(re.escape(speaker))}", "", text.strip()).strip()
 
 

@@ -1,7 +1,8 @@
 """``reference_models.bench``."""
 
+import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +14,7 @@ from mpc_eval.api.public import public
 from mpc_eval.options import declared
 from mpc_eval.support import launcher
 from mpc_eval.support.commands import write_text
-from mpc_eval.support.errors import check_choice, excerpt
+from mpc_eval.support.errors import check_choice
 from mpc_eval.support.files import PathLike, atomic_write
 from reference_models.benchmark.jobs import wait_for_other_processes
 from reference_models.benchmark.leaderboard import Leaderboard, leaderboard
@@ -46,7 +47,7 @@ def bench(*models: Any, out: PathLike | None = None, **options: Any) -> Leaderbo
         >>> bench(chatty, tasks="timing").scores()["timing_accuracy"]
         50.0
     """
-    arguments = [*map(excerpt, models), *(f"{name}={excerpt(value, 200)}" for name, value in options.items())]
+    arguments = [*map(_brief, models), *(f"{name}={_brief(value)}" for name, value in options.items())]
     command = f"reference_models.bench({', '.join(arguments)})"
     if out is None and launcher.processes() > 1:
         raise InputError("several processes need a folder to share; pass out")
@@ -58,6 +59,17 @@ def bench(*models: Any, out: PathLike | None = None, **options: Any) -> Leaderbo
     elif launcher.rank() == 0:
         save_tables(board, folder / "tables")
     return board
+
+
+def _brief(value: Any) -> str:
+    """An argument as the record of a run shows it. A corpus or a model in memory is only named."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key!r}: {_brief(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_brief, value))}]"
+    if isinstance(value, str | int | float | os.PathLike | None):
+        return repr(value)
+    return f"<{getattr(value, '__name__', type(value).__name__)}>"
 
 
 def run(

@@ -67,8 +67,15 @@ def _with_names(given: Sequence[Any]) -> Iterator[tuple[str, Any]]:
         elif isinstance(model, str) and "=" in model and not os.path.exists(model):  # noqa: PTH110
             name, _, rest = model.partition("=")
             yield name, rest
-        else:
+        elif not _is_part_of_every_run(model):
             yield _default_name(model), model
+
+
+def _is_part_of_every_run(model: Any) -> bool:
+    """The pattern ``runs/*`` also matches the tables and the trivial baselines, which are no models."""
+    if not isinstance(model, str | os.PathLike) or not Path(model).is_dir():
+        return False
+    return Path(model).name == "tables" or Path(model).name.startswith("floor-")
 
 
 def _default_name(model: Any) -> str:

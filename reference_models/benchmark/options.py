@@ -173,6 +173,11 @@ class BenchOptions(SuiteOptions):
         repeatable=True,
     )
     concurrency: int = option(8, "The number of simultaneous requests, or calls of an agent.", "N")
+    choose_by: str = option(
+        "likelihood",
+        "How a local model chooses: by likelihood (the default), or in text as a served model does.",
+        among=("likelihood", "text"),
+    )
     batch_size: int = option(32, "The number of sequences that a local model runs at once.", "N")
     precision: str = option(
         "fp32", "The precision of a local model.  [default: fp32]", among=("fp32", "bf16")

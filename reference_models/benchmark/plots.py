@@ -13,6 +13,7 @@ from reference_models.benchmark.standings import Standing
 
 _MARKERS = "osD^vP"
 _NAME_LENGTH = 36
+_SPREAD = 0.3  # models are drawn side by side, so that their intervals do not hide each other
 
 
 def curve_files(standing: Standing, field: str) -> dict[str, bytes]:
@@ -22,11 +23,13 @@ def curve_files(standing: Standing, field: str) -> dict[str, bytes]:
     chance = dict(sorted((int(value), level) for value, level in task.chance_levels(field).items()))
     files = {}
     with style.context(["default", STYLE]):
-        figure = Figure(figsize=(5.5, 3), layout="constrained")
+        figure = Figure(figsize=(6.5, 3), layout="constrained")
         axes = figure.add_subplot()
-        for number, system in enumerate(system for system in result.systems if not system.floor):
-            estimates = [system.slices[field][str(value)].metrics.get(metric) for value in chance]
-            _draw(axes, list(chance), estimates, labels[system.name], number)
+        models = [system for system in result.systems if not system.floor]
+        for number, system in enumerate(models):
+            estimates = [system.slices[field][str(value)].metrics[metric] for value in chance]
+            shift = _SPREAD * (number - (len(models) - 1) / 2) / len(models)
+            _draw(axes, [value + shift for value in chance], estimates, labels[system.name], number)
         axes.plot(list(chance), list(chance.values()), "--", color="0.4", label="chance")
         axes.set(xlabel=field.replace("_", " ").capitalize(), xticks=list(chance))
         axes.set(ylabel=f"{result.about(metric).title} (95% interval)", ylim=(-2, 102))
@@ -39,15 +42,17 @@ def curve_files(standing: Standing, field: str) -> dict[str, bytes]:
     return files
 
 
-def _draw(axes: Axes, places: list[int], estimates: list[Estimate | None], label: str, number: int) -> None:
-    """A model's line and band. A model without any readable answer has no estimates, and scores 0."""
-    values, lows, highs = [], [], []
-    for each in estimates:
-        values.append((each.value or 0.0) if each else 0.0)
-        lows.append(each.low if each and each.low is not None else values[-1])
-        highs.append(each.high if each and each.high is not None else values[-1])
-    colour = f"C{number}"
+def _draw(axes: Axes, places: list[float], estimates: list[Estimate], label: str, number: int) -> None:
+    """A model's line, with a bar for each interval. A slice with too few correct or wrong answers has none."""
+    colour, marker = f"C{number}", _MARKERS[number % len(_MARKERS)]
     axes.plot(
-        places, values, marker=_MARKERS[number % len(_MARKERS)], color=colour, markersize=3, label=label
+        places,
+        [each.value or 0.0 for each in estimates],
+        marker=marker,
+        color=colour,
+        markersize=3,
+        label=label,
     )
-    axes.fill_between(places, lows, highs, color=colour, alpha=0.12, linewidth=0)
+    for place, each in zip(places, estimates, strict=True):
+        if each.low is not None and each.high is not None:
+            axes.vlines(place, each.low, each.high, color=colour, alpha=0.4, linewidth=1)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import mpc_eval
 from mpc_eval.result import Comparison, Description, Estimate
@@ -50,7 +51,7 @@ def standing(task: Task, systems: Sequence[System], baseline: str | None) -> Sta
     """Score the systems that have files of this task."""
     systems = [system for system in systems if task.name in system.files]
     result = mpc_eval.score(
-        _files(systems, task), metrics=task.metrics, by=list(task.slices), runs=_has_runs(systems, task)
+        _files(systems, task), metrics=task.metrics, by=list(task.slices), **_options(systems, task)
     )
     columns = [_column(task, metric, systems, result, baseline) for metric in task.headlines]
     found = Standing(task, result, [column for column in columns if column.models], {}, Counter(), Counter())
@@ -69,8 +70,8 @@ def _files(systems: Sequence[System], task: Task) -> dict[str, list[Path]]:
     return {system.label: system.files[task.name] for system in systems}
 
 
-def _has_runs(systems: Sequence[System], task: Task) -> bool:
-    return any(len(system.files[task.name]) > 1 for system in systems)
+def _options(systems: Sequence[System], task: Task) -> dict[str, Any]:
+    return {"runs": any(len(system.files[task.name]) > 1 for system in systems), "raw": task.raw}
 
 
 def _column(
@@ -98,9 +99,7 @@ def _column(
     def compared(group: Sequence[System]) -> list[Comparison]:
         if len(group) < 2:
             return []
-        return mpc_eval.compare(
-            _files(group, task), metrics=[metric], runs=_has_runs(group, task)
-        ).comparisons
+        return mpc_eval.compare(_files(group, task), metrics=[metric], **_options(group, task)).comparisons
 
     models = [system for system in having if system.model]
     if baseline is None:

@@ -10,6 +10,7 @@ from mpc_eval import InputError
 from mpc_eval.cli.options import flags, typed
 from mpc_eval.options import declared
 from mpc_eval.support.commands import write_text
+from mpc_eval.support.plugins import run_plugin
 from reference_models.benchmark.options import FORMATS, BenchOptions, SuiteOptions
 from reference_models.benchmark.tasks import TASKS, task_class
 from reference_models.cli import base
@@ -60,8 +61,8 @@ def bench(models: tuple[str, ...], out: Path, plugins: tuple[Path, ...], format:
     from reference_models.benchmark import api
 
     chosen = BenchOptions(**typed(options))
-    if plugins:
-        base.load_models(plugins)
+    for plugin in plugins:
+        run_plugin(plugin)
     board = api.run(models, chosen, out, click.get_current_context().meta[_COMMAND_LINE], base.say)
     if base.is_first_process():
         api.save_tables(board, out / "tables")

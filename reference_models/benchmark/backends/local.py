@@ -24,10 +24,14 @@ class LocalModel(TextModel):
 
     def __init__(self, lm: LM, options: BenchOptions) -> None:
         super().__init__(lm, options)
-        self.style = Style.LIKELIHOOD
+        if options.choose_by == "likelihood":
+            self.style = Style.LIKELIHOOD
+
+    def _generates(self, task: Task) -> bool:
+        return task.writes or self.style is not Style.LIKELIHOOD
 
     def decoding(self, task: Task) -> Row:
-        return super().decoding(task) if task.writes else {}
+        return super().decoding(task) if self._generates(task) else {}
 
     def obstacle(self, task: Task, questions: Sequence[Question]) -> str | None:
         if task.writes and not self.options.max_tokens and not questions[0].options:
@@ -41,7 +45,11 @@ class LocalModel(TextModel):
 
     def prompts(self, task: Task, questions: Sequence[Question]) -> list[Prompt]:
         return [
-            Prompt(each.messages, each.item.id, reference=next(iter(each.options), None))
+            Prompt(
+                each.messages,
+                each.item.id,
+                reference=each.options[0] if task.writes and each.options else None,
+            )
             for each in questions
         ]
 
@@ -50,12 +58,12 @@ class LocalModel(TextModel):
         if likelihood := completion.likelihood:
             row |= {"nll": -likelihood.log_probability, "n_tokens": likelihood.tokens}
             row |= {"n_correct": likelihood.correct, "n_bytes": len(question.options[0].encode())}
-        if not self.options.max_tokens:
+        if task.writes and not self.options.max_tokens:
             del row["prediction"]
         return row
 
     def answer(self, task: Task, questions: Sequence[Question], save: Save) -> None:
-        if task.writes:
+        if self._generates(task):
             super().answer(task, questions, save)
             return
         priors: dict[tuple[bytes, str], float] = {}

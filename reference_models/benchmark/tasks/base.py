@@ -8,13 +8,14 @@ from statistics import fmean
 from typing import Any, ClassVar
 
 from mpc_eval import InputError
+from reference_models import batching
 from reference_models.benchmark import answers
 from reference_models.benchmark.context import aliases
 from reference_models.benchmark.demo import demo_corpus
 from reference_models.benchmark.items import Item, Question
 from reference_models.benchmark.options import Design, Setting
 from reference_models.benchmark.view import View
-from reference_models.corpora.conversation import Corpus, Target, stable_fraction
+from reference_models.corpora.conversation import Corpus, Target
 from reference_models.rows import Row, corpus_fields
 
 
@@ -32,6 +33,8 @@ class Task(ABC):
     """What a corpus must have for this task, as the end of a sentence."""
     metrics: ClassVar[list[str] | None]
     """The scorer's metrics for the task's own table. None selects its defaults."""
+    raw: ClassVar[bool] = False
+    """Whether the scorer takes the replies as they are, without cleaning."""
     headlines: ClassVar[dict[str, str]]
     """The metrics in the leaderboard, with their column titles."""
     slices: ClassVar[dict[str, list[str]]] = {}
@@ -58,15 +61,14 @@ class Task(ABC):
 
     @cached_property
     def items(self) -> list[Item]:
-        """The examples in their original order. A smaller sample is always a subset of a larger one."""
+        """The examples that are tested."""
         items = self.examples()
         if not items:
             raise NoExamples(
                 f"the {self.design.split} split of corpus {self.corpus.name!r} has no example of {self.name}, "
                 f"which needs {self.needs}"
             )
-        ranked = sorted(range(len(items)), key=lambda index: stable_fraction(self.sample_key(items[index])))
-        return [items[index] for index in sorted(ranked[: self.design.examples])]
+        return self.sample(items)
 
     @cached_property
     def records(self) -> list[Row]:
@@ -77,9 +79,12 @@ class Task(ABC):
     def examples(self) -> list[Item]:
         """All examples of the split."""
 
-    def sample_key(self, item: Item) -> str:
-        """Examples with the same key enter a sample together."""
-        return item.id
+    def sample(self, items: list[Item]) -> list[Item]:
+        """At most ``design.examples`` items, in their order. A smaller sample is always a subset of a larger one."""
+        kept = {
+            target.id for target in batching.subset([item.target for item in items], self.design.examples)
+        }
+        return [item for item in items if item.target.id in kept]
 
     def targets(self) -> list[Target]:
         """The turns that are short enough to be examples. If conversations overlap, a turn is included once."""

@@ -5,11 +5,10 @@ from dataclasses import replace
 
 from msgspec.structs import replace as changed
 
-from reference_models.benchmark import answers
 from reference_models.benchmark.context import one_line, renamed
-from reference_models.benchmark.items import Item, Question, Style
+from reference_models.benchmark.items import Item, Question
 from reference_models.benchmark.tasks.base import Task
-from reference_models.benchmark.tasks.reply import Reply, with_real_names
+from reference_models.benchmark.tasks.reply import Reply, with_real_names, without_cue
 from reference_models.benchmark.view import View
 from reference_models.corpora.conversation import Conversation, Target, Turn
 from reference_models.rows import Row
@@ -66,8 +65,7 @@ class Converse(Task):
 
     def parse(self, question: Question, text: str) -> Row:
         """Other members' lines stay in the text, because ``impersonation`` measures them."""
-        reply = text.strip() if question.style is Style.TURNS else answers.without_cue(text, question.speaker)
-        return {"prediction": with_real_names(reply, question)}
+        return {"prediction": with_real_names(without_cue(text, question), question)}
 
     def next_item(self, item: Item, answer: Row) -> Item | None:
         conversation, position = item.target

@@ -51,10 +51,10 @@ class Reply(Task):
 
     def parse(self, question: Question, text: str) -> Row:
         """A model that continues a transcript is stopped at the end of its turn, whatever kind of model it is."""
-        reply = text.strip()
+        reply = without_cue(text, question)
         if question.style is not Style.TURNS:
             speakers = {question.speaker, *(turn.speaker or "" for turn in question.turns)}
-            reply = answers.first_turn(answers.without_cue(reply, question.speaker), speakers)
+            reply = answers.first_turn(reply, speakers)
         row = {"prediction": with_real_names(reply, question)}
         return row if reply == text.strip() else row | {"answer_text": text}
 
@@ -63,6 +63,11 @@ class Reply(Task):
             "constant": [{"prediction": _CONSTANT_REPLY} for _ in self.items],
             "last turn": [{"prediction": item.target.context(1)[0].text} for item in self.items],
         }
+
+
+def without_cue(text: str, question: Question) -> str:
+    """A model that continues a transcript may repeat its own label. An agent's text is taken as it is."""
+    return text.strip() if question.style is Style.TURNS else answers.without_label(text, question.speaker)
 
 
 def with_real_names(text: str, question: Question) -> str:

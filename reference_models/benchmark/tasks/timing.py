@@ -1,18 +1,16 @@
 """The task ``timing``: decide whether to speak or to stay silent."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from reference_models.benchmark import answers
-from reference_models.benchmark.context import mentions, one_line, renamed, shuffled
+from reference_models.benchmark.context import mentions, one_line, renamed
 from reference_models.benchmark.items import SILENT, Item, Question, Style
 from reference_models.benchmark.tasks import synthetic
 from reference_models.benchmark.tasks.base import Task
-from reference_models.benchmark.tasks.reply import with_real_names
+from reference_models.benchmark.tasks.reply import with_real_names, without_cue
 from reference_models.benchmark.tasks.timing_cases import OPTIONS, generated_item
 from reference_models.benchmark.view import View
-from reference_models.corpora.conversation import Conversation, Target
+from reference_models.corpora.conversation import Conversation, Target, stable_fraction
 from reference_models.rows import Row, corpus_fields
 
 _TEMPLATE = """\
@@ -48,6 +46,7 @@ class Timing(Task):
     metrics = ["timing_accuracy", "interruption_rate", "missed_rate"]
     headlines = {"timing_accuracy": "timing acc."}
     slices = {"case": ["interruption_rate", "missed_rate"]}
+    raw = True  # cleaning would turn a reply that only repeats the conversation into a silence
     conversational = True
     allows_silence = True
     generates_examples = True
@@ -55,49 +54,51 @@ class Timing(Task):
     def examples(self) -> list[Item]:
         if not self.has_corpus:
             return [generated_item(number, self.design) for number in synthetic.example_numbers(self.design)]
-        distinct: dict[object, Item] = {}
-        items = []
-        for conversation in self.corpus.split(self.design.split):
-            for pair in self._pairs(conversation):
-                # Where conversations overlap, a moment is tested once.
-                if all(distinct.setdefault(_moment(item), item) is item for item in pair):
-                    items += pair
-        return items
+        # Where conversations overlap, a moment is tested once.
+        moments = {
+            (
+                item.target.conversation.unit,
+                item.speaker,
+                item.target.context(1)[0].text,
+                item.target.turn.text,
+            ): item
+            for conversation in self.corpus.split(self.design.split)
+            for item in self._moments(conversation)
+        }
+        ordered = sorted(moments.values(), key=lambda item: stable_fraction(item.id))
+        silent, speaking = ([item for item in ordered if item.gold == gold] for gold in (0, 1))
+        # Equally many of both kinds give balanced accuracy its narrowest interval.
+        return [item for pair in zip(silent, speaking, strict=False) for item in pair]
 
-    def _pairs(self, conversation: Conversation) -> Iterator[list[Item]]:
-        """Pairs of a moment when a member spoke and one when the same member did not.
+    def sample(self, items: list[Item]) -> list[Item]:
+        """The examples already alternate between the two kinds, in random order."""
+        return items[: self.design.examples]
 
-        Each member has equally many of both, so a model gains nothing from knowing who is talkative.
-        """
+    def _moments(self, conversation: Conversation) -> Iterator[Item]:
+        """After each turn, one item for each other member who has spoken or was named in the context window."""
         turns = conversation.turns
         members = {turn.speaker for turn in turns if turn.speaker and turn.target}
-        named = [
-            {name for _, _, name in mentions(one_line(t.text, self.design.characters), members)}
-            for t in turns
-        ]
-        moments = defaultdict[str, tuple[list[str], list[str]]](lambda: ([], []))
+        texts = (one_line(turn.text, self.design.characters) for turn in turns)
+        everyone = conversation.roster
+        named = [{name for _, _, name in mentions(text, everyone)} for text in texts]
+        if self.design.agent:
+            members = {self.design.agent}
         for position in range(1, len(turns)):
             last, start = turns[position - 1].speaker, max(0, position - self.design.turns)
             if last is None or turns[position].speaker is None:
                 continue
-            # A member takes part in the discussion by speaking or by being named in the context window.
+            target = Target(conversation, position)
             present = {turn.speaker for turn in turns[start:position]}.union(*named[start:position])
-            for member in members & present - {last}:
-                moments[member][turns[position].speaker == member].append(str(position))
-        for member in sorted(moments) if self.design.agent is None else {self.design.agent} & moments.keys():
-            silent, speaking = (shuffled(each, conversation.id, member) for each in moments[member])
-            for positions in zip(silent, speaking, strict=False):
-                pair = f"{conversation.id}/{positions[0]}/{member}"
-                items = []
-                for gold, position in enumerate(map(int, positions)):
-                    target = Target(conversation, position)
-                    case = _case(member, named[position - 1] - {turns[position - 1].speaker})
-                    fields = {"case": case, "balanced_pair": pair}
-                    items.append(Item(f"{target.id}/{member}", target, member, OPTIONS, gold, fields=fields))
-                yield items
-
-    def sample_key(self, item: Item) -> str:
-        return str(item.fields.get("balanced_pair", item.id))
+            for member in (members & present) - {last}:
+                fields = {"case": _case(member, named[position - 1] - {last})}
+                yield Item(
+                    f"{target.id}/{member}",
+                    target,
+                    member,
+                    OPTIONS,
+                    int(target.turn.speaker == member),
+                    fields=fields,
+                )
 
     def variables(self, view: View) -> dict[str, Any]:
         return view.context() | view.responder(with_link=False)
@@ -129,7 +130,7 @@ class Timing(Task):
         return {"prediction": _SPEAKS if index else None}
 
     def parse(self, question: Question, text: str) -> Row:
-        reply = answers.without_cue(text, question.speaker)
+        reply = without_cue(text, question)
         # Models that are asked for the marker often add a reason after it.
         silent = not reply or reply.lstrip("*_`\"' ").casefold().startswith(SILENT)
         return {"prediction": None if silent else with_real_names(reply, question)}
@@ -149,7 +150,3 @@ def _case(member: str, named: set[str]) -> str:
     if member in named:
         return "named"
     return "another is named" if named else "nobody is named"
-
-
-def _moment(item: Item) -> object:
-    return item.target.conversation.unit, item.speaker, item.target.context(1)[0].text, item.target.turn.text

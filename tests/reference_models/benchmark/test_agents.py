@@ -43,7 +43,7 @@ def test_without_a_corpus_an_agent_takes_the_generated_tasks(tmp_path):
     assert list(board.tasks) == list(board.files["when_named"]) == ["timing", "attribution"]
     own = mpc_eval.score(tmp_path / "when_named/timing.jsonl").scores()
     assert board.scores()["timing_accuracy"] == own["timing_accuracy"] == 62.5
-    assert str(board) == mpc_models("bench", tmp_path / "when_named", "--examples", 16, "-o", tmp_path).stdout
+    assert str(board) == mpc_models("bench", *tmp_path.iterdir(), "--examples", 16, "-o", tmp_path).stdout
     assert "when_named" in board._repr_html_()
     assert mpc_eval.load_result(tmp_path / "tables/leaderboard.json").scores() == board.scores()
     assert mpc_eval.render(board, "markdown").count("when\\_named") >= 1

@@ -11,7 +11,7 @@ import reference_models
 from reference_models.benchmark.items import Style
 from reference_models.corpora.conversation import Conversation, Corpus, Turn, stable_fraction
 from tests.helpers.bench import DEMO, lopsided, make_task, oracle, prompt, questions
-from tests.helpers.commands import read_rows
+from tests.helpers.commands import mpc_models, read_rows
 
 LOPSIDED = lopsided(40)
 
@@ -21,19 +21,24 @@ def test_timing_is_100_for_an_oracle_and_50_for_agents_that_ignore_the_conversat
     agents = {
         "oracle": oracle(make_task("timing", corpus, examples=80)),
         "always": lambda turns, speaker: "Hello!",
+        "parrot": lambda turns, speaker: "\n".join(f"{turn.speaker}: {turn.text}" for turn in turns),
         "never": lambda turns, speaker: None,
     }
     board = reference_models.bench(agents, corpus=corpus, tasks="timing", examples=80)
     found = {name: list(board.scores(name).values()) for name in agents}
-    assert found == {"oracle": [100, 0, 0], "always": [50, 100, 0], "never": [50, 0, 100]}
+    assert found == {
+        "oracle": [100, 0, 0],
+        "always": [50, 100, 0],
+        "parrot": [50, 100, 0],
+        "never": [50, 0, 100],
+    }
     assert max(system.metrics["timing_accuracy"].value for system in board.systems if system.floor) < 80
 
 
-def test_knowing_who_is_talkative_does_not_help_in_timing():
+def test_timing_examples_are_balanced_and_follow_the_real_next_speaker():
     items = make_task("timing", LOPSIDED, examples=100).items
-    assert Counter(item.speaker for item in items if item.gold) == Counter(
-        i.speaker for i in items if not i.gold
-    )
+    assert Counter(item.gold for item in items) == {0: 50, 1: 50}
+    assert make_task("timing", LOPSIDED, examples=10).items == items[:10]
     for item in items:
         assert item.target.context(1)[0].speaker != item.speaker
         assert item.gold == (item.target.turn.speaker == item.speaker)
@@ -46,6 +51,12 @@ def test_a_timing_prompt_shows_nothing_of_the_next_turn(style):
         assert "(to #" not in prompt(question).splitlines()[-1]
         assert len(question.names) == len({question.speaker, *(turn.speaker for turn in question.turns)})
         assert question.item.target.turn.text not in [turn.text for turn in question.turns]
+
+
+def test_answering_when_named_scores_about_64_on_irc(data, tmp_path):
+    mpc_models("prepare", "irc-disentanglement", data / "irc-disentanglement", "-o", tmp_path / "irc.jsonl")
+    board = reference_models.bench(lambda turns, speaker: None, corpus=tmp_path / "irc.jsonl", tasks="timing")
+    assert board.scores("floor: when named")["timing_accuracy"] == pytest.approx(64, abs=3)
 
 
 def test_timing_says_whom_the_last_turn_names():

@@ -10,6 +10,8 @@ import pytest
 
 import mpc_eval
 import reference_models
+from mpc_eval.lm.base import Completion
+from mpc_eval.lm.huggingface import HuggingFace
 from reference_models.benchmark.backends.local import LocalModel
 from reference_models.benchmark.tasks import TASKS
 from tests.helpers.bench import questions
@@ -99,6 +101,22 @@ def test_choices_and_likelihoods_equal_a_plain_loop(model, tmp_path):
                 priors = [log_probability(question.blank, option) for option in question.options]
                 gains = [score - prior for score, prior in zip(scores, priors, strict=True)]
                 assert row["candidate_scores"] == pytest.approx(gains, abs=1e-3)
+
+
+def test_a_local_model_can_answer_the_prompts_of_the_training_data(model, tmp_path, monkeypatch):
+    mpc_models(
+        "export", "-f", "chat", "--tasks", "timing,act", "--split", "test", "--examples", 4, "-o", tmp_path
+    )
+    chats = [row["messages"] for path in tmp_path.glob("*.jsonl") for row in read_rows(path)]
+    learned = {question["content"]: answer["content"] for question, answer in chats}
+
+    def generate(self, prompts, config, on_completion):
+        for index, prompt in enumerate(prompts):
+            on_completion(index, Completion(learned[prompt.messages[0]["content"]]))
+
+    monkeypatch.setattr(HuggingFace, "generate", generate)
+    scores = reference_models.bench(model, tasks="timing,act", examples=4, choose_by="text").scores()
+    assert scores["timing_accuracy"] == scores["act_accuracy"] == 100
 
 
 def test_a_loaded_model_scores_like_its_folder(model):
