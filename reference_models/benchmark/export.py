@@ -94,7 +94,7 @@ def _chats(prompter: Prompter) -> Iterator[Row]:
                 "messages": [*question.messages, {"role": "assistant", "content": task.solution(question)}]
             }
             item = task.next_item(question.item, {"prediction": question.item.target.turn.text})
-            question = item and prompter.question(item)
+            question = prompter.question(item) if item else None
 
 
 def _batch_files(prompter: Prompter, model: str, options: SuiteOptions) -> dict[str, bytes]:

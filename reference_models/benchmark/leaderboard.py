@@ -157,7 +157,9 @@ def _slice_tables(standing: Standing) -> Iterator[PaperTable]:
         rows = []
         for value, part in models[0].slices[field].items():
             estimates = [system.slices[field][value].metrics.get(metric) for system, metric in pairs]
-            figures = [each and each.value for each in estimates] + ([chance[value]] if chance else [])
+            figures = [each.value if each else None for each in estimates] + (
+                [chance[value]] if chance else []
+            )
             rows.append([value, f"{part.rows:,}", *map(cells.number, figures)])
         caption = f"{task.name}, by {field}: {' and '.join(titles.values())}".rstrip(".") + "."
         yield PaperTable.of_text(
