@@ -11,7 +11,7 @@ FORMAT_VERSION = 1
 
 
 class Preference(Struct):
-    """The items on which a system was judged better than the baseline, as good, and worse, with a sign test."""
+    """The numbers of items on which a system won, tied and lost against the baseline, with a sign test."""
 
     criterion: str
     baseline: str
@@ -25,7 +25,7 @@ class Preference(Struct):
 
 
 class MeanDifference(Preference, kw_only=True):
-    """On a scale: system minus baseline over the items rated for both. The p is the paired t-test's."""
+    """On a scale: the system minus the baseline, over the items rated for both, with a paired t-test."""
 
     difference: float | None
     low: float | None
@@ -33,20 +33,26 @@ class MeanDifference(Preference, kw_only=True):
 
 
 class Agreement(Struct):
+    """Krippendorff's alpha for one criterion."""
+
     criterion: str
     level: str
     alpha: float | None
     items: int
-    """The lines of the sheet that two or more raters filled."""
+    """The number of items that two or more raters rated."""
 
 
 class Correlation(Struct):
+    """The correlation of one metric with the ratings for one criterion."""
+
     criterion: str
     metric: str
     pearson: Estimate
     spearman: Estimate
     title: str = ""
-    """The metric's."""
+    """The metric's title."""
+    level: str = "reply"
+    """What was rated: each ``reply``, or each whole ``conversation``."""
 
 
 class HumanResult(Struct):
@@ -60,7 +66,9 @@ class HumanResult(Struct):
         return fields
 
 
-class Judgements(HumanResult):
+class Judgements(HumanResult, omit_defaults=True):
+    """The systems' ratings, the tests between them and the raters' agreement."""
+
     raters: list[str]
     scale: tuple[int, int] | None
     alpha: float
@@ -68,10 +76,14 @@ class Judgements(HumanResult):
     """By system and criterion; empty for win/tie/lose."""
     comparisons: list[Preference]
     agreement: list[Agreement]
+    lower_is_better: list[str] = []
+    """The criteria on which the lower mean wins."""
 
 
 class Correlations(HumanResult):
+    """The correlation of each metric with the ratings."""
+
     signature: str
     of_differences: bool
-    """Whether preferences were set beside the difference of two systems' scores."""
+    """Whether preferences were correlated with the difference between two systems' scores."""
     correlations: list[Correlation]

@@ -4,18 +4,16 @@ Each option is declared once, as a field below. Its keyword, its command-line fl
 the gate's configuration all come from that field. The module imports little, so that ``--help`` is fast.
 """
 
-import glob
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import Field, dataclass, field, fields
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Protocol, cast, runtime_checkable
 
 from mpc_eval import choices
 from mpc_eval.support.errors import InputError, check_choice
 from mpc_eval.support.files import PathLike
-from mpc_eval.support.names import Names, listed, paths_listed
+from mpc_eval.support.names import Names, listed
 
 MAX_RESAMPLES = 1_000_000
 MAX_CONCURRENCY = 1000  # as many connections as the client keeps
@@ -164,12 +162,12 @@ class JudgeOptions:
     )
     calibrate_sheets: Paths = option(
         (),
-        "Take those ratings from filled sheets. FIELD is then a criterion of the sheets.",
+        "Take those ratings from raters' saved files or sheets. FIELD is then one of their criteria.",
         "FILE",
         "--calibrate-sheet",
         repeatable=True,
     )
-    calibrate_key: PathLike | None = option(None, "The key of those sheets.", "FILE")
+    calibrate_key: PathLike | None = option(None, "The key for those files.", "FILE")
 
     def check_judge(self) -> None:
         positive = {
@@ -188,11 +186,8 @@ class JudgeOptions:
             raise InputError("--judge-max-missing is a share from 0 to 1, such as 0.2")
 
     def judge_inputs(self) -> list[PathLike]:
-        """The files that these options name, so that no output replaces one."""
-        paths = [path for path in (self.judge_criteria, self.calibrate_key) if path]
-        for sheet in map(str, paths_listed(self.calibrate_sheets)):  # each a file, a pattern or a folder
-            paths += [sheet, *glob.glob(sheet), *Path(sheet).glob("*.[cC][sS][vV]")]  # noqa: PTH207
-        return paths
+        """The criteria file and the key. ``plan.input_files`` adds the raters' files, so no output replaces any."""
+        return [path for path in (self.judge_criteria, self.calibrate_key) if path]
 
 
 @dataclass(frozen=True, kw_only=True)

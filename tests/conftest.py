@@ -1,5 +1,6 @@
 import inspect
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 MARKER_OF_FIXTURE = {"data": "data", "chromium": "browser"}
+QUIET = (
+    "--disable-gpu --disable-quic --no-first-run "
+    "--disable-background-networking --disable-component-update --disable-sync"
+)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -55,3 +60,38 @@ def cli(tmp_path, monkeypatch):
     return lambda *arguments, **options: CliRunner(**apart).invoke(
         main, list(map(str, arguments)), catch_exceptions=False, **options
     )
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        pytest.skip("chromium is not on PATH")
+    api = pytest.importorskip("playwright.sync_api")
+    with api.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=program, args=QUIET.split())
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def visit(chromium):
+    """Open a page. The test fails on any console message, script error, dialog or request for another file."""
+    context, faults = chromium.new_context(offline=True), []
+
+    def open_page(path, width=1280, view=""):
+        page, address = context.new_page(), path.as_uri()
+        page.set_viewport_size({"width": width, "height": 800})
+        page.set_default_timeout(30_000)
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on(
+            "request", lambda request: request.url.partition("#")[0] == address or faults.append(request.url)
+        )
+        page.goto(address + view)
+        return page
+
+    yield open_page
+    context.close()
+    assert faults == []

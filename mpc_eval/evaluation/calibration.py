@@ -8,13 +8,15 @@ import numpy as np
 
 from mpc_eval.evaluation.calibrated_metrics import calibrated_metrics
 from mpc_eval.evaluation.evaluation import Evaluation
-from mpc_eval.evaluation.ratings.weights import RatedRows, from_field, from_sheets
+from mpc_eval.evaluation.ratings.conversations import item_scores
+from mpc_eval.evaluation.ratings.weights import RatedRows, RatedSample, from_field, from_sheets
 from mpc_eval.evaluation.run_stats import Scan
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.catalogue import metric_name
 from mpc_eval.metrics.custom import column_metric
 from mpc_eval.metrics.formula import Formula
 from mpc_eval.stats import ppi
+from mpc_eval.support.arrays import Floats
 from mpc_eval.support.errors import InputError, excerpt
 
 _FEW_RATINGS = 20
@@ -33,27 +35,37 @@ def calibrate(evaluation: Evaluation) -> Evaluation:
         if not any(metric.name in scan.statistics for scan in evaluation.scans):
             raise InputError(f"{metric.name} cannot be calibrated: it needs {metric.needs}")
         if options.calibrate_key:
-            rated, notes = from_sheets(evaluation, column.name, metric.against_first)
+            sample = from_sheets(evaluation, column.name, metric.against_first)
         else:
-            rated, notes = from_field(evaluation, column.name)
-        evaluation = _with_calibrated(evaluation, metric, column, rated).noting(notes)
+            sample = from_field(evaluation, column.name)
+        if metric.level == "conversation" and not sample.of_conversations:
+            raise InputError(
+                f"{metric.name} scores whole conversations, but {excerpt(column.name)} rates single replies; "
+                "calibrate a metric that scores each reply"
+            )
+        evaluation = _with_calibrated(evaluation, metric, column, sample).noting(sample.notes)
     return evaluation
 
 
 def _with_calibrated(
-    evaluation: Evaluation, metric: Metric, column: Metric, rated: Sequence[RatedRows]
+    evaluation: Evaluation, metric: Metric, column: Metric, sample: RatedSample
 ) -> Evaluation:
     names = [each.name for each in calibrated_metrics(metric)]
-    metrics = dict(evaluation.metrics)
-    metrics[names[0]] = replace(metrics[names[0]], direction=column.direction)
+    metrics, rated = dict(evaluation.metrics), sample.scans
+    if sample.of_conversations:
+        metrics |= {name: replace(metrics[name], level="conversation") for name in names if name in metrics}
+    metrics[names[0]] = replace(
+        metrics[names[0]], direction=-1 if sample.lower_is_better else column.direction
+    )
     if not _share_a_scale(metric.formula, rated):
         names.remove(f"{metric.name}_bias")
         metrics.pop(f"{metric.name}_bias", None)
     scans, notes = [], list[str]()
     for scan, own in zip(evaluation.scans, rated, strict=True):
-        statistics = ppi.statistics(scan.row_scores(metric), own.ratings, own.weights)
+        scores = item_scores(scan, metric, sample.of_conversations)
+        statistics = ppi.statistics(scores, own.ratings, own.weights)
         if statistics.values[ppi.RATED_COLUMN].any():
-            notes += _notes(scan, metric, own)
+            notes += _notes(scan, metric, own, scores, "conversations" if sample.of_conversations else "rows")
             scan = replace(scan, statistics=scan.statistics | dict.fromkeys(names, statistics))
         scans.append(scan)
     if not any(names[0] in scan.statistics for scan in scans):
@@ -72,16 +84,16 @@ def _share_a_scale(formula: Formula, rated: Sequence[RatedRows]) -> bool:
     return bool(within and high - low >= (formula.highest - formula.lowest) / 5)
 
 
-def _notes(scan: Scan, metric: Metric, own: RatedRows) -> Iterator[str]:
+def _notes(scan: Scan, metric: Metric, own: RatedRows, scores: Floats, units: str) -> Iterator[str]:
     is_rated = ~np.isnan(own.ratings)
-    if unscored := int((is_rated & ~scan.statistics[metric.name].counted).sum()):
+    if unscored := int((is_rated & np.isnan(scores)).sum()):
         yield (
-            f"{scan.title}: {unscored:,} rated rows have no {metric.name}, so the calibrated mean is that of the "
-            "rows that have one"
+            f"{scan.title}: {unscored:,} rated {units} have no {metric.name}, so the calibrated mean is that of the "
+            f"{units} that have one"
         )
     places = scan.file_positions()[is_rated]
     if len(places) < _FEW_RATINGS:
-        yield f"{scan.title}: only {len(places)} rows are rated, too few to trust {metric.name}_calibrated"
+        yield f"{scan.title}: only {len(places)} {units} are rated, too few to trust {metric.name}_calibrated"
     elif 2 * (places.max() + 1) <= scan.rows:
         yield (
             f"{scan.title}: all rated rows are among the first {places.max() + 1:,}; a calibrated mean holds "

@@ -7,6 +7,7 @@ from typing import Any
 
 from mpc_eval.data.sources import Source, as_sources
 from mpc_eval.evaluation.metric_selection import Selection
+from mpc_eval.evaluation.ratings.reading import sheet_paths
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.profiles import Profile, choose_profile
 from mpc_eval.options import Options
@@ -48,4 +49,5 @@ class Plan:
 def input_files(sources: Iterable[Source], options: Options) -> list[PathLike]:
     named = [path for path in (options.stopwords, options.vectors) if isinstance(path, str | os.PathLike)]
     paths = [path for source in sources for path in source.paths]
-    return [*paths, *named, *paths_listed(options.plugins), *options.judge_inputs()]
+    rated = sheet_paths(options.calibrate_sheets)
+    return [*paths, *named, *paths_listed(options.plugins), *options.judge_inputs(), *rated]

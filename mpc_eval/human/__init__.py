@@ -1,1 +1,1 @@
-"""Human evaluation: drawing a blind sheet, scoring filled ones, and setting metrics beside ratings."""
+"""Human evaluation: drawing a blind sample, scoring its ratings, and correlating metrics with them."""

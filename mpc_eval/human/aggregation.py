@@ -1,13 +1,13 @@
-"""``human score``. Raters are pooled within each item first, so that five raters are not five times the evidence."""
+"""``human score``. Ratings are pooled within each item first, so that more raters do not inflate the sample size."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import isfinite
 
 import numpy as np
 
 from mpc_eval import choices
 from mpc_eval.evaluation.ratings.key import SheetKey, load_key
-from mpc_eval.evaluation.ratings.sheets import Ratings, read_sheets
+from mpc_eval.evaluation.ratings.reading import Ratings, read_ratings
 from mpc_eval.human_result import FORMAT_VERSION, Agreement, Judgements, MeanDifference, Preference
 from mpc_eval.metrics.base import Statistics
 from mpc_eval.metrics.formula import Formula
@@ -25,37 +25,39 @@ from mpc_eval.support.files import PathLike
 _MEAN = Formula()
 
 
-def human_score(
-    *sheets: PathLike,
-    key: PathLike,
-    alpha: float = choices.ALPHA,
-    level: str | None = None,
-    encoding: str = "utf-8",
+def score_ratings(
+    sheets: Sequence[PathLike], key: PathLike, alpha: float, level: str | None, encoding: str
 ) -> Judgements:
-    """Score filled sheets, one for each rater, with the key that ``human_sample`` wrote.
-
-    ``level`` is that of Krippendorff's alpha: by default nominal for win/tie/lose and interval for a scale.
-    """
+    """The arguments are those of ``mpc_eval.human_score``."""
     alpha = Testing(alpha=alpha).alpha
     if not sheets:
-        raise InputError("there is nothing to score; name the filled sheets")
+        raise InputError("there is nothing to score; name the ratings files or the filled sheets")
     loaded = load_key(key)
     level = level or ("interval" if loaded.scale else "nominal")
     check_choice("level", level, choices.LEVELS)
-    ratings = read_sheets(sheets, loaded, encoding)
+    ratings = read_ratings(sheets, loaded, encoding)
     means: dict[str, dict[str, Estimate]] = {}
     comparisons: list[Preference] = []
     if loaded.scale:
         for criterion, table in zip(loaded.criteria, _item_means(loaded, ratings), strict=True):
             for system, own in zip(loaded.systems, table, strict=True):
                 means.setdefault(system, {})[criterion] = _mean(own, *loaded.scale)
-            comparisons += _differences(criterion, loaded.systems, table)
+            direction = -1 if criterion in loaded.lower_is_better else 1
+            comparisons += _differences(criterion, loaded.systems, table, direction)
     else:
         comparisons += _preferences(loaded, ratings)
-    _decide([each for each in comparisons if each.p is not None], alpha)
+    _decide([each for each in comparisons if each.p is not None], alpha, loaded.lower_is_better)
     agreement = [_agreement(*each, level) for each in zip(loaded.criteria, ratings.values, strict=True)]
     return Judgements(
-        FORMAT_VERSION, ratings.warnings, ratings.raters, loaded.scale, alpha, means, comparisons, agreement
+        FORMAT_VERSION,
+        ratings.warnings,
+        ratings.raters,
+        loaded.scale,
+        alpha,
+        means,
+        comparisons,
+        agreement,
+        loaded.lower_is_better,
     )
 
 
@@ -76,7 +78,7 @@ def _preferences(key: SheetKey, ratings: Ratings) -> Iterator[Preference]:
 
 
 def _item_means(key: SheetKey, ratings: Ratings) -> Floats:
-    """[criterion, system, sampled row]."""
+    """The mean over raters, with the shape [criterion, system, sampled row]."""
     numbers = {system: number for number, system in enumerate(key.systems)}
     systems = [numbers[line.replies[0].system] for line in key.lines.values()]
     samples = [line.sample for line in key.lines.values()]
@@ -90,7 +92,7 @@ def _left_out(values: Floats) -> Jackknife:
 
 
 def _mean(items: Floats, low: int, high: int) -> Estimate:
-    """The interval is found as a percentage of the scale, which keeps it within the scale's ends."""
+    """The interval is computed as a percentage of the scale, which keeps it within the scale."""
     step = (high - low) / 100
     [found] = estimates(_MEAN, _left_out((items - low) / step), "item")
     if not found.rows:
@@ -99,7 +101,9 @@ def _mean(items: Floats, low: int, high: int) -> Estimate:
     return Estimate(float(np.nanmean(items)), bounds[0], bounds[1], found.rows, found.reason)
 
 
-def _differences(criterion: str, systems: list[str], table: Floats) -> Iterator[MeanDifference]:
+def _differences(
+    criterion: str, systems: list[str], table: Floats, direction: int
+) -> Iterator[MeanDifference]:
     for system, own in zip(systems[1:], table[1:], strict=True):
         gaps = own - table[0]
         first, second = (_left_out(np.where(np.isnan(gaps), np.nan, side)) for side in (table[0], own))
@@ -109,7 +113,7 @@ def _differences(criterion: str, systems: list[str], table: Floats) -> Iterator[
             criterion,
             systems[0],
             system,
-            *_tally(gaps.round(9)),
+            *_tally(direction * gaps.round(9)),
             p=p if isfinite(p) else None,
             difference=value if isfinite(value) else None,
             low=value - margin if isfinite(margin) else None,
@@ -117,12 +121,12 @@ def _differences(criterion: str, systems: list[str], table: Floats) -> Iterator[
         )
 
 
-def _decide(family: list[Preference], alpha: float) -> None:
+def _decide(family: list[Preference], alpha: float, lower_is_better: list[str]) -> None:
     for each, p in zip(family, holm([each.p or 0.0 for each in family]), strict=True):
         each.p_adjusted = p
         lead = each.difference if isinstance(each, MeanDifference) else each.win - each.lose
         if p < alpha and lead:
-            each.verdict = "better" if lead > 0 else "worse"
+            each.verdict = "better" if (lead > 0) != (each.criterion in lower_is_better) else "worse"
 
 
 def _agreement(criterion: str, ratings: Floats, level: str) -> Agreement:

@@ -1,4 +1,4 @@
-"""``human correlate``."""
+"""``human correlate``: the correlation of each metric with human ratings."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -10,6 +10,7 @@ import numpy as np
 from mpc_eval.evaluation.collect import scan_sources
 from mpc_eval.evaluation.pipeline import complete
 from mpc_eval.evaluation.plan import Plan
+from mpc_eval.evaluation.ratings.conversations import item_scores
 from mpc_eval.evaluation.ratings.key import load_key
 from mpc_eval.evaluation.ratings.matching import rated_in_fields, rated_on_sheets
 from mpc_eval.evaluation.run_stats import Scan
@@ -20,23 +21,16 @@ from mpc_eval.stats.correlation import correlation
 from mpc_eval.support.arrays import Codes, Ints
 from mpc_eval.support.errors import InputError
 from mpc_eval.support.files import PathLike
-from mpc_eval.support.names import Names, listed
 
 
-def human_correlate(
-    *sources: Any,
-    ratings: Names = None,
-    sheets: PathLike | Iterable[PathLike] | None = None,
-    key: PathLike | None = None,
-    **options: Any,
+def correlate_ratings(
+    sources: Sequence[Any],
+    fields: list[str],
+    sheets: PathLike | Iterable[PathLike] | None,
+    key: PathLike | None,
+    chosen: Options,
 ) -> Correlations:
-    """Pearson's and Spearman's correlation of each reply's scores with its mean rating, systems pooled.
-
-    ``ratings`` names fields of the records, each a number or a list of raters' numbers. Or give filled
-    ``sheets`` with their ``key``; win/tie/lose is then set beside the difference of the two replies' scores.
-    Sources and options are as for ``score``.
-    """
-    fields, chosen = listed(ratings), Options(**options)
+    """The arguments are those of ``mpc_eval.human_correlate``."""
     if bool(fields) == bool(sheets) or bool(sheets) != bool(key):
         raise InputError("name the ratings either with --ratings FIELD, or with --sheet FILE and --key FILE")
     plan = Plan.of(sources, chosen)
@@ -49,32 +43,35 @@ def human_correlate(
         find_ratings = partial(rated_on_sheets, sheets=sheets, key=load_key(key), encoding=chosen.encoding)
     else:
         find_ratings = partial(rated_in_fields, fields=fields)
-    rated = find_ratings(scanned.scans)  # before any slow metric is paid for
+    rated = find_ratings(scanned.scans)  # fails on bad ratings before any slow metric runs
     evaluation = complete(scanned)
     scans, metrics = evaluation.scans, evaluation.metrics
     if any(scan.positions is not None for scan in scans):  # pairing has moved rows
         rated = find_ratings(scans)
-    scores = {
-        name: np.concatenate([scan.row_scores(each) for scan in scans]) for name, each in metrics.items()
-    }
-    lacking = [f"{name} needs {metrics[name].needs}" for name in scores if np.isnan(scores[name]).all()]
-    if len(lacking) == len(scores):
-        raise InputError(f"{scans[0].label}: no metric can be computed: {'; '.join(lacking)}")
     units, found = _contexts(scans, chosen.unit)[rated.replies], []
+    lacking: dict[str, str] = {}
     for criterion, given in rated.ratings.items():
-        for name, column in scores.items():
-            if not np.isnan(column).all():
+        level = "conversation" if criterion in rated.of_conversations else "reply"
+        for name, metric in metrics.items():
+            column = np.concatenate([item_scores(scan, metric, level == "conversation") for scan in scans])
+            if np.isnan(column).all():
+                lacking[name] = f"{name} needs {metric.needs}"
+            elif metric.level == "conversation" and level == "reply":
+                lacking[name] = f"{name} scores whole conversations, but {criterion} rates single replies"
+            else:
                 own = column[rated.replies] - (0 if rated.baselines is None else column[rated.baselines])
                 pearson, spearman = (correlation(own, given, units, ranked) for ranked in (False, True))
-                found.append(Correlation(criterion, name, pearson, spearman, metrics[name].title))
-    warnings = [*evaluation.notes, *rated.warnings, *(lacking if chosen.metrics is not None else ())]
+                found.append(Correlation(criterion, name, pearson, spearman, metric.title, level))
+    if not found:
+        raise InputError(f"{scans[0].label}: no metric can be computed: {'; '.join(lacking.values())}")
+    warnings = [*evaluation.notes, *rated.warnings, *(lacking.values() if chosen.metrics is not None else ())]
     return Correlations(
         FORMAT_VERSION, warnings, signature(evaluation, scans), rated.baselines is not None, found
     )
 
 
 def _contexts(scans: Sequence[Scan], unit: str) -> Ints:
-    """A number that replies share when they answer one dialogue, or else have one reference, id or position."""
+    """A number that dependent rows share: those of one dialogue, or else with one reference, id or position."""
 
     def names(scan: Scan) -> Iterator[tuple[str, object]]:
         columns = (scan.dialogues.tolist(), scan.references.tolist(), scan.ids or range(scan.rows))

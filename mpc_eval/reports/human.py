@@ -42,6 +42,8 @@ def _judgement_tables(result: Judgements) -> Iterator[PaperTable]:
             for system, own in result.means.items()
         ]
         caption = f"Mean ratings by {raters} from {result.scale[0]} to {result.scale[1]}, with 95% intervals."
+        if result.lower_is_better:
+            caption += f" Lower is better for {', '.join(result.lower_is_better)}."
         yield PaperTable.of_text(["Criterion", "System", "Mean", "Items"], rows, caption, 2)
     if result.comparisons:
         yield _comparison_table(result, raters)
@@ -50,7 +52,8 @@ def _judgement_tables(result: Judgements) -> Iterator[PaperTable]:
             [each.criterion, "-" if each.alpha is None else f"{each.alpha:.3f}", f"{each.items:,}"]
             for each in result.agreement
         ]
-        caption = f"Agreement of {raters}: Krippendorff's alpha ({result.agreement[0].level}); 1 is full, 0 is chance."
+        level = result.agreement[0].level
+        caption = f"Agreement of {raters}: Krippendorff's alpha ({level}); 1 is perfect, 0 is chance."
         yield PaperTable.of_text(["Criterion", "Alpha", "Rated twice or more"], rows, caption, 1)
 
 
@@ -79,9 +82,9 @@ def _correlation_tables(result: Correlations) -> Iterator[PaperTable]:
             for c in own
         ]
         sides = (
-            "the difference of two replies' scores with the mean preference"
+            "the difference between the scores of A and B with the mean preference"
             if result.of_differences
-            else "each reply's score with its mean rating"
+            else f"each {own[0].level}'s score with its mean rating"
         )
         caption = f"{criterion}: correlation of {sides}, with 95% intervals."
         caption += "".join(
@@ -91,7 +94,7 @@ def _correlation_tables(result: Correlations) -> Iterator[PaperTable]:
 
 
 def human_tables(result: HumanResult) -> tuple[list[PaperTable], str]:
-    """With the signature, which ratings alone do not have."""
+    """The tables and the signature, which is empty if no metric was computed."""
     if isinstance(result, Correlations):
         return list(_correlation_tables(result)), result.signature
     assert isinstance(result, Judgements)
@@ -99,7 +102,7 @@ def human_tables(result: HumanResult) -> tuple[list[PaperTable], str]:
 
 
 def render_human(result: HumanResult, format: str, style: PaperStyle) -> str:
-    """As ``table``, ``markdown`` or ``latex``."""
+    """Render the result as ``table``, ``markdown`` or ``latex``."""
     if format == "table":
         return _terminal(result)
     return (markdown_tables if format == "markdown" else latex_tables)(*human_tables(result), style)
@@ -120,7 +123,7 @@ def _terminal(result: HumanResult) -> str:
 
 
 def flat_table(result: HumanResult) -> Iterator[list[Any]]:
-    """A header, then one row for each figure; the column ``table`` says of what kind."""
+    """A header, then one row for each figure; the column ``table`` gives its kind."""
     yield list(_CSV_COLUMNS)
     for row in _figures(result):
         yield [row.get(name) for name in _CSV_COLUMNS]

@@ -1,7 +1,7 @@
-"""Each row's chance of having been rated.
+"""The probability with which each row was sampled for rating.
 
 ``human sample`` takes a row from every dialogue before it takes a second from any. A row of a long dialogue is
-thus less likely to be rated than one of a short dialogue, and its rating must stand for more rows.
+thus less likely to be rated than one of a short dialogue, so its rating gets a larger weight.
 """
 
 import math
@@ -12,7 +12,7 @@ from mpc_eval.support.arrays import Floats, Ints
 
 
 def dialogue_first_chances(units: Ints, n: int) -> Floats:
-    """For each row, given the numbers of the rows' dialogues and the number of rows drawn."""
+    """Each row's inclusion probability, given each row's dialogue number and the sample size."""
     sizes = np.bincount(units)
     certain, left, open_dialogues = _rounds(sizes, n)
     expected = certain + (sizes > certain) * left / max(open_dialogues, 1)
@@ -20,7 +20,7 @@ def dialogue_first_chances(units: Ints, n: int) -> Floats:
 
 
 def dialogue_first_log_odds(units: Ints, drawn: Ints) -> float:
-    """How much likelier these rows are to be drawn dialogue first than evenly. -inf if they could not be."""
+    """The log likelihood ratio of a dialogue-first sample to a uniform one. It is -inf if the first is impossible."""
     sizes = np.bincount(units)
     counts = np.bincount(units[drawn], minlength=len(sizes))
     certain, left, open_dialogues = _rounds(sizes, len(drawn))

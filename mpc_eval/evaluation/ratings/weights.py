@@ -1,4 +1,4 @@
-"""For each system, people's ratings of some rows, and how many rows each rating stands for."""
+"""For each system, the human ratings of some rows, each weighted by the inverse of its sampling probability."""
 
 import math
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mpc_eval.evaluation.evaluation import Evaluation
+from mpc_eval.evaluation.ratings.conversations import conversation_starts
 from mpc_eval.evaluation.ratings.inclusion import dialogue_first_chances, dialogue_first_log_odds
 from mpc_eval.evaluation.ratings.key import SheetKey, load_key, plain_heading
 from mpc_eval.evaluation.ratings.matching import rated_in_fields, rated_on_sheets
@@ -18,78 +19,109 @@ _CONVINCING_LOG_ODDS = math.log(1000)
 
 @dataclass(frozen=True)
 class RatedRows:
-    """One place for each row of a scan."""
+    """One value for each row of a scan."""
 
     ratings: Floats
-    """NaN where nobody rated."""
+    """NaN for a row that nobody rated."""
     weights: Floats
 
 
-def from_field(evaluation: Evaluation, field: str) -> tuple[list[RatedRows], list[str]]:
-    """The rated rows are taken as an even draw, unless they bear the mark of ``human sample``."""
-    scans = evaluation.scans
-    found, notes = [], []
-    for scan, ratings in zip(
-        scans, _by_scan(scans, rated_in_fields(scans, [field]).ratings[field]), strict=True
-    ):
-        drawn, weights = np.flatnonzero(~np.isnan(ratings)), np.ones(scan.rows)
-        if len(drawn) and dialogue_first_log_odds(_dialogues(scan), drawn) > _CONVINCING_LOG_ODDS:
-            weights = 1 / dialogue_first_chances(_dialogues(scan), len(drawn))
-            if weights.min() < weights.max():
-                notes.append(
-                    f"the rows rated in {field} are spread over dialogues as `human sample` spreads them, so those "
-                    "of long dialogues weigh more"
+@dataclass(frozen=True)
+class RatedSample:
+    """The ratings for one criterion."""
+
+    scans: list[RatedRows]
+    notes: list[str]
+    of_conversations: bool
+    """Whether each rating is of a whole conversation. It is then in the conversation's first row."""
+    lower_is_better: bool = False
+
+
+def from_field(evaluation: Evaluation, field: str) -> RatedSample:
+    """The rated rows count as a uniform sample, unless they have the pattern that ``human sample`` gives."""
+    scans, rated = evaluation.scans, rated_in_fields(evaluation.scans, [field])
+    sample = RatedSample([], [], field in rated.of_conversations)
+    for scan, ratings in zip(scans, _by_scan(scans, rated.ratings[field]), strict=True):
+        population = _population(scan, sample.of_conversations)
+        dialogues, weights = _dialogues(scan, population), np.ones(scan.rows)
+        drawn = np.flatnonzero(~np.isnan(ratings[population]))
+        if len(drawn) and dialogue_first_log_odds(dialogues, drawn) > _CONVINCING_LOG_ODDS:
+            weights[population] = 1 / dialogue_first_chances(dialogues, len(drawn))
+            if np.ptp(weights[population]):
+                sample.notes.append(
+                    f"the rows rated in {field} are spread over dialogues as in a sample of `human sample`, so "
+                    "rows of long dialogues get more weight"
                 )
-        found.append(RatedRows(ratings, weights))
-    return found, notes
+        sample.scans.append(RatedRows(ratings, weights))
+    return sample
 
 
-def from_sheets(evaluation: Evaluation, criterion: str, pairwise: bool) -> tuple[list[RatedRows], list[str]]:
+def from_sheets(evaluation: Evaluation, criterion: str, pairwise: bool) -> RatedSample:
     """With ``pairwise``, votes become a win rate against the first system: 100, 50 or 0 for each."""
     options, scans = evaluation.plan.options, evaluation.scans
     assert options.calibrate_key is not None
     key = load_key(options.calibrate_key)
-    names = {plain_heading(name): name for name in key.criteria}
-    if plain_heading(criterion) not in names:
+    name = {plain_heading(name): name for name in key.criteria}.get(plain_heading(criterion))
+    if name is None:
         raise unknown("criterion of the sheets", criterion, key.criteria)
     if pairwise == bool(key.scale):
-        raise InputError("win/tie/lose sheets calibrate win_* metrics, and sheets with a --scale all others")
+        raise InputError(
+            "win/tie/lose ratings calibrate win_* metrics, and all other metrics need pages or sheets with a --scale"
+        )
     rated = rated_on_sheets(scans, options.calibrate_sheets, key, options.encoding)
-    given = rated.ratings[names[plain_heading(criterion)]]
-    starts = offsets_of([scan.rows for scan in scans])
-    ratings, samples = np.full(starts[-1], np.nan), np.full(starts[-1], -1)
-    ratings[rated.replies] = 50 + 50 * given if pairwise else given
-    samples[rated.replies] = [line.sample for line in key.lines.values()]
+    rows = sum(scan.rows for scan in scans)
+    ratings, items = np.full(rows, np.nan), np.full(rows, -1)
+    ratings[rated.replies] = 50 + 50 * rated.ratings[name] if pairwise else rated.ratings[name]
+    items[rated.replies] = np.arange(len(key.lines))
     if rated.baselines is not None:
         if rated.baselines.max() >= scans[0].rows:
-            raise InputError(f"the sheets set each system against {key.systems[0]}; name that one first")
-        ratings[rated.baselines], samples[rated.baselines] = 50, samples[rated.replies]
-    found, notes = [], list(rated.warnings)
-    for scan, own, numbers in zip(scans, _by_scan(scans, ratings), _by_scan(scans, samples), strict=True):
-        on_sheet = np.flatnonzero(numbers >= 0)
-        found.append(
-            RatedRows(own, _sheet_weights(scan, on_sheet[np.argsort(numbers[on_sheet])], key, notes))
-        )
-    return found, notes
+            raise InputError(f"raters compared each system with {key.systems[0]}; name that system first")
+        ratings[rated.baselines], items[rated.baselines] = 50, items[rated.replies]
+    sample = RatedSample([], list(rated.warnings), key.of_conversations, name in key.lower_is_better)
+    for scan, own, numbers in zip(scans, _by_scan(scans, ratings), _by_scan(scans, items), strict=True):
+        weights = (_recorded_weights if key.design else _inferred_weights)(scan, numbers, key, sample.notes)
+        sample.scans.append(RatedRows(own, weights))
+    return sample
 
 
-def _sheet_weights(scan: Scan, drawn: Ints, key: SheetKey, notes: list[str]) -> Floats:
-    """A key does not say whether its rows were drawn evenly, with ``--unit row``. Its seed shows it."""
-    even_draw = np.random.default_rng(key.seed).permutation(scan.rows)[: len(drawn)]
-    if np.array_equal(drawn, even_draw):
-        return np.ones(scan.rows)
-    if dialogue_first_log_odds(_dialogues(scan), drawn) == -math.inf:
+def _recorded_weights(scan: Scan, items: Ints, key: SheetKey, notes: list[str]) -> Floats:
+    """``items`` has the index in the key of each row that was sampled, and -1 for the others."""
+    assert key.design is not None
+    size = len(_population(scan, key.of_conversations))
+    if items.max() >= 0 and size != key.design.population:
+        units = "conversations" if key.of_conversations else "rows"
         notes.append(
-            f"{scan.title}: the sheet's rows were not drawn dialogue by dialogue from these rows, so all weigh the same"
+            f"{scan.title}: has {size:,} {units}, but the rated sample was drawn from {key.design.population:,}; "
+            "the calibrated mean is valid only if the sample represents them"
+        )
+    chances = np.array([line.chance for line in key.lines.values()])
+    return np.where(items >= 0, 1 / chances[items], 1)
+
+
+def _inferred_weights(scan: Scan, items: Ints, key: SheetKey, notes: list[str]) -> Floats:
+    """For a stored key without a design. Only its seed shows whether the sample was uniform."""
+    samples, drawn = np.array([line.sample for line in key.lines.values()]), np.flatnonzero(items >= 0)
+    drawn, dialogues = drawn[np.argsort(samples[items[drawn]])], _dialogues(scan, np.arange(scan.rows))
+    if np.array_equal(drawn, np.random.default_rng(key.seed).permutation(scan.rows)[: len(drawn)]):
+        return np.ones(scan.rows)
+    if dialogue_first_log_odds(dialogues, drawn) == -math.inf:
+        notes.append(
+            f"{scan.title}: the rated rows were not drawn dialogue by dialogue from these rows, so all get the "
+            "same weight"
         )
         return np.ones(scan.rows)
-    return 1 / dialogue_first_chances(_dialogues(scan), len(drawn))
+    return 1 / dialogue_first_chances(dialogues, len(drawn))
 
 
 def _by_scan(scans: list[Scan], column: Floats) -> list[Floats]:
     return np.split(column, offsets_of([scan.rows for scan in scans])[1:-1])
 
 
-def _dialogues(scan: Scan) -> Ints:
+def _population(scan: Scan, of_conversations: bool) -> Ints:
+    """The rows that could have a rating."""
+    return conversation_starts(scan) if of_conversations else np.arange(scan.rows)
+
+
+def _dialogues(scan: Scan, rows: Ints) -> Ints:
     units = scan.units("dialogue")
-    return np.arange(scan.rows) if units is None else np.unique(units, return_inverse=True)[1]
+    return np.arange(len(rows)) if units is None else np.unique(units[rows], return_inverse=True)[1]
