@@ -71,7 +71,11 @@ def gate(source: Any, baseline: Any = None, *, config: PathLike | None = None, *
     scanned = as_runs(scan_sources(plan))
     paired = len(plan.sources) > 1 and (bool(rules.within or chosen.by) or pairing_suffices(scanned))
     evaluation = complete(scanned, paired)
-    result = compared(evaluation, Testing(alpha=rules.alpha)) if paired else summarise(evaluation)
+    result = (
+        compared(evaluation, Testing(alpha=rules.alpha), warn_of_power=False)
+        if paired
+        else summarise(evaluation)
+    )
     if saved is not None:
         result.systems.insert(0, check_saved(saved, result))
     judge(evaluation, result, rules, paired)

@@ -20,15 +20,21 @@ from mpc_eval.support.commands import FILE, together, write_text
     metavar="FILE",
     help="Earlier predictions, or a saved JSON result. Repeat for several runs.",
 )
-@click.option("--config", type=FILE, metavar="TOML", help="Any of these options; by default [tool.mpc-eval].")
+@click.option(
+    "--config",
+    type=FILE,
+    metavar="TOML",
+    help="A file of options. Default: [tool.mpc-eval] in pyproject.toml.",
+)
 @click.option("--junit", type=FILE, metavar="FILE", help="Also write JUnit XML.")
 @click.option("--summary", type=FILE, metavar="FILE", help="Also add a Markdown summary to this file.")
 @together(shared.flags(GATE_OPTIONS), shared.printing)
 def gate(file: Path, **options: Any) -> None:
-    """Exit 1 if a system regressed or breaks a rule.
+    """Exit with 1 if a system regressed or violates a rule.
 
-    Against a baseline it fails when a metric is significantly worse, or when replies turn empty, leak or
-    collapse. An equally good system fails with a chance of at most --alpha.
+    The gate fails if a metric is significantly worse than in the baseline, if the replies become empty, leak
+    reasoning or collapse to a few texts, or if a member of a group falls silent. An equally good system fails
+    with a probability of at most --alpha.
 
     \b
       mpc-eval gate new.jsonl --baseline old.jsonl

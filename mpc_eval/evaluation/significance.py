@@ -40,15 +40,16 @@ def check_tests(evaluation: Evaluation, testing: Testing) -> None:
     resampled = [name for name in testing.names if name != "ttest"]
     if resampled and any(scan.run for scan in evaluation.scans):
         raise InputError(
-            f"the {resampled[0]} test resamples rows or dialogues, and a few runs are too few to resample, so it "
-            "would miss the variance between them; use --ttest, which carries both"
+            f"the {resampled[0]} test resamples rows or dialogues, so it would ignore the variance between "
+            "runs; use --ttest, which includes both sources of variance"
         )
 
 
-def compared(evaluation: Evaluation, testing: Testing) -> Result:
+def compared(evaluation: Evaluation, testing: Testing, warn_of_power: bool = True) -> Result:
     """The summary of paired systems, with their tests.
 
-    Each test is corrected on its own, over the whole table; all slices together are a second table.
+    Each kind of test is corrected separately, over the whole table. All slices together are a second table.
+    A gate has tests of its own, and so turns off the warning that these have too few units.
     """
     result, evaluation = summarise(evaluation), aligned(evaluation)
     first, *others = evaluation.systems()
@@ -77,14 +78,18 @@ def compared(evaluation: Evaluation, testing: Testing) -> Result:
             _correct(family, testing.alpha)
             if family and test != "ttest" and len(family) / (testing.resamples + 1) >= testing.alpha:
                 notes.append(
-                    f"with {testing.resamples:,} resamples no {test} p can survive correction over "
+                    f"with {testing.resamples:,} resamples no {test} test can be significant after correcting for "
                     f"{len(family):,} comparisons; raise --resamples above {len(family) / testing.alpha:,.0f}"
                 )
-            elif table is overall and not _within_reach(whole.n_cells, len(family), testing.alpha):
+            elif (
+                warn_of_power
+                and table is overall
+                and not _within_reach(whole.n_cells, len(family), testing.alpha)
+            ):
                 units = counted(whole.n_cells, result.systems[0].unit)
                 notes.append(
-                    f"with {units} no p can survive correction over {counted(len(family), 'comparison')}; "
-                    "name fewer metrics with -m, or add to the test set"
+                    f"with {units} no test can be significant after correcting for "
+                    f"{counted(len(family), 'comparison')}; name fewer metrics with -m, or enlarge the test set"
                 )
     result.comparisons = [answer.comparison for answer in overall + within]
     result.alpha = testing.alpha
@@ -101,7 +106,7 @@ def _notes_on_rows(asked: Sequence[Question], pairs: str) -> Iterator[str]:
     for question in asked:
         if question.narrowed:
             names = f"{question.baseline[0].name} and {question.system[0].name}"
-            yield f"{names} count different {pairs} for some metrics; tests take only those that both count"
+            yield f"{names} have scores for different {pairs} on some metrics; tests use only the shared ones"
 
 
 def _answers(
@@ -214,9 +219,7 @@ def _comparison(question: Question, test: str, group: int, p: float, margin: flo
         result.reason = "the systems have very different numbers of turns"
         return result
     if test == "bootstrap" and question.baseline[0].statistics[metric.name].types is not None:
-        result.reason = (
-            f"drawing with replacement would distort {metric.title}; use the t-test or the permutation test"
-        )
+        result.reason = f"resampling with replacement would distort {metric.title}; use the t-test or the permutation test"
         return result
     result.verdict = UNDECIDED
     result.p = p if isfinite(p) else None

@@ -32,11 +32,11 @@ class FixedChecks:
     def obstacle(self, metric: Metric) -> Check | None:
         """The failure that leaves nothing else to check of this metric."""
         name = metric.name
-        now, before = self.new.metrics.get(name), self._before(name)
+        now, before = self.new.metrics.get(name), self._before(metric)
         if now is None or now.value is None:
             why = self.new.skipped[name] if now is None else now.reason
-            if now is not None and metric.flags:  # without a case, such as a question, there is no fault
-                return None
+            if now is not None and metric.flags and metric.direction < 0:
+                return None  # without a case, such as a question, there is no fault
             if before is not None:
                 return Check(
                     name, "present", False, f"the baseline has it, but the new system does not: {why}"
@@ -48,16 +48,22 @@ class FixedChecks:
             return Check(name, "rows", False, f"scored on only {now.rows:,} of {due:,} rows; {hint}")
         if self.old is None or not (name in self.rules.watched or self.rules.allowance(name)):
             return None
-        if before is None and not (metric.flags and name in (self.old.samples or ())):
+        if before is None:
             only_named = name in self.rules.required and name not in self.rules.limited()
             if self.rules.allowance(name) or only_named:
                 return Check(name, "comparable", False, "the baseline has no score for this metric")
             return None
-        return (before and self._gone_missing(metric, now, before)) or self._other_basis(metric)
+        return self._gone_missing(metric, now, before) or self._other_basis(metric)
 
-    def _before(self, name: str) -> Estimate | None:
-        before = self.old.metrics.get(name) if self.old else None
-        return before if before and before.value is not None else None
+    def _before(self, metric: Metric) -> Estimate | None:
+        """The baseline's score. For a fault that had no case, or that its table did not show, this is 0."""
+        if self.old is None:
+            return None
+        before = self.old.metrics.get(metric.name)
+        if before and before.value is not None:
+            return before
+        sample = (self.old.samples or {}).get(metric.name) if metric.flags and metric.direction < 0 else None
+        return None if sample is None else Estimate(sample.value, None, None, self.old.rows)
 
     def _rows_due(self, metric: Metric) -> int:
         runs = self.evaluation.systems()[self.new.name]
@@ -121,26 +127,27 @@ class FixedChecks:
 
     def limits(self, metric: Metric) -> Iterator[Check]:
         name = metric.name
-        now, before = self.new.metrics.get(name), self._before(name)
-        if now is None or now.value is None:
+        now, before = self.new.metrics.get(name), self._before(metric)
+        if now is None:
             return
-        score = f"{now.value:.4f}"
+        value = now.value or 0.0  # an undefined score gets here only for a fault without a case
+        score = f"{value:.4f}"
         if now.rows < (due := self._rows_due(metric)):
             score += f" (on {now.rows:,} of {due:,} rows)"
         if limit := self.rules.min.get(name):
-            passed = now.value >= limit.amount - ROUNDING
+            passed = value >= limit.amount - ROUNDING
             yield Check(
                 name, "min", passed, f"{score} {_is(not passed)} below the minimum of {limit.amount:g}"
             )
         if limit := self.rules.max.get(name):
-            passed = now.value <= limit.amount + ROUNDING
+            passed = value <= limit.amount + ROUNDING
             yield Check(
                 name, "max", passed, f"{score} {_is(not passed)} above the maximum of {limit.amount:g}"
             )
         if (limit := self.rules.max_drop.get(name)) and before and before.value is not None:
-            drop = (before.value - now.value) * metric.direction
+            drop = (before.value - value) * metric.direction
             moved = f"{abs(drop):.4f} {way(metric, drop)}" if drop else "no change"
-            message = f"{change(before.value, now.value)}: {moved}, {limit.in_words(before.value)} allowed"
+            message = f"{change(before.value, value)}: {moved}, {limit.in_words(before.value)} allowed"
             yield Check(name, "max-drop", drop <= limit.points(before.value) + ROUNDING, message)
 
 

@@ -1,4 +1,4 @@
-"""A gate's options from TOML. Whatever stands in the file is used or refused, never passed over."""
+"""A gate's options from TOML. Every key in the file is either used or refused, never ignored."""
 
 from collections.abc import Collection
 from difflib import get_close_matches
@@ -12,7 +12,7 @@ from mpc_eval.support.files import PathLike, read_toml
 from mpc_eval.support.names import plain_name
 
 PRINTING = ("junit", "summary", "format", "output")
-"""The command's alone; the Python function writes nothing."""
+"""Options of the command only, since the Python function writes no files."""
 
 _PYPROJECT = "pyproject.toml"
 _OUR_TOOL = "mpceval"
@@ -36,11 +36,11 @@ def project_config() -> Path | None:
 
 
 def read_config(path: PathLike) -> dict[str, Any]:
-    """By the Python function's keywords. Keys are spelt as those or as options, and paths start at the file."""
+    """By the Python function's keywords. A key may also be spelt as an option. Paths are relative to the file."""
     table = _our_table(Path(path))
     if not table:
         raise InputError(
-            f"{path}: holds no option, so there is nothing to check by it; write rules such as "
+            f"{path}: holds no option, so it defines no check; write rules such as "
             "min = { bleu1 = 10 } at its top, or under [tool.mpc-eval]"
         )
     keywords = ["baseline", *GATE_OPTIONS, *PRINTING]

@@ -144,6 +144,6 @@ def test_runs_that_were_not_joined_are_noticed():
 def test_a_table_that_is_too_large_for_its_units_says_so_and_promises_no_power():
     systems = made_up(24, dialogue=3), made_up(24, seed=1, skill=0.9, dialogue=3)
     result = mpc_eval.compare(*systems)
-    assert "with 8 dialogues no p can survive correction" in result.warnings[-1]
+    assert "with 8 dialogues no test can be significant" in result.warnings[-1]
     assert not any(each.decided or each.detectable for each in result.comparisons)
     assert mpc_eval.compare(*systems, metrics="rougeL").comparisons[0].verdict == "better"

@@ -47,6 +47,7 @@ def test_the_member_who_fell_silent_is_named_and_a_renamed_one_passes():
 def test_a_team_that_stops_asking_questions_passes():
     asking = FAULTS["unanswered"](team_log(12))
     assert failed(team_log(12), asking, max={"unanswered": 5}) == set()
+    assert "unanswered" in failed(asking, team_log(12), max_drop={"unanswered": 5})
 
 
 def test_a_named_metric_of_one_conversation_does_not_pass_untested():

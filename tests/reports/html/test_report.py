@@ -218,4 +218,4 @@ def test_the_page_opens_with_why_no_verdict_was_possible(tmp_path):
     examples = sorted((Path(__file__).parents[3] / "examples").glob("*.jsonl"))
     mpc_eval.report(*examples, output=tmp_path / "a.html")
     header = (tmp_path / "a.html").read_text("utf-8").partition("</header>")[0]
-    assert "with 10 dialogues no p can survive correction" in header
+    assert "with 10 dialogues no test can be significant" in header
