@@ -69,7 +69,7 @@ def gate(source: Any, baseline: Any = None, *, config: PathLike | None = None, *
         [*([] if saved is not None else earlier), source], chosen, replace(selection, wanted=names)
     )
     scanned = as_runs(scan_sources(plan))
-    paired = len(plan.sources) > 1 and (bool(rules.within or chosen.by) or pairing_suffices(scanned))
+    paired = len(plan.sources) > 1 and (bool(rules.within or chosen.by) or pairing_suffices(scanned, rules))
     evaluation = complete(scanned, paired)
     result = (
         compared(evaluation, Testing(alpha=rules.alpha), warn_of_power=False)

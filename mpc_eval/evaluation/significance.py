@@ -219,7 +219,7 @@ def _comparison(question: Question, test: str, group: int, p: float, margin: flo
         result.reason = "the systems have very different numbers of turns"
         return result
     if test == "bootstrap" and question.baseline[0].statistics[metric.name].types is not None:
-        result.reason = f"resampling with replacement would distort {metric.title}; use the t-test or the permutation test"
+        result.reason = f"the bootstrap would distort {metric.title}; use the t-test or the permutation test"
         return result
     result.verdict = UNDECIDED
     result.p = p if isfinite(p) else None

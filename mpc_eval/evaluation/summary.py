@@ -138,6 +138,10 @@ def _warnings_on_table(evaluation: Evaluation, result: Result) -> Iterator[str]:
         pooled = [name for name, each in evaluation.metrics.items() if each.depends_on_size]
         if pooled:
             yield f"the systems wrote different numbers of turns, which by itself changes {', '.join(pooled)}"
+    for field in evaluation.slices:
+        sliced = evaluation.sliced_metrics(field)
+        if whole := [name for name in result.systems[0].metrics if name not in sliced]:
+            yield f"metrics of whole conversations have no score in slices by {field}: {', '.join(whole)}"
     if evaluation.slices:
         yield from filter(None, (metric.slice_caution for metric in evaluation.metrics.values()))
 

@@ -12,7 +12,8 @@ from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.run_stats import CONVERSATIONS
 from mpc_eval.evaluation.samples import FEWEST_CONVERSATIONS
 from mpc_eval.evaluation.signature import signature_parts
-from mpc_eval.gating.alarms import leaks_in_notes
+from mpc_eval.gating.alarms import ALARM_SHARE, leaks_in_notes
+from mpc_eval.gating.rules import Rules
 from mpc_eval.result import Result, System
 from mpc_eval.support.errors import InputError
 
@@ -52,12 +53,18 @@ def as_runs(scanned: Evaluation) -> Evaluation:
     return replace(scanned, scans=[*runs, *new])
 
 
-def pairing_suffices(scanned: Evaluation) -> bool:
+def pairing_suffices(scanned: Evaluation, rules: Rules) -> bool:
     """Single replies must pair. Whole conversations do if both logs have the same ones, and enough for a test."""
     if not all(scan.tallies[CONVERSATIONS] for scan in scanned.scans):
         return True
     first, *others = (np.unique(scan.dialogues) for scan in scanned.scans)
-    return len(first) >= FEWEST_CONVERSATIONS and all(np.array_equal(first, other) for other in others)
+    tests = sum(name in scanned.scans[0].statistics for name in rules.watched)
+    can_fail = tests * 0.5 ** len(first) <= rules.alpha * (1 - ALARM_SHARE)
+    return (
+        can_fail
+        and len(first) >= FEWEST_CONVERSATIONS
+        and all(np.array_equal(first, other) for other in others)
+    )
 
 
 def check_saved(saved: Result, now: Result) -> System:

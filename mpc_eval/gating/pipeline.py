@@ -74,7 +74,7 @@ def _unpaired_notes(
         if min(old.units, new.units) < FEWEST_CONVERSATIONS:
             yield f"{sizes}, so the gate tests turns, which raises the rate of false alarms; add conversations"
         elif len(evaluation.systems()) > 1:
-            yield f"{sizes}. Their ids do not match, so the gate tests them as independent samples"
+            yield f"{sizes}. They differ in their ids or are too few to pair, so the tests are unpaired"
 
 
 def _notes_on_coverage(checks: Sequence[Check], evaluation: Evaluation, rules: Rules) -> Iterator[str]:

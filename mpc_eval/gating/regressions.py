@@ -56,7 +56,7 @@ class _Drops:
     @property
     def least_p(self) -> Floats:
         return np.where(
-            np.isfinite(self.p) & ~(self.difference.identical & self.metric.flags),
+            np.isfinite(self.p) & ~self.difference.identical,
             0.5**self.difference.differing,
             1,
         )
@@ -154,7 +154,7 @@ class Regressions:
 
     def _against_baseline(self, each: _Drops, level: float) -> Check:
         name, p = each.metric.name, each.p[0]
-        if each.difference.differing[0] == 0:
+        if each.difference.differing[0] == 0 or each.difference.identical[0]:
             return Check(name, "baseline", True, f"{each.change(0)}: no {self.unit} differs", unseen=0.0)
         if message := self._too_few(each, ceil(-log2(level))):
             if each.metric.sparse and each.drops[0] < 0:  # a few labelled rows must not fail an improvement

@@ -97,3 +97,9 @@ def test_the_unpaired_tests_agree_with_scipy():
     independent = share_p(Sample(4, None, 1, 50), Sample(20, None, 1, 40))[0]
     assert independent == pytest.approx(stats.fisher_exact([[8, 32], [2, 48]], "greater").pvalue)
     assert share_p(Sample(4, 6, 5, 50), Sample(20, 15, 5, 40))[0] > 5 * independent
+
+
+def test_eight_conversations_with_many_metrics_pass():
+    personas = {"personas": {"Pia": "w1 w2 w3 w4 w5 w6", "Cal": "w7 w8"}}
+    old, new = ([each | personas for each in team_log(8, turns=turns, seed=turns)] for turns in (20, 24))
+    assert failed(new, old) == set()
