@@ -1,25 +1,20 @@
 """The group metrics, and how the flags of their rules become statistics."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from math import inf
 
-import numpy as np
-
-from mpc_eval.data.records import Records
 from mpc_eval.metrics.base import TURN, Guard, Metric, Statistics, related_turn
 from mpc_eval.metrics.block import Block, per_block
 from mpc_eval.metrics.formula import Formula, percentage
 from mpc_eval.metrics.group import participation
 from mpc_eval.metrics.group.agreement import find_agreement
 from mpc_eval.metrics.group.echo import find_echoes
-from mpc_eval.metrics.group.impersonation import could_have_label, find_impersonation, writes_for_another
-from mpc_eval.metrics.group.members import Members
+from mpc_eval.metrics.group.impersonation import find_impersonation
+from mpc_eval.metrics.group.single_replies import impersonation_in_replies
 from mpc_eval.metrics.group.transcripts import NO_TURN, Flags, Transcripts, transcripts_of
 from mpc_eval.metrics.group.unanswered import find_unanswered
 from mpc_eval.metrics.profiles import Profile
-from mpc_eval.support.errors import InputError
 
 Rule = Callable[[Transcripts], Flags]
 
@@ -56,35 +51,7 @@ def _positions(block: Block) -> Statistics | None:
 
 
 def _impersonation(block: Block) -> Statistics | None:
-    """A single reply is checked against the speakers of its context."""
-    if block.conversations:
-        return _counts(find_impersonation, block)
-    records = block.records
-    if not records.part_with("context"):
-        return Statistics(block.everywhere, np.tile(np.int8([[0], [1]]), block.size), answered=False)
-    flagged = np.zeros(block.size, np.int8)
-    suspects = [row for row, text in enumerate(records.predictions) if could_have_label(text)]
-    try:
-        # Reading all contexts is slow, and the first one usually shows that they name their speakers.
-        named = _names_speakers(records.take([0])) or _names_speakers(records)
-        if named and suspects:
-            flagged[suspects] = list(
-                _in_replies(records.take(suspects), map(records.predictions.__getitem__, suspects))
-            )
-    except InputError:  # this metric is computed unasked, so a context of an unknown form is no error
-        named = False
-    return replace(Statistics.of(block.everywhere, flagged, np.ones_like(flagged)), answered=named)
-
-
-def _names_speakers(records: Records) -> bool:
-    return any(turn.speaker for context in records.contexts for turn in context or ())
-
-
-def _in_replies(records: Records, replies: Iterator[str]) -> Iterator[bool]:
-    speakers = zip(records.names("predicted_speaker"), records.names("speaker"), strict=True)
-    for reply, context, (predicted, speaker) in zip(replies, records.contexts, speakers, strict=True):
-        members = Members([speaker, *(turn.speaker for turn in context or ())])
-        yield writes_for_another(reply, predicted or speaker, members)
+    return _counts(find_impersonation, block) if block.conversations else impersonation_in_replies(block)
 
 
 def _share(nothing_to_count: str) -> Formula:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpc_eval.data.conversation import Conversation
+from mpc_eval.data.conversation import EVERYONE, Conversation
 from mpc_eval.metrics.group.members import Members, folded, member_key
 from mpc_eval.metrics.group.transcripts import NO_TURN, Flags, Transcripts, own_words
 
@@ -31,6 +31,7 @@ _TO_THE_GROUP = re.compile(
     r"^\W*(?:can|could|should|shall)(?:n?'t)? we\b"
     r"|\b(?:any|every|some)(?:one|body)\b|\byou (?:all|guys)\b|大家|皆さん|みんな"
 )
+_WHOLE_GROUP = (EVERYONE, "everyone", "everybody", "all", "group", "none")
 # Common English forms that expect no answer.
 _RHETORICAL = re.compile(
     r"\bare you (?:kidding|joking|serious)\b|\bcan't you (?:see|take)\b|\bwho cares\b|(?:^|, )\W*you think you"
@@ -78,7 +79,9 @@ def _asked(conversation: Conversation, position: int, members: Members) -> set[s
     names = turn.addressees
     if not names and turn.reply_to is not None:
         names = (conversation.turns[turn.reply_to].speaker or "",)
-    given = {key for name in names if (key := member_key(name)) and key in members}
+    given = {
+        key for name in names if (key := member_key(name)) and (key in members or key not in _WHOLE_GROUP)
+    }
     text = folded(turn.text)
     # A name alone, as in "Kai?", is as often a suggestion as a question to that member.
     if not given and (text.strip("?! ") in members or not members.named_in(text)):

@@ -72,6 +72,17 @@ def test_addressing_listing_and_quoting_are_not(text):
     assert last_row([["Cy", text]], "impersonation", NAMES)["impersonation"] == 0
 
 
+@pytest.mark.parametrize(
+    "context", [[["Ana", "Who has it?"]], ["Ana: Who has it?"], "Bo: Hello.\nAna: Who has it?"]
+)
+def test_a_single_reply_is_checked_against_the_speakers_of_its_context(context):
+    rows = [
+        {"context": context, "prediction": reply}
+        for reply in ("I do.\nAna: Good.", "Cy: I do.", "Ana: I do.", "No.")
+    ]
+    assert mpc_eval.score([{"context": [], "prediction": "Hello."}, *rows]).scores()["impersonation"] == 20
+
+
 SAID = "We should book the big hall by the river before the end of the week."
 
 
@@ -173,6 +184,7 @@ def test_other_turns_are_no_such_question(text):
 
 def test_addressees_and_reply_links_name_the_member():
     assert outcome("Is it dry?", "Bo", answers=False, addressee="Bo") == 100
+    assert outcome("Is it dry?", "Bo", answers=False, addressee="Unlisted") == 100
     assert outcome("Is it dry?", "Bo", answers=False, addressee="@everyone") is None
     turns = [
         ["Bo", "I have it."],
