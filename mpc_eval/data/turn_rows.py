@@ -101,7 +101,7 @@ def _block(rows: list[Spoken], parts: Sequence[MappedTable]) -> list[MappedTable
         makers["addressee"] = lambda: [turn.sole_addressee for turn in turns]
     if any(turn.time for turn in turns):
         makers["time"] = lambda: [turn.time for turn in turns]
-    columns = {field: field for field in (*makers, *sorted(keys & FIELDS.keys() - _OF_THE_RECORD))}
+    columns = {field: field for field in (*makers, *sorted(keys - _OF_THE_RECORD)) if field in FIELDS}
 
     def column(name: str) -> list[Any]:
         shared = [None] * len(rows) if name in columns else own.values(name)
@@ -111,7 +111,7 @@ def _block(rows: list[Spoken], parts: Sequence[MappedTable]) -> list[MappedTable
         each, position = rows[row]
         return f"{own.place(row)}, turn {position - each.opening + 1}"
 
-    table = Table(len(rows), frozenset({*own.names, *keys, *columns}), column, place, is_turns=True)
+    table = Table(len(rows), frozenset({*own.names, *keys, *makers}), column, place, is_turns=True)
     rest = [
         MappedTable(
             part.table.take(records).hiding(table.names),

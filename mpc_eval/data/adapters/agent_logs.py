@@ -51,8 +51,8 @@ class Framework:
         requested = wanted.requested.get("turns")
         for column in [requested] if requested else filter(table.names.__contains__, self.columns):
             for value in table.take(range(min(table.size, _FIRST_ROWS))).parsed(column):
-                messages, _ = self.run(value)
-                if isinstance(messages, list | tuple) and any(map(self.is_message, messages)):
+                messages, agents = self.run(value)
+                if isinstance(messages, list | tuple) and (agents or any(map(self.is_message, messages))):
                     return column
         return None
 

@@ -37,15 +37,24 @@ def export_tables(paths: Sequence[tuple[Path, str]], label: str, wanted: Wanted)
             return []
         module, candidates = found
         recognised = [file for file in candidates if module.recognises(file.head)]
-        for file in files:
-            if file.named and file.head.strip() != "[]" and not module.recognises(file.head):
+        own = {file.path for file in recognised}
+        others = [file for file in files if file.path not in own]
+        for file in others:
+            if file.named and file.head.strip() != "[]":
                 raise InputError(
                     f"{file.label}: not {module.NAME}, as the other files are; score it separately"
                 )
+        _refuse_other_producers(others, module, label)
         tables = list(module.read(recognised, files, ChatLog(label, wanted)))
     if wanted.side == "reference" and "turns" in tables[0].names:
         raise InputError(f"{label}: {module.NAME} has no references; score it without --references")
     return [replace(table, file=label).remarking({f"read as {module.NAME}": 1}) for table in tables]
+
+
+def _refuse_other_producers(files: list[ExportFile], module: ModuleType, label: str) -> None:
+    """A folder has many files that are not messages, but a second export in it must not be lost."""
+    if (found := _producer(files)) and found[0] is not module:
+        raise InputError(f"{label}: holds {module.NAME} and {found[0].NAME}; name one of them")
 
 
 def _has_predictions(head: str) -> bool:

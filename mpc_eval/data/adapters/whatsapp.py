@@ -23,12 +23,13 @@ _STAMP = re.compile(
 _CLOCK_FIRST = re.compile(rf"\n\[(\d[^\n,\]]{{3,15}}), ({DATE})\]")
 """As in text that was copied from WhatsApp Web."""
 _TITLE_LINES = 3
+_LONGEST_PLACEHOLDER = 400
 _AUTHOR = re.compile(r"(.{1,80}?):(?:\s|$)|([^:\n]{1,80}):(?![\d/])")
 _INVISIBLE = re.compile(f"[{_MARKS}\u202a-\u202e\u2066-\u2069]")
-_MENTION = re.compile("@\u2068(?:~\\s?)?([^\u2069\n]+)\u2069")
+_MENTION = re.compile("@\u2068(?:~\\s?)?([^\u2069\n]{1,80})\u2069")
 
 _EDITED = re.compile(
-    rf"(?i)\s*(?:[{_MARKS}]<[^<>\n]+>|<[^<>\n]*(?:edit|bearbeit|modifi|bewerkt|düzenl|измен|编辑|編集)[^<>\n]*>)$"
+    rf"(?i)(?:[{_MARKS}]<[^<>\n]+>|<[^<>\n]{{0,40}}(?:edit|bearbeit|modifi|bewerkt|düzenl|измен|编辑|編集)[^<>\n]{{0,40}}>)$"
 )
 _MEDIA_LINE = re.compile(
     r"""(?ix)
@@ -133,11 +134,11 @@ def _typed_text(text: str, has_attachment: bool) -> str:
     """What the author typed: the message or the caption, without placeholders."""
     if has_attachment:
         caption = re.split(f"[{_MARKS}](?!@)", text, maxsplit=1)[0].strip()
-        text = "" if _FILE_NAME.fullmatch(caption) else caption
+        text = "" if len(caption) <= _LONGEST_PLACEHOLDER and _FILE_NAME.fullmatch(caption) else caption
     first, _, rest = (
         _INVISIBLE.sub("", _EDITED.sub("", text) if text.endswith(">") else text).strip().partition("\n")
     )
-    if _MEDIA_LINE.fullmatch(first.strip()):
+    if len(first) <= _LONGEST_PLACEHOLDER and _MEDIA_LINE.fullmatch(first.strip()):
         return (
             "" if rest.strip() and first.startswith(rest.strip()) else rest.strip()
         )  # a document repeats its name

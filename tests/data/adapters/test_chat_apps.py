@@ -278,3 +278,18 @@ def test_every_real_log_gives_its_counts(data):
             # The manifest counts MT-Bench's questions, each of which has two replies.
             rows = sum(each.units if entry["format"] == "mtbench" else each.rows for each in systems)
             assert (rows, len(systems)) == (entry["rows"], entry["systems"]), path
+
+
+def test_every_command_takes_an_export(slack, cli):
+    for command in (
+        ["score", slack, "--floors", "--by", "channel", "--per-row", "rows.csv"],
+        ["gate", slack, "--baseline", zipped(slack, "team.zip"), "--agent", "bjorn", "--session-gap", "30m"],
+    ):
+        outcome = cli(*command)
+        assert (outcome.exit_code, "read as a Slack export" in outcome.stderr) == (0, True), outcome.stderr
+
+
+def test_a_folder_with_two_exports_is_refused(slack):
+    save(slack / "result.json", telegram_chat([telegram_message(1, "Ana", 1, "Hi")]))
+    with pytest.raises(InputError, match="holds a Telegram export and a Slack export"):
+        system(slack)

@@ -213,3 +213,9 @@ def test_a_history_beside_turns_or_a_reply_is_their_context():
     )
     with pytest.raises(InputError, match="--agent needs whole conversations"):
         system([{"history": WITH_TOOLS, "prediction": "Good."}], agents="Bo")
+
+
+def test_a_team_that_never_spoke_is_one_empty_reply():
+    states = {"manager": {"message_thread": []}, "cook": {"type": "ChatAgentContainerState"}}
+    found = system({"type": "TeamState", "agent_states": states})
+    assert (found["rows"], found["empty"]) == (1, 1)
