@@ -86,8 +86,8 @@ def _copying_in_conversations(tokeniser: Tokeniser, block: Block) -> Statistics:
     tokens = lexicon.tokenise(block.spelt_alike(Texts(transcripts.texts)), tokeniser)
     pairs = lexicon.bigrams(tokens, tokeniser)
     copied, rows = np.zeros(len(pairs), np.int32), transcripts.targets
-    scratch = np.zeros((2, pairs.values.max(initial=0) + 1), np.int32)
-    _count_copied(pairs.values, pairs.offsets, transcripts.starts, *scratch, copied)
+    most, own = np.zeros((2, pairs.values.max(initial=0) + 1), np.int32)
+    _count_copied(pairs.values, pairs.offsets, transcripts.starts, most, own, copied)
     return Statistics.of(transcripts.positions[rows] > 0, copied[rows], pairs.lengths[rows])
 
 
