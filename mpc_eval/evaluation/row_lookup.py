@@ -1,18 +1,23 @@
-"""The text of chosen rows. A scan keeps none, so it is fetched by reading the sources again."""
+"""The text of chosen rows. A scan keeps no text, so the sources are read again."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from mpc_eval.data import values
 from mpc_eval.data.cleaning.removals import Removal
-from mpc_eval.data.conversation import Turn
+from mpc_eval.data.conversation import Conversation, Turn
 from mpc_eval.data.records import Records
 from mpc_eval.data.row import Row, rows_of
 from mpc_eval.data.source_info import SourceInfo
 from mpc_eval.data.system_runs import Author
+from mpc_eval.data.turn_rows import spoken_turns
 from mpc_eval.evaluation.run_stats import Scan
 from mpc_eval.support.arrays import Ints
 from mpc_eval.support.errors import InputError
@@ -28,15 +33,21 @@ class Reply(Struct):
     speaker: str | None = None
     addressee: str | None = None
     removed: list[Removal] = []
-    """What cleaning took out of it."""
+    """What cleaning removed from it."""
 
 
-class Utterance(Struct):
-    """A reply that is one turn of a generated conversation."""
+class Transcript(NamedTuple):
+    """One conversation that a system generated, with the rows that score it."""
 
-    reply: Reply
-    speaker: str | None
-    dialogue_id: values.Key | None
+    conversation: Conversation
+    """Its scored turns are cleaned."""
+    opening: int
+    """The number of turns that come from the record's ``context``."""
+    rows: list[int]
+    positions: list[int]
+    """For each of ``rows``, the position of its turn."""
+    replies: Callable[[], list[Reply]]
+    """Gives the reply of each of ``rows``. Few callers need them, so they are read on demand."""
 
 
 class Exchange(Struct):
@@ -114,20 +125,38 @@ def exchanges(scans: Sequence[Scan], rows: Ints) -> list[Exchange]:
     return found
 
 
-def utterances(scans: Sequence[Scan], rows: Sequence[Ints]) -> list[list[Utterance]]:
-    """The ``rows`` of each scan without their contexts, which in a whole conversation only repeat them."""
-    found: list[dict[int, Utterance]] = [{} for _ in scans]
-    for system, places, records in reread(scans, rows):
-        rows_read = rows_of(records)
-        for place, row, reply in zip(places.tolist(), rows_read, _replies(records, rows_read), strict=True):
-            found[system][place] = Utterance(reply, row.speaker, row.dialogue_id)
-    return [[own[place] for place in range(len(own))] for own in found]
+def transcripts(scans: Sequence[Scan], rows: Sequence[Ints]) -> Iterator[tuple[int, Transcript]]:
+    """The conversations that the ``rows`` of each scan belong to, each with the index of its scan.
+
+    A system that is compared with whole conversations may have single replies. Its replies in one dialogue then
+    follow the context of the first of them.
+    """
+    singles: dict[tuple[int, values.Key | None], list[tuple[int, Row, Reply]]] = {}
+    for index, places, records in reread(scans, rows):
+        numbers, rows_read = rows[index][places].tolist(), rows_of(records)
+        if (spoken := spoken_turns(records.parts[0])) is None:
+            for number, row, reply in zip(numbers, rows_read, _replies(records, rows_read), strict=True):
+                singles.setdefault((index, row.dialogue_id), []).append((number, row, reply))
+            continue
+        start = 0
+        for record, turns in groupby(spoken, itemgetter(0)):
+            positions = [position for _, position in turns]
+            own = slice(start, start + len(positions))
+            replies = partial(_replies, records, rows_read[own], start)
+            yield index, Transcript(record.conversation, record.opening, numbers[own], positions, replies)
+            start = own.stop
+    for (index, dialogue), found in singles.items():
+        context = [structs.replace(turn, target=False) for turn in found[0][1].context]
+        whole = [*context, *(Turn(reply.text, reply.speaker or row.speaker) for _, row, reply in found)]
+        numbers, positions = [number for number, _, _ in found], list(range(len(context), len(whole)))
+        conversation, own_replies = Conversation(str(dialogue), whole), [reply for _, _, reply in found]
+        yield index, Transcript(conversation, len(context), numbers, positions, own_replies.copy)
 
 
-def _replies(records: Records, rows: Sequence[Row]) -> list[Reply]:
+def _replies(records: Records, rows: Sequence[Row], start: int = 0) -> list[Reply]:
     removed = records.removed if records.cleaner and not records.cleaner.raw else {}
     replies = []
-    for index, row in enumerate(rows):
+    for index, row in enumerate(rows, start):
         labels = (row.predicted_act, row.predicted_speaker, row.predicted_addressee)
         replies.append(Reply(row.prediction, *labels, removed.get(index, [])))
     return replies

@@ -1,12 +1,15 @@
-"""What the plots of differences and of confusion hold, before they are HTML or a figure."""
+"""The content of the difference plots and the confusion matrices, shared by the HTML page and the figure files."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import floor, log10
 from os.path import commonprefix
+from pathlib import PurePath
 
 import numpy as np
 
+from mpc_eval.evaluation.run_stats import Scan
 from mpc_eval.reports import cells
 from mpc_eval.result import Comparison, Confusion, Description, Result
 from mpc_eval.support.arrays import Floats, Ints, divide
@@ -22,7 +25,7 @@ _HINTS = {1: "higher is better", -1: "lower is better"}
 
 
 def short(name: str, length: int = _NAME_LENGTH) -> str:
-    """Names often differ only at one end, so the middle goes."""
+    """Shorten a name in the middle, because names often differ only at one end."""
     name, keep = printable(name), length // 2
     return name if len(name) <= length else f"{name[: keep - 1]}…{name[-keep:]}"
 
@@ -45,6 +48,30 @@ def labels(names: Iterable[str], length: int = _NAME_LENGTH) -> dict[str, str]:
 
 def system_labels(result: Result, length: int = _NAME_LENGTH) -> dict[str, str]:
     return labels((system.name for system in result.systems), length)
+
+
+def run_labels(scans: Sequence[Scan]) -> dict[tuple[str, str | None], str]:
+    """A label for each pair of a system and a run. A run that its file does not name gets the name of that file."""
+    found = {}
+    for system in dict.fromkeys(scan.name for scan in scans if scan.run):
+        runs = [scan for scan in scans if scan.name == system]
+        names = [str(scan.run) for scan in runs]
+        if not any(scan.author and scan.author.run for scan in runs):
+            paths = [PurePath(scan.source.label if scan.source else "") for scan in runs]
+            choices = (
+                [path.stem for path in paths],
+                [path.parent.name for path in paths],
+                list(map(str, paths)),
+            )
+            names = next((each for each in choices if len(set(each)) == len(runs)), names)
+        short_names = labels(names)
+        found |= {(system, scan.run): short_names[name] for scan, name in zip(runs, names, strict=True)}
+    return found
+
+
+def letter(place: int) -> str:
+    """The letter of a system: A to Z, then AA, AB and so on."""
+    return (letter(place // 26 - 1) if place >= 26 else "") + chr(ord("A") + place % 26)
 
 
 @dataclass(frozen=True)
@@ -118,22 +145,29 @@ def share_text(share: float) -> str:
 
 
 def heat_maps(result: Result) -> list[HeatMap]:
-    return [_heat_map(s.name, s.confusion) for s in result.systems[:MAX_DRAWN] if s.confusion]
+    """All systems get the same columns and pool the same rare acts, so that their matrices can be compared."""
+    confusions = {each.name: each.confusion for each in result.systems[:MAX_DRAWN] if each.confusion}
+    gold: Counter[str] = Counter()
+    predicted: Counter[str] = Counter()
+    for confusion in confusions.values():
+        counts = np.array(confusion.counts)
+        gold.update(dict(zip(confusion.per_label, counts.sum(axis=1).tolist(), strict=False)))
+        predicted.update(dict(zip(confusion.per_label, counts.sum(axis=0).tolist(), strict=False)))
+    acts = sorted(gold, key=lambda act: (-gold[act], -predicted[act]))
+    rare = set(acts[MAX_LABELS - 1 :]) if len(acts) > MAX_LABELS else set()
+    no_act = {label for each in confusions.values() for label in each.labels[len(each.per_label) :]}
+    common = [*(act for act in gold if act not in rare), *no_act]
+    return [_heat_map(system, confusion, common, len(rare)) for system, confusion in confusions.items()]
 
 
-def _heat_map(system: str, confusion: Confusion) -> HeatMap:
-    counts, acts = np.array(confusion.counts), len(confusion.per_label)
-    rare = np.zeros(len(counts), bool)
-    if acts > MAX_LABELS:
-        uses = counts.sum(axis=0) + counts.sum(axis=1)
-        rare[np.argsort(uses[:acts], kind="stable")[: acts - MAX_LABELS + 1]] = True
-    pooled, common = int(rare.sum()), [confusion.labels[index] for index in np.flatnonzero(~rare)]
+def _heat_map(system: str, confusion: Confusion, common: list[str], pooled: int) -> HeatMap:
+    counts, places = np.array(confusion.counts), {label: place for place, label in enumerate(common)}
     gold, predicted = common, common
     if pooled:
         gold = [*common, f"({pooled} rarer)"]
         predicted = [*common, "(rarer, right)", "(rarer, wrong)"]
-    place = np.where(rare, len(common), np.cumsum(~rare) - 1)
-    columns = place + (rare & ~np.eye(len(counts), dtype=bool))
+    place = np.array([places.get(label, len(common)) for label in confusion.labels])
+    columns = place + ((place == len(common)) & ~np.eye(len(counts), dtype=bool))
     used = np.unique(place[counts.any(axis=1)])
     cell_of = np.searchsorted(used, place)[:, None] * len(predicted) + columns
     merged = np.zeros((len(used), len(predicted)), np.int64)

@@ -46,11 +46,12 @@ function bind(control, key, resets = {}) {
 }
 
 function reveal(section) {
-  const target = byId(section);
+  const turn = section === "conversations" && document.querySelector(".current");
+  const target = turn || byId(section);
   if (!target) return;
   target.tabIndex = -1;
   target.focus({ preventScroll: true });
-  target.scrollIntoView();
+  target.scrollIntoView({ block: "start" });
 }
 
 /** A link to a section keeps the whole view. One that opens conversations keeps the state of the figures. */

@@ -1,29 +1,34 @@
-// One conversation: its context with reply links, the reference, and the systems' replies side by side.
+// One row of the test set: its context with reply links, the reference, and the systems' replies side by side.
 const FEW_TURNS = 4;
+const SHORT_ASIDE = 300;
 const LABEL_LEADS = { act: "", speaker: "by ", addressee: "to " };
 
-function card(row, view) {
+function cardHeading(row, view) {
   const { legend, metric, system, against } = view;
-  const title = `${legend.noun === "row" ? "Row" : "Dialogue"} ${count(row.row)}`;
+  const title = `${legend.noun === "row" ? "Row" : "Conversation"} ${count(row.row)}`;
   const heading = element(
     "h3",
     "",
     linkTo({ row: row.row, ...view.kept }, title),
-    row.id && element("span", "muted", " · id ", marked(row.id, view.query)),
+    row.id && element("span", "muted", " · id ", element("bdi", "", marked(row.id, view.query))),
   );
   const gap = view.gap(row);
-  if (gap !== null) {
+  if (gap !== null && view.metricChosen) {
     const names = `${legend.systems[system]} − ${legend.systems[against]}`;
     heading.append(element("span", "muted", ` · ${names} in ${metric.title}: ${gap > 0 ? "+" : ""}${figure(gap, metric)}`));
   }
+  return heading;
+}
+
+function card(row, view) {
   const shared = new Set(fold((row.references ?? []).join(" ")).split(WORD).filter((_, at) => at % 2));
   const columns = view.systems.map((each) => column(row, each, view, shared));
-  const made = element("article", "card", heading, foldedThread(row, view), element("div", "replies", columns));
+  const made = element("article", "card", cardHeading(row, view), foldedThread(row, view), element("div", "replies", columns));
   made.tabIndex = -1;
   return made;
 }
 
-/** One system's reply; or its replies, if it has several runs or wrote the whole conversation. */
+/** One system's reply; or its replies, if it has several runs. */
 function column(row, system, view, shared) {
   const replies = row.replies.filter((reply) => reply.system === system);
   const several = replies.length > 1;
@@ -39,30 +44,35 @@ function column(row, system, view, shared) {
 
 function utterance(row, reply, view, shared) {
   const { query, legend } = view;
-  const scoreIn = (place) => (reply.scores ? reply.scores[place] : row.scores[place][reply.system]);
-  const own = reply.scores ? scoreIn(view.place) : null;
+  const scoreIn = (place) => (reply.run ? reply.scores?.[place] : row.scores[place][reply.system]) ?? null;
   const head = element(
     "p",
     "said",
     reply.run && element("span", "number", `run ${reply.run}`),
-    reply.by && element("b", "", marked(reply.by, query)),
-    own !== null && element("span", "score", figure(own, view.metric)),
+    reply.flags?.map(([place]) => element("span", "chip fault", legend.flags[place].title)),
+    reply.run && view.metric && element("span", "score", figure(scoreIn(view.place), view.metric)),
   );
   const guesses = Object.keys(LABEL_LEADS).filter((label) => reply[label]).map((label) => guess(row, reply, label, query));
-  const aside = (kind, title, text) => element("div", `aside ${kind}`, element("b", "", title), markedPassage(text, query));
-  const reasons = (reply.reasons ?? []).map(([place, text]) => {
-    const metric = legend.metrics[place];
-    return aside("reason", `${metric.title} ${figure(scoreIn(place), metric)}`, text);
-  });
   return element(
     "div",
     view.picks(reply) ? "utterance picked" : "utterance",
     head.hasChildNodes() && head,
     markedPassage(reply.text, query, shared),
     guesses.length && element("p", "said", guesses),
-    reply.removed?.map(([kind, text]) => aside("removed", `Removed before scoring: ${kind}`, text)),
-    reasons,
+    asides(reply, view, scoreIn),
   );
+}
+
+/** What cleaning removed from a reply, and a judge's reasons. A model's reasoning and long removals start folded. */
+function asides(reply, { query, legend }, scoreIn) {
+  const aside = (kind, title, text, open) => {
+    const made = element("details", `aside ${kind}`, element("summary", "", element("b", "", title)), markedPassage(text, query));
+    made.open = open || Boolean(made.querySelector("mark"));
+    return made;
+  };
+  const removed = reply.removed?.map(([kind, text]) => aside("removed", `Removed before scoring: ${kind}`, text, kind !== "reasoning" && text.length <= SHORT_ASIDE));
+  const reasons = reply.reasons?.map(([place, text]) => aside("reason", `${legend.metrics[place].title} ${figure(scoreIn(place), legend.metrics[place])}`, text, true));
+  return [removed, reasons];
 }
 
 function guess(row, reply, label, query) {

@@ -3,6 +3,7 @@ const byId = (id) => document.getElementById(id);
 const embedded = (id) => JSON.parse(byId(id).textContent);
 const count = (number) => number.toLocaleString("en");
 const counted = (number, noun) => `${count(number)} ${number === 1 ? noun : `${noun}s`}`;
+const isFault = (flag) => flag.direction !== 0;
 const GLYPHS = { better: "▲", worse: "▼", higher: "↑", lower: "↓" };
 
 /** A score as the tables show it. */

@@ -1,8 +1,9 @@
-"""Which conversations are behind each figure, worked out from the scans' numbers before any text is read."""
+"""Which conversations are behind each number in the report. It is computed before their text is chosen."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from mpc_eval.evaluation.run_stats import Scan
 from mpc_eval.evaluation.slicing import slice_names
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.labels import ACT_PAIRS
-from mpc_eval.reports.plots import MAX_DRAWN, heat_maps, labels, system_labels
+from mpc_eval.reports.html.assets import present
+from mpc_eval.reports.html.speakers import Speakers
+from mpc_eval.reports.plots import MAX_DRAWN, heat_maps, labels, run_labels, system_labels
 from mpc_eval.result import Result
 from mpc_eval.support.arrays import Floats, Ints, divide
 
@@ -25,7 +28,7 @@ class Groups:
     conversations: Ints
     codes: Ints
     count: int
-    """Of the groups."""
+    """The number of groups."""
 
     @staticmethod
     def of(conversations: Sequence[Ints], codes: Sequence[Ints], count: int) -> "Groups":
@@ -40,10 +43,10 @@ class Groups:
 
 
 class Conversations:
-    """All that a reader could open, numbered from 0 in the first system's order.
+    """Everything that a reader could open, numbered from 0 in the order of the first system.
 
-    A conversation is a row of the test set, or a dialogue where the systems wrote whole ones. A system has several
-    replies in it if it has several runs, or wrote several turns.
+    A conversation is a row of the test set, or a whole conversation if the systems generated those. A system has
+    several replies in it if it has several runs or wrote several turns.
     """
 
     def __init__(self, evaluation: Evaluation, result: Result) -> None:
@@ -56,31 +59,64 @@ class Conversations:
         self.field_labels = labels(self.values)
         self.value_labels = {field: labels(values) for field, values in self.values.items()}
         self.metric_keys = labels(evaluation.metrics)
+        self.flags = [each for each in evaluation.metrics.values() if each.flags and self._has(each)]
+        self.speakers = Speakers(self.scans, self.flags) if evaluation.by_dialogue else None
+        self.run_names = run_labels(self.scans)
         self.of_rows = self._numbered()
         """For each scan, each row's conversation."""
-        self.count = int(self.of_rows[0].max()) + 1
+        self.count = max(int(own.max()) for own in self.of_rows) + 1
+        self._reply_scores: dict[tuple[str, str], Floats] = {}
+        self._cells: dict[str, Ints] = {}
+
+    def _has(self, metric: Metric) -> bool:
+        return any(metric.name in scan.statistics for scan in self.scans)
 
     def _numbered(self) -> list[Ints]:
-        if not self.evaluation.by_dialogue or self.scans[0].dialogues.min() < 0:
+        """Where conversations share a dialogue id, the first ones of all systems are shown together, and so on."""
+        if self.speakers is None:
             return [np.arange(scan.rows) for scan in self.scans]
-        dialogues = np.unique(self.scans[0].dialogues)
-        return [np.searchsorted(dialogues, scan.dialogues) for scan in self.scans]
+        width = max(int(own.max()) for own in self.speakers.ordinals) + 1
+        keys = [
+            scan.dialogues.astype(np.int64) * width + own
+            for scan, own in zip(self.scans, self.speakers.ordinals, strict=True)
+        ]
+        known = np.unique(np.concatenate(keys))
+        return [np.searchsorted(known, own) for own in keys]
+
+    def author(self, scan: Scan) -> dict[str, Any]:
+        """The place of the scan's system, and the name of its run."""
+        return present(system=self.systems.index(scan.name), run=self.run_names.get((scan.name, scan.run)))
+
+    @cached_property
+    def faults(self) -> Ints:
+        """For each conversation, the number of turns of all systems that have a flag for an error."""
+        found = np.zeros(self.count, np.int64)
+        for scan, own in zip(self.scans, self.of_rows, strict=True):
+            counts = [scan.statistics.get(metric.name) for metric in self.flags if not metric.neutral]
+            flagged = sum((each.values[0] for each in counts if each), np.zeros(scan.rows, np.int64))
+            found += np.bincount(own[flagged > 0], minlength=self.count)
+        return found
 
     def _runs(self, system: str) -> list[tuple[Scan, Ints]]:
         return [pair for pair in zip(self.scans, self.of_rows, strict=True) if pair[0].name == system]
 
     @cached_property
     def metrics(self) -> list[Metric]:
-        """Those that score a single reply. The first is shown at the start: if possible, one that was asked for."""
+        """The metrics that score a single reply or conversation. The page starts with the first one."""
 
         def rank(metric: Metric) -> tuple[bool, ...]:
             lacking = any(metric.name not in scan.statistics for scan in self.scans)
             asked_for = metric.scorer is not None or metric.name in self.evaluation.plan.columns
             return lacking, not metric.tested, metric.neutral, not asked_for, metric.default
 
-        present = {name for scan in self.scans for name in scan.statistics}
-        metrics = self.evaluation.metrics.values()
-        return sorted((each for each in metrics if not each.pooled and each.name in present), key=rank)
+        metrics = [each for each in self.evaluation.metrics.values() if self._has(each)]
+        return sorted((each for each in metrics if not each.pooled or each.level == "conversation"), key=rank)
+
+    def reply_scores(self, scan: Scan, metric: Metric) -> Floats:
+        """The score of each row of a scan, rounded for the page."""
+        if (key := (scan.title, metric.name)) not in self._reply_scores:
+            self._reply_scores[key] = self.rounded(metric, scan.row_scores(metric))
+        return self._reply_scores[key]
 
     def rounded(self, metric: Metric, scores: Floats) -> Floats:
         with np.errstate(over="ignore"):
@@ -134,6 +170,11 @@ class Conversations:
 
     def cells_of(self, scan: Scan) -> Ints:
         """Each row's cell in its system's heat map, or -1."""
+        if scan.title not in self._cells:
+            self._cells[scan.title] = self._find_cells(scan)
+        return self._cells[scan.title]
+
+    def _find_cells(self, scan: Scan) -> Ints:
         confusion = self.result.systems[self.systems.index(scan.name)].confusion
         if confusion is None or (pairs := scan.statistics.get(ACT_PAIRS)) is None:
             return np.full(scan.rows, -1)

@@ -1,4 +1,4 @@
-"""Which slices a reader should see: those where a system differs from the first, the worst at the top."""
+"""The slices in which a system differs significantly from the first system, the worst first."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Finding:
 
 
 def findings(result: Result) -> list[Finding]:
-    """Floors are left out, since they lose everywhere."""
+    """Trivial baselines are excluded, because they are worse in every slice."""
     verdicts, baseline = cells.verdicts(result), result.systems[0].name
     systems = {system.name: system for system in result.systems if not system.floor}
 
@@ -56,7 +56,7 @@ def findings(result: Result) -> list[Finding]:
 def _effect(tested: Comparison, rows: int) -> float:
     """The difference in proportion to its spread among rows.
 
-    That compares across metrics, and unlike p it does not favour a large slice with a slight difference.
+    It is comparable across metrics. Unlike the p-value, it does not favour a large slice with a small difference.
     """
     if tested.low is None or tested.high is None or tested.low == tested.high:
         return inf

@@ -1,4 +1,4 @@
-"""The addresses that lead from a figure to its conversations. browser.js reads them."""
+"""The links from a number in the report to its conversations. browser.js reads them."""
 
 from dataclasses import dataclass
 from urllib.parse import urlencode
@@ -19,8 +19,13 @@ class Links:
         place = self.conversations.systems.index(system)
         return _address({"system": place, "cell": f"{place}.{cell}"})
 
+    def turns(self, system: str, **conditions: str | None) -> str:
+        """The conversations with turns that meet the conditions ``speaker``, ``answers``, ``flag`` or ``silent``."""
+        given = {key: value for key, value in conditions.items() if value is not None}
+        return _address({"system": self.conversations.systems.index(system), **given})
+
     def difference(self, tested: Comparison) -> str | None:
-        """In a slice, all its conversations; otherwise those that differ. The farthest its way come first."""
+        """In a slice, all its conversations; otherwise those that differ. The largest differences come first."""
         known = self.conversations
         settings: dict[str, int | str] = {}
         if tested.slice:

@@ -1,6 +1,6 @@
-"""One page with its style, script and data inside it.
+"""The report as one HTML page that contains its style, script and data.
 
-Scores, significant slices, differences and heat maps are plain HTML. The script draws the slices and the
+Speakers, scores, significant slices, differences and heat maps are plain HTML. The script draws the slices and the
 conversations, and puts users' text on the page only as text nodes.
 """
 
@@ -21,7 +21,15 @@ from mpc_eval.reports.html.rows import encoded_rows
 from mpc_eval.reports.html.sample import draw
 from mpc_eval.reports.html.study import Study
 from mpc_eval.reports.paper import score_tables
-from mpc_eval.reports.plots import MAX_DRAWN, difference_panels, labels, share_text, short, system_labels
+from mpc_eval.reports.plots import (
+    MAX_DRAWN,
+    difference_panels,
+    labels,
+    letter,
+    share_text,
+    short,
+    system_labels,
+)
 from mpc_eval.result import WHOLE, Result
 from mpc_eval.support.names import counted
 from mpc_eval.version import __version__
@@ -31,7 +39,22 @@ _ROOM_BYTES = 8_000_000  # for the conversations, the differences and the table 
 _LEAST_ROOM_BYTES = 1_000_000
 _SCORE_BYTES = 200
 _BAR_BYTES = 600
-_SCRIPTS = ("common.js", "address.js", "search.js", "slices.js", "cards.js", "browser.js", "start.js")
+_SPEAKER_BYTES = 900
+_MAX_SPEAKER_ROWS = 2_400  # of all systems together
+_MAX_SPEAKERS = 500
+_HEADER_CHARACTERS = 80
+_SCRIPTS = (
+    "common.js",
+    "address.js",
+    "search.js",
+    "slices.js",
+    "cards.js",
+    "strips.js",
+    "transcripts.js",
+    "conditions.js",
+    "browser.js",
+    "start.js",
+)
 
 
 def page(study: Study, title: str | None) -> bytes:
@@ -44,6 +67,9 @@ def page(study: Study, title: str | None) -> bytes:
     }
     bars = sum(len(panel.bars) for own in panels.values() for panel in own)
     room = _ROOM_BYTES - _SCORE_BYTES * len(result.systems) * len(names) - _BAR_BYTES * bars
+    groups = conversations.speakers.by_system.values() if conversations.speakers else []
+    most_speakers = min(_MAX_SPEAKERS, _MAX_SPEAKER_ROWS // len(conversations.systems))
+    room -= _SPEAKER_BYTES * sum(min(len(group.speakers), most_speakers) for group in groups)
     notes = [
         *result.warnings,
         *_reasons(result),
@@ -56,12 +82,14 @@ def page(study: Study, title: str | None) -> bytes:
         study=study,
         result=result,
         conversations=conversations,
+        most_speakers=most_speakers,
         names=conversations.names,
         links=Links(conversations),
         metrics=[study.evaluation.metrics[name] for name in names],
         table=next(score_tables(result)),
         tests=" and ".join(cells.TEST_TITLES[test] for test in cells.tests(result)),
-        verdicts=list(_verdicts(result)),
+        verdicts=dict(_verdicts(result)),
+        lettered=_needs_letters(conversations.names),
         findings=found[:MAX_FINDINGS],
         more_findings=len(found[MAX_FINDINGS:]),
         panels=panels if any(panels.values()) else {},
@@ -69,7 +97,7 @@ def page(study: Study, title: str | None) -> bytes:
         notes=[short(note, 600) for note in notes[:_MAX_NOTES]],
         more_notes=len(notes[_MAX_NOTES:]),
         data=_data(conversations, found[:MAX_FINDINGS], max(room, _LEAST_ROOM_BYTES), study.testing.seed),
-        style=assets(*TURN_STYLES, "report.css", "small.css"),
+        style=assets(*TURN_STYLES, "report.css", "groups.css", "small.css"),
         script=script,
         script_hash=script_hash(script),
     )
@@ -121,6 +149,8 @@ def _template() -> jinja2.Template:
         "detail": cells.detail,
         "p_value": cells.p_value,
         "share": share_text,
+        "letter": letter,
+        "in_map": lambda key, mapping: mapping[key],
         "count": "{:,}".format,
         "counted": counted,
     }
@@ -131,6 +161,11 @@ def _title(result: Result) -> str:
     label_of = system_labels(result, 36)
     names = [label_of[system.name] for system in result.systems if not system.floor]
     return " · ".join(names) if len(names) <= 4 else f"{names[0]} and {len(names) - 1:,} other systems"
+
+
+def _needs_letters(names: dict[str, str]) -> bool:
+    """Whether the names are too long to head the columns of the table of scores."""
+    return len(names) > 2 and sum(map(len, names.values())) > _HEADER_CHARACTERS
 
 
 def _verdicts(result: Result) -> Iterator[tuple[str, dict[str, list[str]]]]:

@@ -1,4 +1,4 @@
-"""What the page's script needs beside the rows: the points of the slices, and the size of all that a link opens."""
+"""The data that the page's script needs besides the rows: the slice charts, and the size of each linked set of rows."""
 
 from collections.abc import Mapping, Sequence
 from math import isfinite
@@ -17,7 +17,14 @@ from mpc_eval.support.arrays import Ints
 def _metric(conversations: Conversations, name: str) -> dict[str, Any]:
     about = conversations.result.about(name)
     key = conversations.metric_keys[name]
-    return {"key": key, "title": about.title, "direction": about.direction, "decimals": about.decimals}
+    level = conversations.evaluation.metrics[name].level
+    return {
+        "key": key,
+        "title": about.title,
+        "direction": about.direction,
+        "decimals": about.decimals,
+        "level": level,
+    }
 
 
 def slice_charts(
@@ -98,7 +105,9 @@ def legend(conversations: Conversations, kept: Ints, linked: Mapping[str, list[s
     scored = [metric.name for metric in conversations.metrics]
     pooled = [name for name in cells.metric_names(conversations.result.systems) if name not in scored]
     return {
-        "noun": "dialogue" if conversations.evaluation.by_dialogue else "row",
+        "flags": [_metric(conversations, each.name) for each in conversations.flags],
+        "speakers": conversations.speakers.coloured if conversations.speakers else [],
+        "noun": "conversation" if conversations.evaluation.by_dialogue else "row",
         "total": conversations.count,
         "systems": [conversations.names[name] for name in conversations.systems],
         "metrics": [

@@ -1,4 +1,4 @@
-"""Choosing conversations for a report that cannot hold them all, so that every figure still leads to some."""
+"""Chooses the conversations of a report that cannot contain all of them, so that every link still opens some."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,12 +14,13 @@ _MAX_CONVERSATIONS = 10_000
 _MAX_REPLIES = 50_000
 _PER_FINDING = 20
 _EXTREMES = 500
+_WORST = 20
 
 
 @dataclass(frozen=True)
 class Sample:
     chosen: Ints
-    """In the order of their claim to a place, since the page may have room for only the first."""
+    """The most important come first, because the page may have room for only some of them."""
     shuffled: Ints
 
     def random_among(self, count: int) -> int:
@@ -31,7 +32,11 @@ class Sample:
 def draw(
     conversations: Conversations, found: Sequence[Finding], charted: Mapping[str, list[str]], seed: int
 ) -> Sample:
-    """First one for each significant slice, cell and drawn slice. Then random and telling ones, in turn."""
+    """Choose the conversations, the most important first.
+
+    Those with the most flags come first, then one for each significant slice, matrix cell and charted slice. After
+    that, random conversations alternate with extreme ones.
+    """
     shuffled = np.random.default_rng(seed).permutation(conversations.count)
     rank = np.argsort(shuffled)
     codes = {
@@ -46,7 +51,11 @@ def draw(
         groups, wanted = conversations.slices[field], np.array([codes[field][value] for value in values])
         covering.append(shuffled[_lowest_ranks(groups, rank, wanted[groups.sizes()[wanted] > 0])].tolist())
     extremes = [_widest(scores, shuffled) for scores in conversations.scores.values()]
-    telling = _in_turn([list(_in_turn(extremes))[:_EXTREMES], _in_turn(behind)])
+    worst = np.argsort(-conversations.faults, kind="stable")[
+        : np.count_nonzero(conversations.faults)
+    ].tolist()
+    covering.insert(0, worst[:_WORST])
+    telling = _in_turn([worst[:_EXTREMES], list(_in_turn(extremes))[:_EXTREMES], _in_turn(behind)])
     order = dict.fromkeys(chain(*covering, _in_turn([telling, shuffled[:_MAX_CONVERSATIONS].tolist()])))
     chosen = np.array(list(order)[:_MAX_CONVERSATIONS])
     replies = np.bincount(np.concatenate(conversations.of_rows))[chosen]
@@ -65,7 +74,7 @@ def _lowest_ranks(groups: Groups, rank: Ints, wanted: Ints) -> Ints:
 
 
 def _behind(conversations: Conversations, finding: Finding, code: int, rank: Ints) -> list[int]:
-    """The conversations of a significant slice that lean furthest its way."""
+    """The conversations of a significant slice with the largest differences in its direction."""
     groups, tested = conversations.slices[finding.field], finding.comparisons[0]
     members = groups.conversations[groups.codes == code]
     members = members[np.argsort(rank[members])]
@@ -78,7 +87,7 @@ def _behind(conversations: Conversations, finding: Finding, code: int, rank: Int
 
 
 def _widest(scores: Floats, shuffled: Ints) -> list[int]:
-    """Where the systems differ most: a random sample would miss what a reader sorts by difference to find."""
+    """The conversations in which the systems differ most. A random sample would miss them."""
     spread = np.nan_to_num(np.fmax.reduce(scores) - np.fmin.reduce(scores))[shuffled]
     cut = np.partition(spread, -min(_EXTREMES, len(spread)))[-min(_EXTREMES, len(spread))]
     wide = np.flatnonzero((spread >= cut) & (spread > 0))

@@ -6,11 +6,33 @@ const STARTS_WORD = new RegExp(`^${LETTER}`, "u");
 const ENDS_WORD = new RegExp(`${LETTER}$`, "u");
 const fold = (text) => text?.normalize().toLowerCase();
 
+const PIECE = new RegExp(`n['’]t(?!${LETTER})|${LETTER}+?(?=n['’]t(?!${LETTER}))|${LETTER}+|\\S`, "giu");
+const IS_LETTERS = new RegExp(`^${LETTER}+$`, "u");
+
+/**
+ * The pattern of a term, in which a tokeniser may have put spaces around punctuation or replaced a hyphen.
+ * So "apt-get" also finds "apt - get" and "apt get", and "don't" finds "do n't" and "don ' t".
+ */
+function spacedPattern(text) {
+  const escaped = (piece) => piece.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replace(/['’]/g, piece.length > 1 ? " ?['’] ?" : "['’]");
+  const pieces = text.match(PIECE);
+  const isWord = (at) => IS_LETTERS.test(pieces[at] ?? "");
+  const joinsWords = (at) => pieces[at] === "-" && isWord(at - 1) && isWord(at + 1);
+  const patterns = pieces.map((piece, at) => {
+    if (joinsWords(at)) return "(?: ?- ?| )";
+    if (!at || joinsWords(at - 1)) return escaped(piece);
+    // A leading mark keeps its word: the option "-l" is not the dash in "a - l".
+    return `${isWord(at - 1) || at > 1 ? " ?" : ""}${escaped(piece)}`;
+  });
+  return patterns.join("");
+}
+
 /** The pattern of one word or phrase. It matches whole words only, unless it ends in a star. */
 function termPattern(term) {
   const isPrefix = term.endsWith("*") && ENDS_WORD.test(term.slice(0, -1));
   const text = isPrefix ? term.slice(0, -1) : term;
-  let pattern = text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replace(/['’]/g, "['’]").replace(/\s+/g, "\\s+");
+  // A space in the term stays required, unless it is next to a hyphen that stands alone.
+  let pattern = text.replace(/ - /g, "-").split(/\s+/).map(spacedPattern).join("\\s+");
   if (STARTS_WORD.test(text)) pattern = `(?<!${LETTER})${pattern}`;
   if (isPrefix) return `${pattern}${LETTER}*`;
   return ENDS_WORD.test(text) ? `${pattern}(?!${LETTER})` : pattern;
@@ -32,7 +54,7 @@ function parseQuery(query) {
 function searchedText(part) {
   const turns = (part.turns ?? []).map(searchedText);
   const asides = [...(part.reasons ?? []), ...(part.removed ?? [])].map(([, text]) => text);
-  const own = [part.id, part.text, part.speaker, part.by, part.addressee, part.act, part.persona];
+  const own = [part.id, part.text, part.speaker, part.addressee, part.act, part.persona];
   return (part.searched ??= [own, part.references, asides, turns].flat().join("\0").normalize());
 }
 

@@ -12,6 +12,15 @@ if (byId("acts")) {
   for (const choice of document.getElementsByName("cells")) bind(choice, "cells");
   painters.push((settings) => (byId(settings.get("cells") === "shares" ? "as-shares" : "as-counts").checked = true));
 }
+// A browser prints nothing of a closed <details>.
+let openedForPrint = [];
+addEventListener("beforeprint", () => {
+  openedForPrint = [...document.querySelectorAll(".print-open:not([open])")];
+  for (const each of openedForPrint) each.open = true;
+});
+addEventListener("afterprint", () => {
+  for (const each of openedForPrint) each.open = false;
+});
 const rowLegend = embedded("row-legend");
 startSlices(embedded("slice-data"), rowLegend);
 startBrowser(rowLegend, embedded("row-data"));

@@ -1,6 +1,7 @@
-"""What a report shows: a result, with the slices and the further baselines that nobody had to ask for."""
+"""What a report shows: a result, with the default slices and the comparisons against other baselines."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -27,11 +28,15 @@ _MAX_FURTHER_TESTS = 5_000
 _MAX_FURTHER_WORK = 100_000_000
 """Rows times tests: a few seconds."""
 _RESAMPLES_PER_T_TEST = 10
+_UNPAIRED = (
+    "the systems have no conversation id in common, so their differences are not tested; "
+    "to test them, give conversations on the same task the same dialogue_id"
+)
 
 
 @dataclass(frozen=True)
 class Study:
-    """All the figures of a report, and the evaluation that leads from them back to the rows."""
+    """All the numbers of a report, and the evaluation that links them to the rows."""
 
     result: Result
     evaluation: Evaluation
@@ -47,18 +52,27 @@ def study(plan: Plan, testing: Testing) -> Study:
     if (systems := len(scanned.systems())) > MAX_SYSTEMS:
         raise InputError(f"a report holds at most {MAX_SYSTEMS:,} systems, not {systems:,}; name fewer files")
     check_tests(scanned, testing)
-    evaluation = complete(scanned, paired=True, common_rows=testing.common_rows)
+    paired = not _unrelated_conversations(scanned)
+    evaluation = complete(scanned if paired else scanned.noting([_UNPAIRED]), paired, testing.common_rows)
     unsliced: list[str] = []
     if not evaluation.slices and not evaluation.by_dialogue:
         evaluation, unsliced = _with_usual_slices(evaluation)
-    result = compared(evaluation, testing) if systems > 1 else summarise(evaluation)
+    result = compared(evaluation, testing) if systems > 1 and paired else summarise(evaluation)
     cautions = {metric.slice_caution for metric in evaluation.metrics.values()}  # said beside their charts
     result.warnings = [each for each in result.warnings if each not in cautions] + unsliced
     return Study(result, evaluation, _rebased(evaluation, result, testing), unsliced, testing)
 
 
+def _unrelated_conversations(evaluation: Evaluation) -> bool:
+    """Whether several systems wrote whole conversations, and no conversation id occurs in all of them."""
+    scans = [runs[0] for runs in evaluation.systems().values() if not runs[0].floor]
+    if not all(scan.source and scan.source.whole_conversations for scan in scans):
+        return False
+    return not len(reduce(np.intersect1d, [scan.dialogues for scan in scans]))
+
+
 def _with_usual_slices(evaluation: Evaluation) -> tuple[Evaluation, list[str]]:
-    """They describe the test set, so the first system's file settles them for all."""
+    """These fields describe the test set, so their values in the first system's file apply to all systems."""
     scans = evaluation.scans
     affordable = _MAX_USUAL_ESTIMATES // max(1, sum(len(scan.statistics) for scan in scans))
     most = min(max(affordable, _FEWEST_USUAL_VALUES), _MOST_USUAL_VALUES)
@@ -87,7 +101,13 @@ def _rebased(evaluation: Evaluation, result: Result, testing: Testing) -> list[R
     work = tests * sum(scan.rows for scan in evaluation.scans) // len(result.systems)
     if testing.names != ["ttest"]:
         work *= 1 + testing.resamples // _RESAMPLES_PER_T_TEST
-    if len(names) < 2 or testing.all_pairs or tests > _MAX_FURTHER_TESTS or work > _MAX_FURTHER_WORK:
+    if (
+        len(names) < 2
+        or not tests
+        or testing.all_pairs
+        or tests > _MAX_FURTHER_TESTS
+        or work > _MAX_FURTHER_WORK
+    ):
         return []
     whole = [replace(scan, slices={}) for scan in evaluation.scans]
     orders = [sorted(whole, key=lambda scan: scan.name != name) for name in names]
