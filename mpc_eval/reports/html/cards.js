@@ -1,5 +1,6 @@
 // One row of the test set: its context with reply links, the reference, and the systems' replies side by side.
 const FEW_TURNS = 4;
+const LONG_COLUMN = 1000; // Characters. On paper, longer replies stand below each other.
 const SHORT_ASIDE = 300;
 const LABEL_LEADS = { act: "", speaker: "by ", addressee: "to " };
 
@@ -23,7 +24,9 @@ function cardHeading(row, view) {
 function card(row, view) {
   const shared = new Set(fold((row.references ?? []).join(" ")).split(WORD).filter((_, at) => at % 2));
   const columns = view.systems.map((each) => column(row, each, view, shared));
-  const made = element("article", "card", cardHeading(row, view), foldedThread(row, view), element("div", "replies", columns));
+  const replies = element("div", "replies", columns);
+  replies.classList.toggle("long", columns.some((each) => each.textContent.length > LONG_COLUMN));
+  const made = element("article", "card", cardHeading(row, view), foldedThread(row, view), replies);
   made.tabIndex = -1;
   return made;
 }

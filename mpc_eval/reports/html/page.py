@@ -149,6 +149,7 @@ def _template() -> jinja2.Template:
         "detail": cells.detail,
         "p_value": cells.p_value,
         "share": share_text,
+        "rate": _rate,
         "letter": letter,
         "in_map": lambda key, mapping: mapping[key],
         "count": "{:,}".format,
@@ -161,6 +162,11 @@ def _title(result: Result) -> str:
     label_of = system_labels(result, 36)
     names = [label_of[system.name] for system in result.systems if not system.floor]
     return " · ".join(names) if len(names) <= 4 else f"{names[0]} and {len(names) - 1:,} other systems"
+
+
+def _rate(percentage: float) -> str:
+    """A rare flag must not look like none at all."""
+    return "<0.1%" if 0 < percentage < 0.05 else f"{percentage:.1f}%".replace("100.0", "100")
 
 
 def _needs_letters(names: dict[str, str]) -> bool:

@@ -20,12 +20,11 @@ from mpc_eval.reports.html.replies import (
     scored_replies,
     slice_labels,
 )
+from mpc_eval.reports.html.sample import FEWEST_CONVERSATIONS
 from mpc_eval.reports.html.transcripts import WholeConversation, whole_conversations
 from mpc_eval.support.arrays import Ints
 from mpc_eval.support.names import plain_label
 
-_FEWEST_ROWS = 20
-"""A conversation is shortened only if it would take more than its share of the page among this many."""
 _CUTS = [Limits(30, 20, characters) for characters in (sys.maxsize, 20_000, 1_500, 100)]
 
 
@@ -69,7 +68,7 @@ def encoded_rows(conversations: Conversations, chosen: Ints, room: int) -> list[
         whole = _fitting((script_json(each.data(Limits())) for each in fetched), room)
         if len(whole) == len(chosen):
             return whole
-    return _fitting((_within(each, room // min(_FEWEST_ROWS, len(chosen))) for each in fetched), room)
+    return _fitting((_within(each, room // min(FEWEST_CONVERSATIONS, len(chosen))) for each in fetched), room)
 
 
 def _size(text: str) -> int:

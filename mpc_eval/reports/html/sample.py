@@ -14,7 +14,8 @@ _MAX_CONVERSATIONS = 10_000
 _MAX_REPLIES = 50_000
 _PER_FINDING = 20
 _EXTREMES = 500
-_WORST = 20
+FEWEST_CONVERSATIONS = 20
+"""A sample has at least this many. A conversation is shortened only if it needs more than its share among them."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,14 @@ def draw(
     worst = np.argsort(-conversations.faults, kind="stable")[
         : np.count_nonzero(conversations.faults)
     ].tolist()
-    covering.insert(0, worst[:_WORST])
+    covering.insert(0, worst[:FEWEST_CONVERSATIONS])
     telling = _in_turn([worst[:_EXTREMES], list(_in_turn(extremes))[:_EXTREMES], _in_turn(behind)])
     order = dict.fromkeys(chain(*covering, _in_turn([telling, shuffled[:_MAX_CONVERSATIONS].tolist()])))
     chosen = np.array(list(order)[:_MAX_CONVERSATIONS])
     replies = np.bincount(np.concatenate(conversations.of_rows))[chosen]
-    return Sample(chosen[: max(1, int((np.cumsum(replies) <= _MAX_REPLIES).sum()))], shuffled)
+    return Sample(
+        chosen[: max(FEWEST_CONVERSATIONS, int((np.cumsum(replies) <= _MAX_REPLIES).sum()))], shuffled
+    )
 
 
 def _in_turn(lists: Iterable[Iterable[int]]) -> Iterator[int]:

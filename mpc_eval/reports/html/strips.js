@@ -48,7 +48,7 @@ function stripCell(transcript, numbers, tones, linkToTurn) {
   }
   const single = numbers.length === 1;
   if (single && speakers[0]) block.append(element("span", "", [...speakers[0]][0]));
-  const mark = kinds.length && element("b", "flag", element("span", "", kinds.length > 1 ? "!" : kinds[0][0]));
+  const mark = kinds.length && element("b", "flag", element("span", "", kinds.length > 1 ? "+" : kinds[0][0]));
   const cell = linkToTurn(faults[0]?.n ?? numbers[0], [mark, block]);
   const text = single && transcript.byNumber.get(numbers[0])?.text.slice(0, TITLE_LENGTH);
   const which = single ? `Turn ${numbers[0]}, ${speakers[0] ?? "empty"}` : `Turns ${count(numbers[0])} to ${count(numbers.at(-1))}`;

@@ -101,7 +101,10 @@ def test_the_table_and_the_plots_show_the_result(visit, written):
         reach * (2 * (x - whole["x"]) / whole["width"] - 1) for x in (line["x"], line["x"] + line["width"])
     ]
     assert ends == pytest.approx([tests[0].low, tests[0].high], abs=reach / 100)
-    assert tests[0].verdict in panel.locator(".verdict").first.inner_text()
+    assert (
+        tests[0].verdict.replace("undecided", "not significant")
+        in panel.locator(".verdict").first.inner_text()
+    )
 
     page.select_option("#slice-field", "speaker")
     page.select_option("#slice-metric", "BLEU-1")

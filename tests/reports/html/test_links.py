@@ -78,7 +78,7 @@ def test_cells_slices_and_differences_open_exactly_their_rows(visit, opened, who
 
     bar(page, "Distinct-1", "new").click()
     assert page.inner_text("#matches") == "1,203 of 1,203 rows match"
-    assert "Distinct-1 rests on all replies" in page.inner_text("#conditions")
+    assert "Distinct-1 is computed from all replies" in page.inner_text("#conditions")
 
 
 def test_the_one_worse_speaker_of_401_comes_first(visit, opened, whole):
@@ -102,7 +102,7 @@ def test_another_baseline_gives_the_figures_of_compare(visit, opened, whole):
         about = result.about(tested.metric)
         text = bar(page, about.title, tested.system).inner_text()
         assert f"{tested.difference:+.{about.decimals}f}" in text
-        assert tested.verdict in text
+        assert tested.verdict.replace("undecided", "not significant") in text
         assert f"{max(tested.p_adjusted, 0.001):.3f}" in text
     bar(page, "Act acc.", "new").click()
     right = where(lambda _, a, b: (a["act"] == a["predicted_act"]) != (b["act"] == b["predicted_act"]))
@@ -147,7 +147,7 @@ def test_a_row_is_found_by_number_or_id_and_a_broken_address_does_no_harm(visit,
     for typed, expected in (("1,200", [1200]), ("R17", [18]), ("row 3", [3]), ("9999", [])):
         page.fill("#find", typed)
         assert opened(page) == expected
-    assert "holds no such row" in page.inner_text("#conditions")
+    assert "contains no such row" in page.inner_text("#conditions")
 
 
 def test_a_sample_has_some_of_every_cell_and_says_how_many(visit, opened, embedded, tmp_path, monkeypatch):
@@ -166,9 +166,11 @@ def test_a_sample_has_some_of_every_cell_and_says_how_many(visit, opened, embedd
     ):
         link.click()
         assert set(opened(page)) == held & set(behind)
-        assert f"holds {len(held & set(behind))} of its {len(behind)} rows" in page.inner_text("#conditions")
+        assert f"contains {len(held & set(behind))} of its {len(behind)} rows" in page.inner_text(
+            "#conditions"
+        )
     page.locator(".findings a").first.click()
-    assert "24 rows, all here" in page.inner_text("#conditions")
+    assert "24 rows, all in this report" in page.inner_text("#conditions")
 
 
 def test_runs_are_one_system_with_a_reply_each(visit, opened, tmp_path):
@@ -207,13 +209,16 @@ def test_whole_conversations_stand_side_by_side_by_dialogue(visit, opened, tmp_p
     systems = {"old": talks("old", [2, 2, 1, 2]), "new": talks("new", [2, 3, 1, 1])[::-1]}
     mpc_eval.report(systems, metrics="length,dist1", by="speaker", output=tmp_path / "a.html")
     page = visit(tmp_path / "a.html")
-    card = page.locator("article").nth(1)
-    assert card.locator("h3").inner_text().startswith("Dialogue 2 · id d1")
-    assert card.locator(".thread .text").all_inner_texts() == ["topic 1"]
-    assert card.locator(".utterance b").all_inner_texts() == list("ABABC")
-    assert card.locator(".reply").last.locator(".text").last.inner_text() == "new 1 very very long"
     bar(page, "Length", "new").click()
     assert sorted(opened(page)) == [2, 4]
     assert not re.search("worse|behind|ahead", page.inner_text("#sort"))
     page.locator("#slice-chart h3 a", has_text="speaker: C").click()
     assert (opened(page), page.locator(".picked").count()) == ([2], 1)
+    page.click("article h3 a")
+    assert page.inner_text("article h3").startswith("Conversation 2 · id d1")
+    old, new = page.locator(".transcript").all()
+    assert old.locator(".thread .said b").all_inner_texts() == ["Host", "A", "B"]
+    assert new.locator(".text").all_inner_texts() == [
+        "topic 1",
+        *(f"new 1 {'very ' * n}long" for n in range(3)),
+    ]

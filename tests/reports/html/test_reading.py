@@ -12,6 +12,7 @@ from matplotlib.image import imread
 import mpc_eval
 from benchmarks import real_outputs
 from mpc_eval.metrics.base import Metric, Scored, Statistics
+from tests.helpers.scorer import write
 
 CODE = "Try:\n\n    for x in xs:\n\tprint(x)"
 REPLIES = [
@@ -22,6 +23,8 @@ REPLIES = [
     "Good morning.\nصباح الخير.",
     "我喜欢用ls命令",
     "don’t run it (a+b) then",
+    "sudo apt - get it , do n't use / etc / fstab",
+    "apt get or apt-get, not aptget - really",
 ]
 
 
@@ -45,6 +48,10 @@ def test_search_matches_words_and_phrases_and_marks_them(visit, opened, texts):
         ("fail*", [4], ["fails"]),
         ("命令", [6], ["命令"]),
         ("(a+b) don't", [7], ["don’t", "(a+b)"]),
+        ("apt-get", [8, 9], ["apt - get", "apt get", "apt-get"]),
+        ('"apt - get it"', [8], ["apt - get it"]),
+        ("/etc/fstab don't", [8], ["do n't", "/ etc / fstab"]),
+        ("-really", [], []),
         ("early tools", [4], ["early", "tools"]),
     ):
         page.fill("#search", query)
@@ -93,7 +100,12 @@ def test_reasons_and_what_cleaning_removed_stand_beside_the_reply(visit, opened,
         assert (page.locator(".removed").count(), page.inner_text(".reply .text")) == (0, replies["x"])
         return
     assert page.inner_text(".reply .text") == "Yes, tea."
+    assert page.inner_text(".removed") == "Removed before scoring: reasoning"
+    page.click(".removed summary")
     assert re.search("reasoning.*plan it", page.inner_text(".removed"), re.S)
+    page.fill("#search", "plan")
+    assert page.is_visible(".removed mark")
+    page.click("#clear")
     page.select_option("#only", "A cleaned reply")
     assert opened(page) == [1]
 
@@ -116,6 +128,44 @@ def eight(tmp_path_factory):
 
 def test_every_system_has_a_mark_of_its_own(visit, eight):
     assert visit(eight[0]).locator("article").first.locator(".badge").all_inner_texts() == list("ABCDEFGH")
+
+
+def test_a_matrix_has_axis_titles(visit, eight):
+    assert visit(eight[0]).locator(".heat thead b").all_inner_texts() == ["Predicted act", "Gold act"]
+
+
+def test_long_names_become_letters_so_that_the_winning_column_is_in_view(visit, tmp_path):
+    names = [
+        f"organisation/A_very_long_model_name_with_many_settings_{n}_and_a_long_common_ending"
+        for n in range(8)
+    ]
+    systems = {name: ["a b c d e f g h"[: 2 * n + 1]] * 5 for n, name in enumerate(names)}
+    mpc_eval.report(systems, references=["a b c d e f g h"] * 5, metrics="rouge1", output=tmp_path / "a.html")
+    page = visit(tmp_path / "a.html")
+    table = page.locator(".scroll:has(.scores)")
+    assert table.locator("thead th").all_inner_texts() == ["Metric", *"ABCDEFGH"]
+    assert page.locator(".legend li").all_inner_texts() == [
+        a + b for a, b in zip("ABCDEFGH", names, strict=True)
+    ]
+    assert table.evaluate("(box) => box.scrollWidth <= box.clientWidth")
+
+
+def test_runs_keep_the_names_of_their_files_and_their_scores(cli, visit, tmp_path):
+    for name, reply in (("seed13", "a"), ("seed42", "a b")):
+        write(f"{name}.jsonl", [{"prediction": reply, "reference": "a b"}] * 3)
+    arguments = ["ours=seed13.jsonl", "ours=seed42.jsonl", "-m", "rouge1", "-o", tmp_path / "a.html"]
+    assert cli("report", *arguments).exit_code == 0
+    page = visit(tmp_path / "a.html")
+    assert page.locator(".runs th, .runs td").all_inner_texts() == [
+        "Metric",
+        "seed13",
+        "seed42",
+        "ROUGE-1",
+        "66.67",
+        "100.00",
+    ]
+    heads = page.locator("article").first.locator(".utterance .said").all_inner_texts()
+    assert [text.split() for text in heads] == [["run", "seed13", "66.67"], ["run", "seed42", "100.00"]]
 
 
 def test_on_a_phone_a_matrix_keeps_its_labels_in_view(visit, eight):

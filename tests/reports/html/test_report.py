@@ -103,7 +103,7 @@ def test_many_systems_and_acts_stay_under_the_limit(tmp_path, embedded):
     result = mpc_eval.report(rows, output=tmp_path / "a.html", metrics="rouge1,act_accuracy")
     text = (tmp_path / "a.html").read_text("utf-8")
     assert len(text) < LIMIT
-    assert '<th scope="col">s39</th>' in text
+    assert '">AN</span><bdi>s39</bdi>' in text
     assert "The last 16 systems are in this table only" in text
     assert len(embedded(tmp_path / "a.html")[0]["replies"]) == 24
     heat = heat_maps(result)[0]
@@ -180,6 +180,20 @@ def test_only_right_predictions_are_in_the_outlined_cells_of_a_pooled_matrix(see
 def test_the_rare_emotions_of_mime_are_250_right_and_139_wrong(data):
     [heat] = heat_maps(mpc_eval.score(real_outputs.mime(data), metrics="act_accuracy"))
     assert (heat.counts[-1, heat.right[-1]], heat.counts[-1, -1]) == (250, 139)
+
+
+def test_all_systems_pool_the_same_acts():
+    def rows(favourite):
+        guesses = [f"act{n}" for n in range(30)] + [f"act{favourite + n % 5}" for n in range(60)]
+        return [
+            {"prediction": "a", "act": f"act{n % 30}", "predicted_act": guess}
+            for n, guess in enumerate(guesses)
+        ]
+
+    silent = [row | {"predicted_act": None} if n == 0 else row for n, row in enumerate(rows(25))]
+    first, second = heat_maps(mpc_eval.compare({"a": rows(0), "b": silent}, metrics="act_accuracy"))
+    assert (first.gold, first.predicted) == (second.gold, second.predicted)
+    assert (first.pooled, first.counts.sum(), second.counts.sum()) == (7, 90, 90)
 
 
 def test_labels_are_short_and_never_alike():
