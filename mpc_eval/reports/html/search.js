@@ -21,8 +21,8 @@ function spacedPattern(text) {
   const patterns = pieces.map((piece, at) => {
     if (joinsWords(at)) return "(?: ?- ?| )";
     if (!at || joinsWords(at - 1)) return escaped(piece);
-    // A leading mark keeps its word: the option "-l" is not the dash in "a - l".
-    return `${isWord(at - 1) || at > 1 ? " ?" : ""}${escaped(piece)}`;
+    const isOption = /^-+$/.test(pieces.slice(0, at).join("")); // "-l" is not the dash in "a - l"
+    return `${isOption ? "" : " ?"}${escaped(piece)}`;
   });
   return patterns.join("");
 }

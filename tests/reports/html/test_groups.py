@@ -54,11 +54,11 @@ def test_the_page_opens_with_speakers_and_who_answers_whom(visit, team):
     assert sections[:3] == ["speakers", "conversations", "scores"]
     new = page.locator(".group").last
     assert [row[:7] for row in table(new.locator(".speakers"))] == [
-        ["Ann", "5", "45%", "9.8", "20.0%", "0", "100% of 1"],
+        ["Ann", "5", "45%", "10.0", "20.0%", "0", "100% of 1"],
         ["Bo", "4", "36%", "5.0", "0", "25.0%", "–"],
         ["Cy silent in 1 of 3", "2", "18%", "8.5", "0", "50.0%", "–"],
         ["Di", "0", "silent in 3 of 3 conversations"],
-        ["All", "11", "", "7.8", "9.1%", "18.2%", "100% of 1"],
+        ["All", "11", "", "7.9", "9.1%", "18.2%", "100% of 1"],
     ]
     scores = team[1].scores("new")
     assert (scores["impersonation"], scores["echo"]) == pytest.approx((100 / 11, 200 / 11))

@@ -181,7 +181,7 @@ def test_runs_are_one_system_with_a_reply_each(visit, opened, tmp_path):
     result = mpc_eval.report(systems, output=tmp_path / "a.html", **OPTIONS)
     page = visit(tmp_path / "a.html")
     deviation = result.systems[0].metrics["act_accuracy"].sd
-    assert f"± {deviation:.2f}" in page.locator(".scores tr", has_text="Act acc.").inner_text()
+    assert f"± {deviation:.2f}" in page.locator(".scores tr", has_text="Act acc.").first.inner_text()
     first = page.locator("article .reply").first
     assert first.locator(".text").all_inner_texts() == ["reply 0 1", "reply 0 2"]
     moods = [SYSTEMS[run][0]["mood"] for run in runs["one"]]
