@@ -153,7 +153,15 @@ def test_long_names_become_letters_so_that_the_winning_column_is_in_view(visit, 
 def test_runs_keep_the_names_of_their_files_and_their_scores(cli, visit, tmp_path):
     for name, reply in (("seed13", "a"), ("seed42", "a b")):
         write(f"{name}.jsonl", [{"prediction": reply, "reference": "a b"}] * 3)
-    arguments = ["ours=seed13.jsonl", "ours=seed42.jsonl", "--runs", "-m", "rouge1", "-o", tmp_path / "a.html"]
+    arguments = [
+        "ours=seed13.jsonl",
+        "ours=seed42.jsonl",
+        "--runs",
+        "-m",
+        "rouge1",
+        "-o",
+        tmp_path / "a.html",
+    ]
     assert cli("report", *arguments).exit_code == 0
     page = visit(tmp_path / "a.html")
     assert page.locator(".runs th, .runs td").all_inner_texts() == [
