@@ -26,7 +26,7 @@ from mpc_eval.human.questions import Questions, no_common_turns
 from mpc_eval.metrics.judge.criteria import Criterion
 from mpc_eval.support.arrays import Ints
 from mpc_eval.support.errors import InputError, excerpt, printable
-from mpc_eval.support.names import plain_name
+from mpc_eval.support.names import counted, plain_name
 
 MAX_ITEMS = 100_000
 MAX_RATERS = 100
@@ -173,8 +173,7 @@ def _paired_conversations(scans: Sequence[Scan], warnings: list[str]) -> Ints:
 
 def _size_warnings(n: int, size: int, units: Ints | None, level: Level) -> Iterator[str]:
     if n > size:
-        noun = "rows" if level == "reply" else "conversations"
-        yield f"there are only {size:,} {noun}, so the sample has all of them"
+        yield f"the input has only {counted(size, 'row' if level == 'reply' else level)}, so all are sampled"
     if units is not None and (dialogues := len(np.unique(units))) < min(n, size):
         yield f"there are only {dialogues:,} dialogues, so some items share one; the tests treat items as independent"
 

@@ -1,6 +1,7 @@
 // The three screens (welcome, item and end), the keyboard, and saving and loading a file.
 const TAB_RATER = `${PREFIX}tab`;
 const MAX_FILE_BYTES = 50_000_000;
+const TWO_COLUMNS = matchMedia("(min-width: 901px)");
 const byId = (id) => document.getElementById(id);
 const number = (count) => count.toLocaleString("en");
 
@@ -59,7 +60,13 @@ function goTo(index) {
   refresh();
   window.scrollTo(0, 0);
   byId("questions").scrollTo(0, 0);
+  // Where the questions are beside the item, or the context has just been read, the rater starts at the reply.
+  if (item && (TWO_COLUMNS.matches || hasSameContext())) document.querySelector(".reply")?.scrollIntoView({ block: "nearest" });
   focusQuestion();
+}
+
+function hasSameContext() {
+  return study.items[position - 1]?.context === study.items[position]?.context;
 }
 
 function drawItem(expanded) {
@@ -67,7 +74,7 @@ function drawItem(expanded) {
     drawItem(true);
     focusQuestion();
   };
-  byId("item").replaceChildren(...itemNodes(study.items[position], study.items[position - 1], expanded, expand));
+  byId("item").replaceChildren(...itemNodes(study.items[position], hasSameContext(), expanded, expand));
 }
 
 function focusQuestion() {
@@ -85,7 +92,7 @@ function refresh() {
   byId("count").textContent = `${number(rated)} rated`;
   byId("progress").value = rated;
   byId("storage").hidden = progress.unstored.size === 0;
-  byId("end-title").textContent = rated === total ? "You have rated every item" : `You have rated ${number(rated)} of ${number(total)} items`;
+  byId("end-title").textContent = rated === total ? "You have rated every item" : `Items rated: ${number(rated)} of ${number(total)}`;
   byId("unrated").hidden = rated === total;
   if (!item) return;
   askedOf(item).forEach((criterion, place) => showAnswer(byId("questions").children[place], progress.rating(item, criterion), place === active));
@@ -109,7 +116,7 @@ function selectQuestion(place) {
   typed = "";
   refresh();
   focusQuestion();
-  if (matchMedia("(min-width: 901px)").matches) box.scrollIntoView({ block: "nearest" });
+  if (TWO_COLUMNS.matches) box.scrollIntoView({ block: "nearest" });
   return true;
 }
 
@@ -121,7 +128,11 @@ function answerByKey(value) {
 
 function typeDigit(key) {
   const starts = (text) => POINTS.filter((point) => String(point).startsWith(text));
-  const text = starts(typed + key).length ? typed + key : key;
+  if (typed && !starts(typed + key).length) {
+    if (POINTS.includes(Number(typed))) selectQuestion(active + 1); // 1 and then 3 are two answers
+    typed = "";
+  }
+  const text = typed + key;
   const matches = starts(text);
   if (matches.length === 1 && String(matches[0]) === text) return answerByKey(matches[0]);
   if (matches.some((point) => String(point) === text)) answer(active, Number(text));

@@ -1,5 +1,5 @@
 // Draws what is rated: replies after their context, or whole conversations.
-const RECENT_TURNS = 8;
+const RECENT_TURNS = 6;
 
 function sideTitle(noun, side, sides) {
   return sides.length > 1 ? `${noun} ${"AB"[side]}` : `${noun} to rate`;
@@ -14,7 +14,7 @@ function chip(text) {
 }
 
 /** The nodes of an item. A long context starts with its last turns, and `onExpand` is called to show all. */
-function itemNodes(item, previous, expanded, onExpand) {
+function itemNodes(item, sameContext, expanded, onExpand) {
   if (item.conversations) return [element("div", "sides", item.conversations.map(conversation))];
   const context = study.contexts[item.context];
   const isAnswered = (turn) => turn.n === context.answers;
@@ -36,10 +36,13 @@ function itemNodes(item, previous, expanded, onExpand) {
       element("div", "sides", replies),
     ],
   };
-  const marked = turns.map((turn) => (isAnswered(turn) ? { ...turn, className: "answered", notes: chip("the turn that is answered") } : turn));
+  const marked = turns.map((turn, index) => {
+    if (isAnswered(turn)) return { ...turn, className: "answered", notes: chip("the turn that is answered") };
+    return turn.n > turns[index - 1]?.n + 1 ? { ...turn, className: "after-gap" } : turn;
+  });
   const toneOf = speakerTones([...context.turns, next].map((turn) => turn.speaker).filter(Boolean));
   return [
-    turns.length > 0 && element("h2", "", previous?.context === item.context ? "Conversation (the same as in the previous item)" : "Conversation"),
+    turns.length > 0 && element("h2", "", sameContext ? "Conversation (the same as in the previous item)" : "Conversation"),
     expand,
     !expand && omitted > 0 && element("p", "muted", `${omitted.toLocaleString("en")} earlier turns are not included.`),
     turnList([...marked, next], { tone: (turn) => toneOf(turn.speaker) }),
