@@ -1,4 +1,4 @@
-"""``report``."""
+"""The ``report`` command."""
 
 from pathlib import Path
 from typing import Any
@@ -15,18 +15,27 @@ from mpc_eval.support.errors import printable
 @click.command()
 @shared.files()
 @click.option("-o", "--output", type=FILE, default="report.html", show_default=True, metavar="FILE")
-@click.option("--title", metavar="TEXT", help="The page's heading.")
-@click.option("--figures", type=FILE, metavar="FOLDER", help="Also write the plots there, for papers.")
+@click.option("--title", metavar="TEXT", help="The heading of the page.")
 @click.option(
-    "--figure-format", "figure_formats", multiple=True, metavar="A,B", help="[default: svg,pdf,png]"
+    "--figures", type=FILE, metavar="FOLDER", help="Also write the plots to this folder, for use in papers."
+)
+@click.option(
+    "--figure-format",
+    "figure_formats",
+    multiple=True,
+    metavar="A,B",
+    help="The formats of the plots.  [default: svg,pdf,png]",
 )
 @shared.flags(COMPARE_OPTIONS)
 def report(files: tuple[str, ...], output: Path, **options: Any) -> None:
     """Write an HTML page of scores, plots and conversations.
 
-    It is one file, and works offline; each figure opens the conversations behind it. Systems are tested
-    against the first, as by compare. Without --by it slices by party size, lengths, reply distance, act and
-    speaker, where the rows allow. --seed also draws the sample of conversations in a large report.
+    The page is one file that works offline. Click a number in it to open the conversations behind it. For whole
+    conversations, it starts with the speakers, who answers whom, and the conversations that have the most flags.
+
+    Each system is tested against the first, as in compare. Without --by, single replies are sliced by party size,
+    context length, reference length, reply distance, act and speaker. If the report is too large for all
+    conversations, --seed also selects the sample.
 
     \b
       mpc-eval report old.jsonl new.jsonl -o report.html

@@ -1,4 +1,4 @@
-"""The plot of differences and the confusion matrices as files for a paper."""
+"""Writes the difference plot and the confusion matrices as figure files for a paper."""
 
 import io
 import re
@@ -31,7 +31,7 @@ STYLE = {
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "svg.fonttype": "none",
     "svg.hashsalt": "mpc-eval",
-    "text.parse_math": False,  # a name with dollar signs is a name
+    "text.parse_math": False,  # dollar signs in a name are not a formula
 }
 UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _PAGE_INCHES = 7.0
@@ -40,7 +40,7 @@ _ACT_LENGTH = 24
 
 
 def figure_files(result: Result, folder: Path, formats: Sequence[str]) -> tuple[dict[Path, bytes], list[str]]:
-    """Each file's content, and warnings. The same result gives the same bytes."""
+    """The content of each file, and any warnings. The same result always gives the same bytes."""
     files = {}
     with style.context(["default", STYLE]), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -51,9 +51,17 @@ def figure_files(result: Result, folder: Path, formats: Sequence[str]) -> tuple[
                 content = io.BytesIO()
                 figure.savefig(content, format=format, dpi=300, metadata=UNDATED.get(format))
                 files[folder / f"{name}.{format}"] = content.getvalue()
-    notes = [] if files else ["no figure was written: differences need two systems, and confusion needs acts"]
+    notes = (
+        []
+        if files
+        else [
+            "no figure was written: the difference plot needs two systems, and a confusion matrix needs acts"
+        ]
+    )
     if any("missing from" in str(warning.message) for warning in caught):
-        notes.append("the figures' font lacks some letters of your labels; SVG files keep them as text")
+        notes.append(
+            "the font of the figures lacks some characters of your labels; use the SVG files, which keep them as text"
+        )
     return files, notes
 
 

@@ -147,16 +147,13 @@ def share_text(share: float) -> str:
 def heat_maps(result: Result) -> list[HeatMap]:
     """All systems get the same columns and pool the same rare acts, so that their matrices can be compared."""
     confusions = {each.name: each.confusion for each in result.systems[:MAX_DRAWN] if each.confusion}
-    gold: Counter[str] = Counter()
-    predicted: Counter[str] = Counter()
+    uses: Counter[str] = Counter()
     for confusion in confusions.values():
         counts = np.array(confusion.counts)
-        gold.update(dict(zip(confusion.per_label, counts.sum(axis=1).tolist(), strict=False)))
-        predicted.update(dict(zip(confusion.per_label, counts.sum(axis=0).tolist(), strict=False)))
-    acts = sorted(gold, key=lambda act: (-gold[act], -predicted[act]))
-    rare = set(acts[MAX_LABELS - 1 :]) if len(acts) > MAX_LABELS else set()
+        uses.update(dict(zip(confusion.per_label, (counts + counts.T).sum(axis=1).tolist(), strict=False)))
+    rare = set(sorted(uses, key=uses.__getitem__)[: 1 - MAX_LABELS]) if len(uses) > MAX_LABELS else set()
     no_act = {label for each in confusions.values() for label in each.labels[len(each.per_label) :]}
-    common = [*(act for act in gold if act not in rare), *no_act]
+    common = [*(act for act in uses if act not in rare), *no_act]
     return [_heat_map(system, confusion, common, len(rare)) for system, confusion in confusions.items()]
 
 

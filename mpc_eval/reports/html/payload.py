@@ -9,6 +9,7 @@ import numpy as np
 from mpc_eval.reports import cells
 from mpc_eval.reports.html.conversations import Conversations
 from mpc_eval.reports.html.findings import Finding
+from mpc_eval.reports.html.speakers import NO_SPEAKER
 from mpc_eval.reports.plots import MAX_DRAWN, labels
 from mpc_eval.result import UNDECIDED, System
 from mpc_eval.support.arrays import Ints
@@ -107,6 +108,7 @@ def legend(conversations: Conversations, kept: Ints, linked: Mapping[str, list[s
     return {
         "flags": [_metric(conversations, each.name) for each in conversations.flags],
         "speakers": conversations.speakers.coloured if conversations.speakers else [],
+        "noSpeaker": NO_SPEAKER,
         "noun": "conversation" if conversations.evaluation.by_dialogue else "row",
         "total": conversations.count,
         "systems": [conversations.names[name] for name in conversations.systems],

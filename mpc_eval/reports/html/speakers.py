@@ -176,5 +176,5 @@ class Speakers:
     @cached_property
     def coloured(self) -> list[str]:
         """All speakers, if they are so few that each can keep one colour throughout the page."""
-        names = list(self.names.by_key.values())
+        names = [name for key, name in self.names.by_key.items() if key]
         return names if len(names) <= MATRIX_SPEAKERS else []

@@ -4,14 +4,14 @@ const TITLE_LENGTH = 120;
 
 /** The colour number of each speaker of a conversation. If they are many, the least active are grey. */
 function conversationTones(row, legend) {
-  const names = [...new Set([...legend.speakers, ...row.transcripts.flatMap((each) => each.members)])];
+  const names = [...new Set([...legend.speakers, ...row.transcripts.flatMap((each) => each.members)])].filter((name) => name !== legend.noSpeaker);
   const tones = new Map(names.slice(0, TONES).map((name, place) => [name, place]));
   return (name) => tones.get(name) ?? "";
 }
 
 /** Which colour is whose. */
-function speakerKey(transcripts, tones) {
-  const names = [...new Set(transcripts.flatMap((each) => each.members))];
+function speakerKey(transcripts, tones, legend) {
+  const names = [...new Set(transcripts.flatMap((each) => each.members))].filter((name) => name !== legend.noSpeaker);
   const coloured = names.filter((name) => tones(name) !== "").sort((a, b) => tones(a) - tones(b));
   const entry = (tone, name) => element("span", "key", element("i", `swatch tone${tone}`), element("bdi", "", name));
   const others = names.length - coloured.length;
@@ -47,7 +47,7 @@ function stripCell(transcript, numbers, tones, linkToTurn) {
     block.classList.add("quiet");
   }
   const single = numbers.length === 1;
-  if (single && speakers[0]) block.append(element("span", "", [...speakers[0]][0]));
+  if (single && tones(speakers[0]) !== "") block.append(element("span", "", [...speakers[0]][0]));
   const mark = kinds.length && element("b", "flag", element("span", "", kinds.length > 1 ? "+" : kinds[0][0]));
   const cell = linkToTurn(faults[0]?.n ?? numbers[0], [mark, block]);
   const text = single && transcript.byNumber.get(numbers[0])?.text.slice(0, TITLE_LENGTH);

@@ -32,7 +32,7 @@ function conversationCard(row, view) {
     const shown = view.single ? turnsInFull(transcript, view) : excerpt(transcript, view, transcript === worst);
     return element("div", "transcript", lane, shown.size && transcriptThread(transcript, shown, drawing));
   });
-  const head = element("div", "card-head", cardHeading(row, view), speakerKey(transcripts, tones));
+  const head = element("div", "card-head", cardHeading(row, view), speakerKey(transcripts, tones, view.legend));
   const made = element("article", "card", head, element("div", view.single ? "transcripts single" : "transcripts", parts));
   made.tabIndex = -1;
   return made;
