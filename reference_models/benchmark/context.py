@@ -1,7 +1,9 @@
 """The context window of an example, and the names or numbers of its speakers."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from itertools import count
 
 from reference_models.benchmark.options import Design
@@ -67,23 +69,30 @@ def mentions(text: str, names: Iterable[str]) -> list[tuple[int, int, str]]:
     Letter case matters, or Will and Penny would be found in "will" and "penny". The exception is a name after an @,
     or at the start of the text and before a colon or comma, which is how people address each other in chat.
     """
-    spellings = {name: name for name in names if name.strip()}
-    first_names = [name.split()[0] for name in spellings]
-    for name, first in zip(list(spellings), first_names, strict=True):
-        if first_names.count(first) == 1 and first.isalpha():
-            spellings[first] = name
     found: list[tuple[int, int, str]] = []
     lowered = text.lower()
-    for spelling in sorted(spellings, key=len, reverse=True):
-        if spelling.lower() not in lowered:
+    for spelling, lower, name in _spellings(tuple(names)):
+        if lower not in lowered:
             continue
         word = re.escape(spelling)
         for match in re.finditer(rf"{word}|^(?i:{word})(?=\s*[:,])|(?<=@)(?i:{word})", text):
             start, end = match.span()
             overlaps = any(start < other_end and other_start < end for other_start, other_end, _ in found)
             if not overlaps and _is_whole_word(text, start, end):
-                found.append((start, end, spellings[spelling]))
+                found.append((start, end, name))
     return sorted(found)
+
+
+@lru_cache(maxsize=64)
+def _spellings(names: tuple[str, ...]) -> list[tuple[str, str, str]]:
+    """Each way to write a name, the longest first, with its lower-case form and the full name."""
+    first_names = {name: name.split()[0] for name in names if name.strip()}
+    counts = Counter(first_names.values())
+    spellings = {name: name for name in first_names}
+    spellings |= {
+        first: name for name, first in first_names.items() if counts[first] == 1 and first.isalpha()
+    }
+    return [(each, each.lower(), spellings[each]) for each in sorted(spellings, key=len, reverse=True)]
 
 
 def _is_whole_word(text: str, start: int, end: int) -> bool:

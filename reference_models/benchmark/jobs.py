@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -20,6 +21,8 @@ from reference_models.benchmark.items import Question, Style
 from reference_models.benchmark.prompts import Prompter
 from reference_models.journal import Journal
 from reference_models.rows import Row
+
+Plan = Literal["start", "resume", "reuse"]
 
 _START_AGAIN = "Pass --overwrite to ask for all answers again"
 
@@ -56,9 +59,8 @@ class Job:
         if task.version > 1:
             parts.append(f"version {task.version}")
         if backend.style is Style.CORPUS or task.multi_turn:
-            parts.append(
-                f"{self.corpus_hash} {task.design}"
-            )  # the first prompts do not show all that matters
+            # The first prompts do not contain everything that these answers depend on.
+            parts.append(f"{self.corpus_hash} {task.design}")
         if "temperature" in decoding:
             decoding = decoding | {"strategy": "sample" if decoding["temperature"] else "greedy"}
         options = asdict(task.design) | asdict(self.prompter.setting)
@@ -77,7 +79,7 @@ class Job:
         stored = folders.read_record(path)
         return stored is not None and stored.model == self.record.model
 
-    def plan(self, overwrite: bool) -> str:
+    def plan(self, overwrite: bool) -> Plan:
         """Decide whether to ``start``, ``resume`` or ``reuse``. Raise an error if earlier answers are in the way."""
         if self.path.is_dir():
             raise InputError(f"{self.path}: is a folder; choose another output folder")

@@ -72,10 +72,12 @@ class SuiteOptions:
         "A,B",
         repeatable=True,
     )
-    examples: int | None = option(None, "The maximum number of examples for each task.", "N")
+    examples: int | None = option(
+        None, "The maximum number of examples for each task.  [default: all; 300 if generated]", "N"
+    )
     split: str | None = option(
         None,
-        "The default is test, or train for training data. all uses the whole corpus as the test split.",
+        "The split to use, or all for the whole corpus.  [default: test; train for training data]",
         among=("train", "dev", "test", "all"),
     )
     turns: int = option(Design.turns, "The number of earlier turns in the context.", "N")

@@ -12,7 +12,7 @@ from mpc_eval.support import launcher
 from reference_models.benchmark import folders
 from reference_models.benchmark.backends.base import Backend
 from reference_models.benchmark.items import Style
-from reference_models.benchmark.jobs import Job, wait_for_other_processes
+from reference_models.benchmark.jobs import Job, Plan, wait_for_other_processes
 from reference_models.benchmark.models import Finished
 from reference_models.benchmark.suite import Suite
 from reference_models.benchmark.tasks.base import Task
@@ -139,7 +139,7 @@ class Runner:
             job.journal.remove()
         return self.systems + baselines
 
-    def _prepare(self, plans: Sequence[str], stack: ExitStack) -> None:
+    def _prepare(self, plans: Sequence[Plan], stack: ExitStack) -> None:
         for job, plan in zip(self.jobs, plans, strict=True):
             if plan != "reuse":
                 stack.enter_context(exclusive(job.journal.folder / "lock", job.path))

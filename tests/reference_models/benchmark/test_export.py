@@ -1,6 +1,7 @@
 """``export``: batches of requests with their output, and training data."""
 
 import json
+import re
 
 import pytest
 
@@ -77,6 +78,15 @@ def test_requests_suit_reasoning_models_and_are_split_at_the_limit(tmp_path, mon
     assert set(files[0][0]["body"]) == {"model", "seed", "max_completion_tokens", "messages"}
     mpc_models("export", "o3-mini", "-o", tmp_path, "--tasks", "act", "--examples", 3, "--overwrite")
     assert [path.name for path in tmp_path.glob("*.requests.jsonl")] == ["act.requests.jsonl"]
+
+
+def test_every_task_takes_every_setting_at_once(tmp_path):
+    settings = ["--shots", 2, "--persona", "sent", "--structure", "both", "--speakers", "anonymous"]
+    mpc_models("export", "-f", "chat", "--split", "test", "-o", tmp_path, "--examples", 3, *settings)
+    for task in TASKS:
+        messages = read_rows(tmp_path / f"{task}.test.jsonl")[0]["messages"]
+        assert [message["role"] for message in messages] == ["user", "assistant"] * 3
+        assert re.search(r"#1 Speaker \d\d", messages[-2]["content"])
 
 
 def test_a_changed_template_is_used(tmp_path):
