@@ -87,9 +87,8 @@ class FixedChecks:
             or fisher_p(now.rows, due, before.rows, self.old.rows) > self.rules.alpha * _SKIPPING_SHARE
         ):
             return None
-        if (
-            not self.paired and self.evaluation.by_dialogue
-        ):  # only a baseline without gaps shows what is missing
+        if not self.paired and self.evaluation.by_dialogue:
+            # Only a baseline without gaps shows how many scores are missing.
             complete = before.rows >= (self.old.rows if metric.level == "row" else self.old.units)
             had, lost = due, due - now.rows if complete else 0
         elif not self.paired:

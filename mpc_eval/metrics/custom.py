@@ -177,7 +177,7 @@ def metric(
             level=level,
             reads_reply=False,
             sparse=bool(needs),
-            may_skip=True,
+            may_skip=not needs,
             default=True,
             counts_silence=level != "row" or "should_reply" in listed(needs),
             function=function,
@@ -199,11 +199,9 @@ class _Caller:
 
     def statistics(self, block: Block) -> Statistics | None:
         rows = rows_of(block.records)
-        due = (
-            ~block.records.silent | ("should_reply" in self.needs)
-            if self.level == "row"
-            else block.first_rows
-        )
+        due = block.first_rows
+        if self.level == "row":
+            due = block.everywhere if "should_reply" in self.needs else ~block.records.silent
         served = [index for index in np.flatnonzero(due).tolist() if self._serves(rows[index])]
         rows = [rows[index] for index in served]
         answers = (
