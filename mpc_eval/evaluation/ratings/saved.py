@@ -1,5 +1,6 @@
 """Reading the ratings files that the rating page saves."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Literal
@@ -15,6 +16,8 @@ from mpc_eval.support.files import open_input
 
 FORMAT = "mpc-eval ratings"
 FORMAT_VERSION = 1
+_SIGNATURE = re.compile(rf'"format"\s*:\s*"{FORMAT}"'.encode())
+_SEARCHED_BYTES = 1 << 20
 _HINT = "ask the rater to save it again with the page's Save button"
 
 
@@ -44,7 +47,7 @@ def is_saved_ratings(path: Path) -> bool:
     if not path.is_file():
         return False
     with open_input(path) as stream:
-        return f'"{FORMAT}"'.encode() in stream.read(1024)
+        return bool(_SIGNATURE.search(stream.read(_SEARCHED_BYTES)))
 
 
 def load_saved(path: Path, key: SheetKey) -> SavedRatings:

@@ -11,7 +11,7 @@ from mpc_eval.evaluation.ratings.inclusion import dialogue_first_chances, dialog
 from mpc_eval.evaluation.ratings.key import SheetKey, load_key, plain_heading
 from mpc_eval.evaluation.ratings.matching import rated_in_fields, rated_on_sheets
 from mpc_eval.evaluation.run_stats import Scan
-from mpc_eval.support.arrays import Floats, Ints, offsets_of
+from mpc_eval.support.arrays import Array, Floats, Ints, offsets_of
 from mpc_eval.support.errors import InputError, unknown
 
 _CONVINCING_LOG_ODDS = math.log(1000)
@@ -113,7 +113,7 @@ def _inferred_weights(scan: Scan, items: Ints, key: SheetKey, notes: list[str]) 
     return 1 / dialogue_first_chances(dialogues, len(drawn))
 
 
-def _by_scan(scans: list[Scan], column: Floats) -> list[Floats]:
+def _by_scan(scans: list[Scan], column: Array) -> list[Array]:
     return np.split(column, offsets_of([scan.rows for scan in scans])[1:-1])
 
 
