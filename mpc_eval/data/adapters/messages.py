@@ -140,7 +140,8 @@ class MessageReader:
             return None if is_header else Skipped.MEDIA
         key = _first(row, keys.speaker_id) if keys.speaker_id else None
         if isinstance(name, dict):
-            name, key = name.get("name") or name.get("username"), name.get("id", key)
+            key = name.get("id", key)
+            name = name.get("name") or name.get("username")
         try:
             message = Message(text, self._speaker(name, key))
         except TypeError:
