@@ -20,7 +20,7 @@ CALIBRATED = Formula(
 
 def calibrated_metrics(metric: Metric) -> list[Metric]:
     """Those that calibrating ``metric`` adds to the plan."""
-    if metric.pooled:
+    if metric.pooled and metric.level == "row":
         raise InputError(
             f"{metric.name} describes a set of replies; calibrate a metric that scores each reply"
         )

@@ -35,9 +35,12 @@ def correlate_ratings(
         raise InputError("name the ratings either with --ratings FIELD, or with --sheet FILE and --key FILE")
     plan = Plan.of(sources, chosen)
     if chosen.metrics is None:
-        plan = replace(
-            plan, metrics={name: metric for name, metric in plan.metrics.items() if not metric.pooled}
-        )
+        of_items = {
+            name: each
+            for name, each in plan.metrics.items()
+            if not each.pooled or each.level == "conversation"
+        }
+        plan = replace(plan, metrics=of_items)
     scanned = scan_sources(plan)
     if sheets and key:
         find_ratings = partial(rated_on_sheets, sheets=sheets, key=load_key(key), encoding=chosen.encoding)

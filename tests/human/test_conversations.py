@@ -100,6 +100,17 @@ def test_a_field_of_the_conversation_rates_all_its_turns():
     assert result.systems[0].metrics["length_calibrated"].value == pytest.approx(np.mean(lengths))
 
 
+def test_participation_is_correlated_by_default_and_can_be_calibrated():
+    rated = [row | {"people": len(row["turns"]) % 2} for row in talks("old")]  # odd lengths are uneven
+    found = {
+        each.metric: each.pearson.value
+        for each in mpc_eval.human_correlate(rated, ratings="people").correlations
+    }
+    assert found["participation"] < -0.5
+    result = mpc_eval.score(rated, calibrate={"participation": "people"})
+    assert result.systems[0].metrics["participation_calibrated"].value == pytest.approx(0.5)
+
+
 def test_the_criteria_decide_between_turns_and_conversations(study):
     def items(name, systems, **options):
         return mpc_eval.human_sample(systems, output=study.folder / name, scale="1-5", **options).lines
