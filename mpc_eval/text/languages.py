@@ -12,7 +12,7 @@ _SAMPLED_TEXTS = 100
 _SAMPLED_CHARACTERS = 400
 _MIN_LETTERS = 24  # fewer Latin letters do not identify a language
 _PASSAGE_LETTERS = 100
-_MIN_STOPWORD_SHARE = 0.35  # a passage with this many English function words needs no classifier
+_MIN_STOPWORD_SHARE = 0.25  # a passage with this many English function words needs no classifier
 _MIN_OTHER_SHARE = 0.4
 # Log-likelihood above English, per character. Other languages get about 1 or more. English slang, names and code
 # may resemble another language, but get much less.
@@ -61,9 +61,7 @@ def _passages(texts: Sequence[str]) -> Iterator[list[str]]:
 
 
 def _is_plain_english(words: Sequence[str]) -> bool:
-    """Words are weighted by length, since other languages share short ones such as "a" and "no"."""
+    """Two different stop words must have three letters or more, since other languages also have "a" and "no"."""
     known = [word for word in words if word in ENGLISH_STOPWORDS]
-    return (
-        len(known) >= _MIN_STOPWORD_SHARE * len(words)
-        and sum(len(word) > 2 for word in known) > len(known) / 3
-    )
+    longer = {word for word in known if len(word) > 2}
+    return len(known) >= _MIN_STOPWORD_SHARE * len(words) and len(longer) >= 2

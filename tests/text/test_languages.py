@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 
 import pytest
 
@@ -49,6 +50,16 @@ def test_other_languages_are_noticed(code):
 @pytest.mark.parametrize("kind", ENGLISH)
 def test_unusual_english_is_not_another_language(kind):
     assert other_language(ENGLISH[kind]) is None
+
+
+def test_first_person_english_does_not_load_the_classifier(monkeypatch):
+    monkeypatch.setitem(sys.modules, "py3langid", None)  # importing it now fails
+    persona = [
+        "I repair old bicycles in my garage.",
+        "I joke about everything.",
+        "I teach and I collect maps.",
+    ]
+    assert other_language(persona) is None
 
 
 def test_irc_logs_are_english(data):
