@@ -52,7 +52,7 @@ def system_labels(result: Result, length: int = _NAME_LENGTH) -> dict[str, str]:
 
 def run_labels(scans: Sequence[Scan]) -> dict[tuple[str, str | None], str]:
     """A label for each pair of a system and a run. A run that its file does not name gets the name of that file."""
-    found = {}
+    found: dict[tuple[str, str | None], str] = {}
     for system in dict.fromkeys(scan.name for scan in scans if scan.run):
         runs = [scan for scan in scans if scan.name == system]
         names = [str(scan.run) for scan in runs]

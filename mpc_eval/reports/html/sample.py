@@ -12,10 +12,12 @@ from mpc_eval.support.arrays import Floats, Ints
 
 _MAX_CONVERSATIONS = 10_000
 _MAX_REPLIES = 50_000
+_MOST_COUNTED_REPLIES = 1_500
+"""A longer conversation counts as this many, so that a few very long ones do not exclude all others."""
 _PER_FINDING = 20
 _EXTREMES = 500
 FEWEST_CONVERSATIONS = 20
-"""A sample has at least this many. A conversation is shortened only if it needs more than its share among them."""
+"""A conversation is shortened only if it needs more than its share of the page among this many."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,8 @@ def draw(
     order = dict.fromkeys(chain(*covering, _in_turn([telling, shuffled[:_MAX_CONVERSATIONS].tolist()])))
     chosen = np.array(list(order)[:_MAX_CONVERSATIONS])
     replies = np.bincount(np.concatenate(conversations.of_rows))[chosen]
-    return Sample(
-        chosen[: max(FEWEST_CONVERSATIONS, int((np.cumsum(replies) <= _MAX_REPLIES).sum()))], shuffled
-    )
+    replies = np.minimum(replies, _MOST_COUNTED_REPLIES)
+    return Sample(chosen[np.cumsum(replies) <= _MAX_REPLIES], shuffled)
 
 
 def _in_turn(lists: Iterable[Iterable[int]]) -> Iterator[int]:

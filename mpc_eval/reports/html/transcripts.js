@@ -30,7 +30,9 @@ function conversationCard(row, view) {
     const drawing = { view, tones, linkToTurn };
     const lane = element("div", "lane", laneHeading(row, transcript, drawing), strip(transcript, tones, linkToTurn, longest));
     const shown = view.single ? turnsInFull(transcript, view) : excerpt(transcript, view, transcript === worst);
-    return element("div", "transcript", lane, shown.size && transcriptThread(transcript, shown, drawing));
+    const first = transcript.turns.find((turn) => !turn.context);
+    const reasons = view.single && first && turnAsides({ scores: first.scores, reasons: first.reasons }, "conversation", view);
+    return element("div", "transcript", lane, reasons, shown.size && transcriptThread(transcript, shown, drawing));
   });
   const head = element("div", "card-head", cardHeading(row, view), speakerKey(transcripts, tones, view.legend));
   const made = element("article", "card", head, element("div", view.single ? "transcripts single" : "transcripts", parts));
@@ -133,6 +135,12 @@ function omittedTurn(transcript, n) {
   return { n, transcript, speaker: transcript.members[transcript.who[n - 1]], text: "(text omitted to keep the report small)" };
 }
 
+/** The first scored turn also carries the reasons of a judge that rates the whole conversation. */
+function turnAsides(turn, level, view) {
+  const reasons = turn.reasons?.filter(([place]) => view.legend.metrics[place].level === level);
+  return asides({ removed: turn.removed, reasons }, view, (place) => turn.scores?.[place] ?? null);
+}
+
 function turnItem(turn, isCurrent, { view, linkToTurn }) {
   const flags = turn.transcript.flagsOf.get(turn.n) ?? [];
   const chips = flags.map((flag) => {
@@ -140,8 +148,7 @@ function turnItem(turn, isCurrent, { view, linkToTurn }) {
     const link = refers && [": ", linkToTurn(flag.related, `${RELATED_WORDS[flag.key] ?? "see turn"} ${flag.related}`)];
     return element("span", isFault(flag) ? "chip fault" : "chip", flag.title, link);
   });
-  const scoreIn = (place) => turn.scores?.[place] ?? null;
-  const score = view.metric?.level === "row" ? scoreIn(view.place) : null;
+  const score = view.metric?.level === "row" ? (turn.scores?.[view.place] ?? null) : null;
   const kinds = { flagged: flags.some(isFault), picked: view.picks(turn), current: isCurrent, [`turn-${turn.n}`]: true };
   return {
     ...turn,
@@ -152,6 +159,6 @@ function turnItem(turn, isCurrent, { view, linkToTurn }) {
       turn.context && element("span", "score", "not scored"),
       score !== null && element("span", "score", figure(score, view.metric)),
     ],
-    content: [markedPassage(turn.text, view.query), asides(turn, view, scoreIn)],
+    content: [markedPassage(turn.text, view.query), turnAsides(turn, "row", view)],
   };
 }

@@ -53,9 +53,10 @@ class _Run:
         return self.outline | {"turns": found}
 
     def _by_importance(self) -> Iterator[int]:
-        """The positions of the first turn, of each flag with the turn that it refers to, and then of all turns."""
+        """The positions of the first scored turn, of each flag with the turn that it refers to, and then of all turns."""
         flagged = sorted(chain.from_iterable(self.outline.get("flags", {}).values()))
-        yield from (number - 1 for pair in [[1], *flagged] for number in pair)
+        yield self.transcript.positions[0]
+        yield from (number - 1 for pair in flagged for number in pair)
         yield from range(len(self.transcript.conversation.turns))
 
 

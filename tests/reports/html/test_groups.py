@@ -3,9 +3,11 @@
 import random
 from collections import Counter
 
+import numpy as np
 import pytest
 
 import mpc_eval
+from mpc_eval.metrics.base import Metric, Scored, Statistics
 from mpc_eval.reports.html import page as page_module
 
 MEMBERS = ["Ann", "Bo", "Cy", "Di"]
@@ -119,6 +121,19 @@ def test_a_question_in_the_context_is_linked_from_the_agent_that_ignores_it(visi
     page = visit(tmp_path / "a.html")
     assert page.inner_text(".flagged .chip") == "Unanswered: question in turn 1"
     assert page.locator(".thread .score", has_text="not scored").count() == 6
+
+
+def test_the_reasons_of_a_judge_of_conversations_stand_above_the_turns(visit, tmp_path):
+    def judge(rows, names, options):
+        scores = Statistics.of_scores(np.array([4.0, *[np.nan] * (len(rows) - 1)]))
+        return Scored({"flow": scores}, reasons={"flow": ["They only greet.", *[None] * (len(rows) - 1)]})
+
+    flow = Metric("flow", "Flow", "How it flows.", "turns", scorer=judge, level="conversation")
+    mpc_eval.report(OLD[:1], metrics=[flow], output=tmp_path / "a.html")
+    page = visit(tmp_path / "a.html")
+    assert page.locator(".reason").count() == 1
+    assert page.inner_text(".transcript > .reason").split("\n") == ["Flow 4.00", "They only greet."]
+    assert page.inner_text(".lane .score") == "Flow 4.00"
 
 
 def test_systems_without_common_conversations_are_shown_without_tests(tmp_path, embedded):
