@@ -1,6 +1,7 @@
 // One row of the test set: its context with reply links, the reference, and the systems' replies side by side.
 const FEW_TURNS = 4;
-const LONG_COLUMN = 1000; // Characters. On paper, longer replies stand below each other.
+const LINE_LENGTH = 40;
+const LONG_COLUMN = 25; // Lines. On paper, longer replies stand below each other.
 const SHORT_ASIDE = 300;
 const LABEL_LEADS = { act: "", speaker: "by ", addressee: "to " };
 
@@ -25,7 +26,7 @@ function card(row, view) {
   const shared = new Set(fold((row.references ?? []).join(" ")).split(WORD).filter((_, at) => at % 2));
   const columns = view.systems.map((each) => column(row, each, view, shared));
   const replies = element("div", "replies", columns);
-  replies.classList.toggle("long", columns.some((each) => each.textContent.length > LONG_COLUMN));
+  replies.classList.toggle("long", columns.some(({ textContent: text }) => text.length / LINE_LENGTH + text.split("\n").length > LONG_COLUMN));
   const made = element("article", "card", cardHeading(row, view), foldedThread(row, view), replies);
   made.tabIndex = -1;
   return made;

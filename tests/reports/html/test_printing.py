@@ -46,6 +46,7 @@ def test_long_replies_are_printed_in_full_and_do_not_overlap(visit, tmp_path):
     mpc_eval.report(systems, metrics="rouge1", output=tmp_path / "a.html")
     text = printed(visit(tmp_path / "a.html"), tmp_path, "-bbox")
     assert len(set(re.findall(r">([pqrs]\dx\d+)<", text))) == 2 * 1700
+    assert text.count("<page ") <= 8  # in narrow columns, they take twice as many
     for sheet in text.split("<page")[1:]:
         boxes = np.array(re.findall(r'xMin="(.*?)" yMin="(.*?)" xMax="(.*?)" yMax="(.*?)"', sheet), float)
         overlap = np.minimum(boxes[:, None, 2:], boxes[:, 2:]) - np.maximum(boxes[:, None, :2], boxes[:, :2])
