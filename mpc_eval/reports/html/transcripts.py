@@ -53,7 +53,7 @@ class _Run:
         return self.outline | {"turns": found}
 
     def _by_importance(self) -> Iterator[int]:
-        """The positions of the first scored turn, of each flag with the turn that it refers to, and then of all turns."""
+        """The positions of the first scored turn, of flagged turns and those they refer to, then of all turns."""
         flagged = sorted(chain.from_iterable(self.outline.get("flags", {}).values()))
         yield self.transcript.positions[0]
         yield from (number - 1 for pair in flagged for number in pair)
