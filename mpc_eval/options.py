@@ -141,7 +141,7 @@ class ReadingOptions:
 class JudgeOptions:
     """Which LLM is the judge, how it is asked, and which human ratings calibrate a metric."""
 
-    judge: str | None = option(None, "The LLM for the judge_* and win_* metrics.", "MODEL")
+    judge: str | None = option(None, "The LLM that rates replies or compares them in pairs.", "MODEL")
     judge_url: str | None = option(
         None, "The judge's OpenAI-compatible server. Without it, the model runs locally.", "URL"
     )

@@ -59,8 +59,9 @@ def test_the_commands_of_a_page_run_in_order(page, tmp_path, request):
 
 
 def test_the_readme_shows_the_real_output_and_the_test_command_of_ci(cli):
-    (_, _, shown), *_ = blocks(ROOT / "README.md", "console")
-    assert shows(shown, cli("score", ROOT / "examples/persona.jsonl").stdout)
+    (_, command, shown), *_ = blocks(ROOT / "README.md", "console")
+    name, pattern, *options = command.rpartition("mpc-eval ")[2].split()
+    assert shows(shown, cli(name, *sorted(ROOT.glob(pattern)), *options).stdout)
     assert (ROOT / ".ci/run").read_text().splitlines()[-1] in (ROOT / "README.md").read_text()
 
 
