@@ -27,8 +27,8 @@ class ActTokens:
         """For which of ``ACT_FIELDS``."""
         self.kept_as_text = False
         """Whether a text starts with ``<unk>`` as a word, or with an act's name as a tag that it closes."""
-        self._passed_over: set[str] = set()
-        self._unknown_passed_over: set[str] = set()
+        self._skipped: set[str] = set()
+        self._unknown_skipped: set[str] = set()
 
     def learn(self, labels: Iterable[str | None], field: str) -> None:
         given = {label for label in set(labels) if label}
@@ -48,9 +48,9 @@ class ActTokens:
         if label == UNKNOWN_ACT:
             if field in self.unknown_is_a_token:
                 return label
-            self._unknown_passed_over.add(field)
+            self._unknown_skipped.add(field)
         elif label not in self.labels:
-            self._passed_over.add(label or "")
+            self._skipped.add(label or "")
             return None
         elif "</" not in text or f"</{name.lower()}>" not in text.lower():
             self.unknown_is_a_token.add(field)
@@ -60,8 +60,8 @@ class ActTokens:
 
     def learnt_too_late(self) -> bool:
         """Whether a token left in an early row proved to be a label, so that the source needs a second read."""
-        late = bool(self._passed_over & self.labels or self._unknown_passed_over & self.unknown_is_a_token)
-        self._passed_over.clear()
-        self._unknown_passed_over.clear()
+        late = bool(self._skipped & self.labels or self._unknown_skipped & self.unknown_is_a_token)
+        self._skipped.clear()
+        self._unknown_skipped.clear()
         self.kept_as_text = self.kept_as_text and not late
         return late

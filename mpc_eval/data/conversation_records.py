@@ -78,7 +78,9 @@ class ConversationReader:
             try:
                 turns, fields = self._turns(opening, listed[record] or [], turn_fields[record])
             except ValueError:
-                raise own.fault(record, "turns", "a list of texts, or of {speaker, text} turns") from None
+                raise own.invalid_value(
+                    record, "turns", "a list of texts, or of {speaker, text} turns"
+                ) from None
             if not any(turn.target for turn in turns):
                 _check_has_no_reply(own, record)
                 turns.append(

@@ -9,7 +9,7 @@ from functools import cache, partial
 from mpc_eval.data.columns.field_map import find_column
 from mpc_eval.data.formats.objects import only_counts
 from mpc_eval.data.mapped import MappedTable
-from mpc_eval.data.references import GoldFile, keys_in
+from mpc_eval.data.references import ReferenceFile, keys_in
 from mpc_eval.data.row_order import Blocks, IdOrder
 from mpc_eval.data.schema import ORDER, Owner, holds_references, option, owner_of
 from mpc_eval.data.table import INDEX, Order, Table
@@ -46,7 +46,7 @@ class SharedKey:
 class Join:
     """How the rows of a system's file are matched with those of a file of references."""
 
-    def __init__(self, gold: GoldFile, first: MappedTable, all_blocks: Blocks) -> None:
+    def __init__(self, gold: ReferenceFile, first: MappedTable, all_blocks: Blocks) -> None:
         """The first block decides the key. The others are read only if the order of the ids matters."""
         self.gold = gold
         self._trusts_position = gold.fields.requested.get("id") == ""
@@ -248,12 +248,12 @@ class Join:
             if not moved or not (most_moved or rows.keys() >= set(keys)):
                 continue
             row = moved[0]
-            remedy = "give both files an id"
+            hint = "give both files an id"
             if self.gold.is_keyed_by(key.gold) and names_a_key(key.own[0]):
-                remedy = f"to join by it, pass {self._id_option(key.gold[0] if 'id' in own.columns else key.own[0])}"
+                hint = f"to join by it, pass {self._id_option(key.gold[0] if 'id' in own.columns else key.own[0])}"
             raise InputError(
                 f"{own.table.place(row)}: {key} is {excerpt(keys[row])}, but {excerpt(expected[row])} in that row of "
-                f"{self.gold.label}; {remedy}; {self._by_position()}"
+                f"{self.gold.label}; {hint}; {self._by_position()}"
             )
         return confirmed
 

@@ -21,7 +21,7 @@ class Likelihoods(NamedTuple):
 
 def _refuse(records: Records, wrong: Bools, field: str, expected: str) -> None:
     if wrong.any() and (part := records.part_with(field)):
-        raise part.fault(int(wrong.argmax()), field, expected)
+        raise part.invalid_value(int(wrong.argmax()), field, expected)
 
 
 def likelihoods(records: Records) -> Likelihoods:

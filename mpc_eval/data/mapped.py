@@ -48,7 +48,7 @@ class MappedTable:
                     value = value.replace(",", ".")
                 converted.append(None if value is None else convert(value))
         except ValueError as error:
-            raise self.fault(len(converted), field, str(error)) from None
+            raise self.invalid_value(len(converted), field, str(error)) from None
         return converted
 
     def _holds_lists(self, field: str) -> bool:
@@ -73,16 +73,16 @@ class MappedTable:
         texts = self.table.typed(self.columns[field], str | int)
         return self.read(field, values.name) if texts is None else list(map(values.repeated_name, texts))
 
-    def fault(self, row: int, field: str, expected: str) -> InputError:
+    def invalid_value(self, row: int, field: str, expected: str) -> InputError:
         column = self.columns[field]
         found = values.plain(self.table.values(column)[row])
         place = f"{self.table.place(row)}, field {excerpt(column.partition(' as ')[0])}"
-        remedy = self._remedy(row, field, found)
+        hint = self._hint(row, field, found)
         return InputError(
-            f"{place}: expected {expected}, found {excerpt(found)}{f'; {remedy}' if remedy else ''}"
+            f"{place}: expected {expected}, found {excerpt(found)}{f'; {hint}' if hint else ''}"
         )
 
-    def _remedy(self, row: int, field: str, found: Any) -> str | None:
+    def _hint(self, row: int, field: str, found: Any) -> str | None:
         column = self.columns[field]
         if field in ("context", "persona", "personas"):
             return f"to ignore it, pass --field {field}="

@@ -21,13 +21,13 @@ from mpc_eval.data.formats.wanted import Wanted
 from mpc_eval.data.joins import Join
 from mpc_eval.data.mapped import MappedTable
 from mpc_eval.data.records import Records
-from mpc_eval.data.references import GoldFile
+from mpc_eval.data.references import ReferenceFile
 from mpc_eval.data.schema import ALIASES, FIELDS, TURN_FIELDS
 from mpc_eval.data.silence import NO_MARKERS, SilenceMarkers
 from mpc_eval.data.source_info import SourceInfo
 from mpc_eval.data.sources import Source
 from mpc_eval.data.speech import Skipped, skipped_note
-from mpc_eval.data.system_runs import Author, RunItems, by_author, check_authors
+from mpc_eval.data.system_runs import RunItems, RunKey, by_run, check_run_keys
 from mpc_eval.data.table import Order
 from mpc_eval.data.turn_rows import pass_on_cleaned, turn_blocks
 from mpc_eval.support.errors import InputError, excerpt, excerpts
@@ -37,7 +37,7 @@ from mpc_eval.support.errors import InputError, excerpt, excerpts
 class _Seen:
     """What one pass over the source has seen so far."""
 
-    rows: Counter[Author] = field(default_factory=Counter)
+    rows: Counter[RunKey] = field(default_factory=Counter)
     remarks: Counter[str] = field(default_factory=Counter)
     skipped: Counter[Skipped] = field(default_factory=Counter)
     first: MappedTable | None = None
@@ -52,7 +52,7 @@ class RecordReader:
     def __init__(
         self,
         source: Source,
-        gold: Sequence[GoldFile],
+        gold: Sequence[ReferenceFile],
         wanted: Wanted,
         raw: bool = False,
         replies_optional: bool = False,
@@ -64,7 +64,7 @@ class RecordReader:
         self.fields = FieldMap(source.label, wanted.requested, supplied=self._supplied)
         self._wanted = replace(wanted, supplied=self._supplied)
         self.act_tokens = ActTokens()
-        self._cleaners: dict[Author, Cleaner] = {}
+        self._cleaners: dict[RunKey, Cleaner] = {}
         self.notes: list[str] = []
         self.unanswered = 0
         """Rows of a file of references that a system has no row for."""
@@ -75,17 +75,17 @@ class RecordReader:
         self.read_as_log = False
         """Whether speech was told from other entries, which the signature records."""
 
-    def blocks(self, advance: Callable[[float], None] = lambda _: None) -> Iterator[tuple[Author, Records]]:
+    def blocks(self, advance: Callable[[float], None] = lambda _: None) -> Iterator[tuple[RunKey, Records]]:
         """Each block with the system and the run that wrote it."""
         seen, conversations = _Seen(), ConversationReader(self.fields, self._wanted)
-        for author, parts in self._joined_blocks(seen, conversations, advance):
-            cleaner = self._cleaners.setdefault(author, Cleaner(self.raw))
+        for run_key, parts in self._joined_blocks(seen, conversations, advance):
+            cleaner = self._cleaners.setdefault(run_key, Cleaner(self.raw))
             records = Records(parts, self.act_tokens, cleaner, self._silence)
             seen.a_reply = seen.a_reply or records.timing is not None  # a system may always stay silent
             seen.a_reply = seen.a_reply or any(text is not None for text in records.given_predictions)
             if parts[0].table.is_turns:
                 pass_on_cleaned(parts[0], records.predictions)
-            yield author, records
+            yield run_key, records
         self._finish(seen, conversations)
 
     def learnt_too_late(self) -> bool:
@@ -112,37 +112,37 @@ class RecordReader:
     def field_maps(self) -> list[FieldMap]:
         return [self.fields, *(gold.fields for gold in self._gold)]
 
-    def absent(self, field: str, remedy: str | None = None) -> InputError:
+    def absent(self, field: str, hint: str | None = None) -> InputError:
         """The error for a field that no row has."""
         names = sorted(set().union(*(fields.names for fields in self.field_maps())))
         column = self.fields.requested.get(field)
         if column:
-            remedy = remarks.respelt_option(field, column, names)
+            hint = remarks.respelt_option(field, column, names)
         return InputError(
             f"{self.source.label}: no row has {excerpt(column) if column else f'a {field}'}; "
-            f"its fields: {excerpts(names)}. Name one with {remedy or f'--field {field}=NAME'}"
+            f"its fields: {excerpts(names)}. Name one with {hint or f'--field {field}=NAME'}"
         )
 
     def _joined_blocks(
         self, seen: _Seen, conversations: ConversationReader, advance: Callable[[float], None]
-    ) -> Iterator[tuple[Author, list[MappedTable]]]:
+    ) -> Iterator[tuple[RunKey, list[MappedTable]]]:
         """The system's rows, then their rows in each file of references."""
         for block in self._mapped_tables(seen, advance):
             if seen.first is None:
                 seen.first, seen.joins = block, [Join(gold, block, self._tables_again) for gold in self._gold]
-            for author, own in by_author(block):
-                before = seen.rows[author]
-                seen.rows[author] += own.table.size
+            for run_key, own in by_run(block):
+                before = seen.rows[run_key]
+                seen.rows[run_key] += own.table.size
                 if not before:
-                    check_authors(seen.rows, own)
+                    check_run_keys(seen.rows, own)
                 if "run" in own.columns and "run" not in self.fields.requested:
-                    seen.runs.add(author, own)
+                    seen.runs.add(run_key, own)
                 parts = [own, *(join.part(own, before) for join in seen.joins)]
                 if "turns" in own.columns:
                     self.whole_conversations = True
-                    yield from ((author, turns) for turns in turn_blocks(parts, before, conversations))
+                    yield from ((run_key, turns) for turns in turn_blocks(parts, before, conversations))
                 else:
-                    yield author, parts
+                    yield run_key, parts
 
     def _mapped_tables(self, seen: _Seen, advance: Callable[[float], None]) -> Iterator[MappedTable]:
         for table in reshaped(self.source.tables(self._wanted, advance), self._wanted):
@@ -175,14 +175,14 @@ class RecordReader:
             own_remarks.append(skipped_note(skipped))
             self.read_as_log |= skipped.keys() != {Skipped.SYSTEM_PROMPT}
         if not seen.a_reply:
-            remedy = remarks.reply_option(self.fields, seen.first.table)
+            hint = remarks.reply_option(self.fields, seen.first.table)
             scorable = any(FIELDS[name].scorable for name in self.fields.columns.keys() & FIELDS)
             if not (scorable or self._replies_optional):
                 if "prediction" in seen.first.table.implied:
                     raise InputError(f"{label}: no row has a reply ({'; '.join(own_remarks)})")
-                raise self.absent("prediction", remedy)
-            if remedy:
-                own_remarks.append(f"has no replies; if a column holds them, name it, as in {remedy}")
+                raise self.absent("prediction", hint)
+            if hint:
+                own_remarks.append(f"has no replies; if a column holds them, name it, as in {hint}")
         self._check_lengths(seen)
         maps = self.field_maps()
         own_remarks += self._remarks_on_rows(seen)
@@ -218,7 +218,7 @@ class RecordReader:
     def _remarks_on_rows(self, seen: _Seen) -> Iterator[str]:
         if len(self.source.paths) > 1:
             yield f"joined {len(self.source.paths):,} shards into one system"
-        systems = len({author.system for author in seen.rows})
+        systems = len({run_key.system for run_key in seen.rows})
         if systems > 1:
             yield f"split into {systems} systems by {self.fields.columns['system'].partition(' as ')[0]!r}"
         if self.unanswered:

@@ -10,7 +10,13 @@ import numpy as np
 
 from mpc_eval.data import values
 from mpc_eval.data.acts import ACT_FIELDS, ActTokens
-from mpc_eval.data.cleaning.pipeline import Cleaner, Column, Habits, suspect_rows, without_usual_reasoning
+from mpc_eval.data.cleaning.pipeline import (
+    ArtefactCleaner,
+    Cleaner,
+    Column,
+    suspect_rows,
+    without_usual_reasoning,
+)
 from mpc_eval.data.cleaning.removals import Removal
 from mpc_eval.data.columns.field_map import find_column
 from mpc_eval.data.conversation import Turn
@@ -164,10 +170,10 @@ class Records:
         side = self._cleaned(column, "predicted_act", self.cleaner.replies if self.cleaner else None)
         return side._replace(texts=self.silence.blanked(side.texts))  # a marker may follow reasoning
 
-    def _cleaned(self, column: Column, act_field: str, habits: Habits | None) -> _Side:
+    def _cleaned(self, column: Column, act_field: str, artefacts: ArtefactCleaner | None) -> _Side:
         self._learn_acts()
         removed: dict[int, list[Removal]] = {}
-        if habits and self.cleaner and not self.cleaner.raw:
+        if artefacts and self.cleaner and not self.cleaner.raw:
             column, removed = without_usual_reasoning(column)
         suspects, texts = suspect_rows(column.texts), column.texts.copy()
         acts: dict[int, str] = {}
@@ -181,7 +187,7 @@ class Records:
             put(index, texts[index])
         if acts:  # most of those rows were suspect for their act token alone
             suspects = [suspects[index] for index in suspect_rows([texts[row] for row in suspects])]
-        drafts = habits.clean(replace(column, texts=texts), suspects) if habits and texts else {}
+        drafts = artefacts.clean(replace(column, texts=texts), suspects) if artefacts and texts else {}
         if self.cleaner and not self.cleaner.raw:
             for index, draft in drafts.items():
                 put(index, draft.text)  # an act token may have stood behind what was taken
@@ -310,7 +316,7 @@ class Records:
             wrong |= floats > np.floor(floats)
         if wrong.any():
             kind = "a whole number" if whole else "a finite negative log-likelihood"
-            raise part.fault(int(wrong.argmax()), field, f"{kind} of 0 or more")
+            raise part.invalid_value(int(wrong.argmax()), field, f"{kind} of 0 or more")
         return floats
 
 

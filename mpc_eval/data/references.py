@@ -21,7 +21,7 @@ from mpc_eval.data.turns import parse_context
 from mpc_eval.support.errors import InputError, excerpts
 
 
-class GoldFile:
+class ReferenceFile:
     """The test set's fields of one source. It never supplies what a system wrote."""
 
     def __init__(self, source: Source, requested: Mapping[str, str], encoding: str) -> None:
@@ -76,7 +76,7 @@ class GoldFile:
             rows = self.rows_by((self.whole.columns["id"],))
             ids = self.whole.keys("id")
             row = next(row for row, key in enumerate(ids) if key is None or rows[key] != row)
-            raise self.whole.fault(row, "id", "an id that no other row has")
+            raise self.whole.invalid_value(row, "id", "an id that no other row has")
 
 
 def keys_in(table: Table, columns: Sequence[str]) -> list[values.Key | None]:

@@ -6,7 +6,7 @@ from math import sqrt
 from typing import NamedTuple
 
 from mpc_eval.data.mapped import MappedTable
-from mpc_eval.data.references import GoldFile, keys_in
+from mpc_eval.data.references import ReferenceFile, keys_in
 from mpc_eval.data.schema import holds_references
 from mpc_eval.data.values import Key
 from mpc_eval.support.errors import InputError
@@ -58,7 +58,7 @@ class IdOrder(NamedTuple):
     def are_row_numbers(self) -> bool:
         return self.are_integers() and int(max(self.ids)) - int(min(self.ids)) < len(self.ids)
 
-    def advantage(self, ranks: Sequence[int], gold: GoldFile) -> float:
+    def advantage(self, ranks: Sequence[int], gold: ReferenceFile) -> float:
         """How much more the replies resemble the references in the order of the ids than in the order of the file.
 
         This is the statistic of a paired sign-flip test, so it is about standard normal if neither order is better.

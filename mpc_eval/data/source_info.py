@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from mpc_eval.data.records import Records
-from mpc_eval.data.system_runs import Author
+from mpc_eval.data.system_runs import RunKey
 
 
 @dataclass(frozen=True, eq=False)
@@ -12,7 +12,7 @@ class SourceInfo:
     """A description of one source, which all the systems and runs in it share."""
 
     label: str
-    read_again: Callable[[], Iterator[tuple[Author, Records]]]
+    read_again: Callable[[], Iterator[tuple[RunKey, Records]]]
     """Yields each block of the source, with the system and the run that wrote it."""
     columns: tuple[str, ...]
     unused_columns: tuple[str, ...]

@@ -10,31 +10,31 @@ from mpc_eval.support.errors import InputError, excerpt
 MAX_SYSTEMS = 1_000
 
 
-class Author(NamedTuple):
+class RunKey(NamedTuple):
     """A row's values of the fields ``system`` and ``run``, where the file has them."""
 
     system: str | None = None
     run: str | None = None
 
 
-def by_author(block: MappedTable) -> Iterator[tuple[Author, MappedTable]]:
+def by_run(block: MappedTable) -> Iterator[tuple[RunKey, MappedTable]]:
     groups: dict[tuple[str | None, ...], list[int]] = {}
-    if block.columns.keys() & Author._fields:
+    if block.columns.keys() & RunKey._fields:
         nobody = [None] * block.table.size
-        columns = [block.names(field) if field in block.columns else nobody for field in Author._fields]
+        columns = [block.names(field) if field in block.columns else nobody for field in RunKey._fields]
         for row, names in enumerate(zip(*columns, strict=True)):
             groups.setdefault(names, []).append(row)
     if len(groups) < 2:
-        yield Author(*next(iter(groups), ())), block
+        yield RunKey(*next(iter(groups), ())), block
         return
     table = block.table.cached()
     for names, rows in groups.items():
-        yield Author(*names), replace(block, table=table.take(rows))
+        yield RunKey(*names), replace(block, table=table.take(rows))
 
 
-def check_authors(authors: Collection[Author], block: MappedTable) -> None:
-    for field in Author._fields:
-        names = {getattr(author, field) for author in authors}
+def check_run_keys(run_keys: Collection[RunKey], block: MappedTable) -> None:
+    for field in RunKey._fields:
+        names = {getattr(run_key, field) for run_key in run_keys}
         if len(names) > MAX_SYSTEMS or (len(names) > 1 and None in names):
             raise InputError(
                 f"{block.table.place(0)}, field {excerpt(block.columns[field])}: every row must name "
@@ -46,20 +46,20 @@ class RunItems:
     """What each run answers. A column that numbers shards looks like one of runs until all blocks are read."""
 
     def __init__(self) -> None:
-        self._seen: dict[tuple[str, Author], set[int]] = {}
+        self._seen: dict[tuple[str, RunKey], set[int]] = {}
 
-    def add(self, author: Author, block: MappedTable) -> None:
+    def add(self, run_key: RunKey, block: MappedTable) -> None:
         texts = [field for field in ("reference", "references", "context") if field in block.columns]
         for field in block.columns.keys() & {"id", *texts[:1]}:
             items = block.table.values(block.columns[field])
             hashes = (hash(str(item)) for item in items if item is not None)
-            self._seen.setdefault((field, author), set()).update(hashes)
+            self._seen.setdefault((field, run_key), set()).update(hashes)
 
     def check(self, label: str) -> None:
         first: dict[tuple[str, str | None], set[int]] = {}
         differing = set()
-        for (field, author), items in self._seen.items():
-            others = first.setdefault((field, author.system), items)
+        for (field, run_key), items in self._seen.items():
+            others = first.setdefault((field, run_key.system), items)
             if 2 * len(items & others) < min(len(items), len(others)):
                 differing.add(field)
         compared = {field for (field, _), items in first.items() if items}

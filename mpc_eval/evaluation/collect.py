@@ -12,12 +12,12 @@ from mpc_eval.data.acts import ACT_FIELDS
 from mpc_eval.data.formats.wanted import Wanted
 from mpc_eval.data.reader import RecordReader
 from mpc_eval.data.records import Records
-from mpc_eval.data.references import GoldFile
+from mpc_eval.data.references import ReferenceFile
 from mpc_eval.data.row import Row, rows_of
 from mpc_eval.data.sessions import gap_seconds
 from mpc_eval.data.silence import SilenceMarkers
 from mpc_eval.data.sources import Source
-from mpc_eval.data.system_runs import Author
+from mpc_eval.data.system_runs import RunKey
 from mpc_eval.data.values import Key
 from mpc_eval.evaluation.cleaning_log import is_raw, removal_tallies, repair_notes
 from mpc_eval.evaluation.duplicates import item_hashes
@@ -62,7 +62,7 @@ class _Pass:
     def __init__(self, plan: Plan, spellings: Spellings) -> None:
         options, vectors = plan.options, plan.options.vectors
         self.plan = plan
-        self.gold = [GoldFile(source, options.fields, options.encoding) for source in plan.gold_sources]
+        self.gold = [ReferenceFile(source, options.fields, options.encoding) for source in plan.gold_sources]
         self.shared = Shared(
             load_stopwords(options.stopwords, options.encoding),
             load_vectors(vectors) if isinstance(vectors, str | os.PathLike) else vectors,
@@ -125,42 +125,44 @@ class _Pass:
     def _scan_file(self, source: Source, with_floors: bool) -> Iterator[Scan]:
         reader = self._reader(source)
         self.readers.append(reader)
-        collected: dict[tuple[Author, bool], _Collected] = {}
+        collected: dict[tuple[RunKey, bool], _Collected] = {}
         while not collected or reader.learnt_too_late():
             collected = {}
-            for author, floor, block in self._blocks(reader, with_floors):
-                collected.setdefault((author, floor), _Collected(self)).add(block)
+            for run_key, floor, block in self._blocks(reader, with_floors):
+                collected.setdefault((run_key, floor), _Collected(self)).add(block)
         info = reader.info()
-        several = len({author.system for author, floor in collected if not floor}) > 1
-        for (author, floor), rows in collected.items():
+        several = len({run_key.system for run_key, floor in collected if not floor}) > 1
+        for (run_key, floor), rows in collected.items():
             name, label = source.name, source.label
             if floor:
-                name = str(author.system)
+                name = str(run_key.system)
             elif several:
-                name = f"{source.name}/{author.system}" if len(self.plan.sources) > 1 else str(author.system)
-                label += f" ({author.system})"
-            if author.run is not None:
-                label += f" (run {author.run})"
+                name = (
+                    f"{source.name}/{run_key.system}" if len(self.plan.sources) > 1 else str(run_key.system)
+                )
+                label += f" ({run_key.system})"
+            if run_key.run is not None:
+                label += f" (run {run_key.run})"
             scan = rows.scan(name, label)
             if floor and not scan.empty.all():
                 yield self._finished(replace(scan, floor=True), True)
             elif not floor:
                 self._check_slices(scan, reader)
-                scan = replace(scan, run=author.run, source=info, author=author)
+                scan = replace(scan, run=run_key.run, source=info, author=run_key)
                 yield self._finished(scan, reader.has_replies)
 
-    def _blocks(self, reader: RecordReader, with_floors: bool) -> Iterator[tuple[Author, bool, Block]]:
-        """Each block with its author, and whether that is a floor. Floors answer the first author's rows."""
-        first: Author | None = None
+    def _blocks(self, reader: RecordReader, with_floors: bool) -> Iterator[tuple[RunKey, bool, Block]]:
+        """Each block with its run, and whether that is a trivial baseline. These answer the first run's rows."""
+        first: RunKey | None = None
         with progress_bar(f"Scoring {reader.source.name}", reader.source.size()) as advance:
-            for author, records in reader.blocks(advance):
+            for run_key, records in reader.blocks(advance):
                 if self._respells:
-                    self._learn_spellings((reader, author), records)
-                yield author, False, Block(records, self.shared)
-                first = first or author
-                if with_floors and author == first:
+                    self._learn_spellings((reader, run_key), records)
+                yield run_key, False, Block(records, self.shared)
+                first = first or run_key
+                if with_floors and run_key == first:
                     for name, answers in floors(records):
-                        yield Author(name), True, Block(answers, self.shared)
+                        yield RunKey(name), True, Block(answers, self.shared)
 
     def _learn_spellings(self, system: Hashable, records: Records) -> None:
         spellings = self.shared.spellings
@@ -220,7 +222,7 @@ def _check_requested_fields(readers: Sequence[RecordReader]) -> None:
 
 @dataclass
 class _Collected:
-    """The numbers of one author's blocks so far."""
+    """The numbers of one run's blocks so far."""
 
     scanning: _Pass
     sizes: list[int] = field(default_factory=list)

@@ -16,7 +16,7 @@ from mpc_eval.data.conversation import Conversation, Turn
 from mpc_eval.data.records import Records
 from mpc_eval.data.row import Row, rows_of
 from mpc_eval.data.source_info import SourceInfo
-from mpc_eval.data.system_runs import Author
+from mpc_eval.data.system_runs import RunKey
 from mpc_eval.data.turn_rows import spoken_turns
 from mpc_eval.evaluation.run_stats import Scan
 from mpc_eval.support.arrays import Ints
@@ -69,7 +69,7 @@ def reread(scans: Sequence[Scan], rows: Sequence[Ints]) -> Iterator[tuple[int, I
 
     A file that holds several systems is read once, and no further than the last row wanted.
     """
-    sources: dict[SourceInfo, dict[Author | None, int]] = {}
+    sources: dict[SourceInfo, dict[RunKey | None, int]] = {}
     for index, scan in enumerate(scans):
         if scan.source and len(rows[index]):
             sources.setdefault(scan.source, {})[scan.author] = index
@@ -77,18 +77,18 @@ def reread(scans: Sequence[Scan], rows: Sequence[Ints]) -> Iterator[tuple[int, I
     orders = [np.argsort(own) for own in wanted]
     wanted = [own[order] for own, order in zip(wanted, orders, strict=True)]
     for source, pending in sources.items():
-        seen: Counter[Author] = Counter()
-        for author, records in source.read_again():
-            start = seen[author]
-            seen[author] += records.size
-            if author not in pending:
+        seen: Counter[RunKey] = Counter()
+        for run_key, records in source.read_again():
+            start = seen[run_key]
+            seen[run_key] += records.size
+            if run_key not in pending:
                 continue
-            index = pending[author]
-            first, last = np.searchsorted(wanted[index], [start, seen[author]])
+            index = pending[run_key]
+            first, last = np.searchsorted(wanted[index], [start, seen[run_key]])
             if first < last:
                 yield index, orders[index][first:last], _take(records, wanted[index][first:last] - start)
             if last == len(wanted[index]):
-                del pending[author]
+                del pending[run_key]
             if not pending:
                 break
         else:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mpc_eval.data.row import Row
 from mpc_eval.data.source_info import SourceInfo
-from mpc_eval.data.system_runs import Author
+from mpc_eval.data.system_runs import RunKey
 from mpc_eval.data.values import Key
 from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.stats.jackknife import row_scores
@@ -61,7 +61,7 @@ class Scan:
     floor: bool = False
     source: SourceInfo | None = None
     """None for a trivial baseline, which has no file."""
-    author: Author | None = None
+    author: RunKey | None = None
     """Which of the source's systems and runs this is."""
     overlaps: Ints | None = None
     """Without dialogue ids, a number for each group of rows whose contexts overlap, if any do."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from mpc_eval.lm.chat_api import TemporaryFailure, error_message
 from mpc_eval.lm.endpoints import Endpoint
-from mpc_eval.support.downloads import certificate_remedy
+from mpc_eval.support.downloads import certificate_hint
 from mpc_eval.support.errors import InputError
 
 _PLAIN_HEADERS = {
@@ -87,8 +87,8 @@ class Connection:
         except openai.APITimeoutError:
             raise too_slow from None
         except openai.APIConnectionError as error:
-            if remedy := certificate_remedy(error):
-                raise InputError(f"{self.endpoint.url}: its certificate is not trusted. {remedy}") from None
+            if hint := certificate_hint(error):
+                raise InputError(f"{self.endpoint.url}: its certificate is not trusted. {hint}") from None
             raise ConnectionFailure(f"the connection failed ({error.__cause__})") from None
         except Exception as error:  # openai does not wrap its HTTP library's errors while a body is read
             raise TemporaryFailure(f"the response was interrupted ({error})") from None

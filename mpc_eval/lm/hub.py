@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from mpc_eval.support.downloads import cache_dir, certificate_remedy
+from mpc_eval.support.downloads import cache_dir, certificate_hint
 from mpc_eval.support.errors import InputError, excerpt, printable
 from mpc_eval.support.files import atomic_write
 
@@ -236,7 +236,7 @@ def _download_problem(error: Exception) -> str:
         # The hub explains how to get access in the later lines of its message.
         explanation = printable(" ".join(str(error).split()))
         return f"{explanation} Request access on the model's page and set HF_TOKEN"
-    return f"{first_line(error)}. {certificate_remedy(error) or 'Check the name and the network'}"
+    return f"{first_line(error)}. {certificate_hint(error) or 'Check the name and the network'}"
 
 
 def _download_optional(files: ModelFiles, name: str) -> None:

@@ -44,12 +44,12 @@ def download(url: str, path: Path, checksum: str | None = None) -> Path:
                     f"its {algorithm} checksum is {digest.hexdigest()}, not the published {expected}"
                 )
         except (OSError, HTTPException) as error:
-            remedy = certificate_remedy(error) or "Try again"
-            raise InputError(f"cannot download {url}: {error}. {remedy}, or save it as {path}") from error
+            hint = certificate_hint(error) or "Try again"
+            raise InputError(f"cannot download {url}: {error}. {hint}, or save it as {path}") from error
     return path
 
 
-def certificate_remedy(error: BaseException) -> str | None:
+def certificate_hint(error: BaseException) -> str | None:
     """What to do, if ``error`` comes of a server's certificate that Python does not trust."""
     if "CERTIFICATE_VERIFY_FAILED" not in "".join(traceback.format_exception(error)):
         return None

@@ -8,7 +8,7 @@ _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 class InputError(ValueError):
-    """Bad input or usage. The message names the place and the remedy; commands exit 2 with it."""
+    """Bad input or usage. The message names the place and the hint; commands exit 2 with it."""
 
 
 class EvaluationWarning(UserWarning):

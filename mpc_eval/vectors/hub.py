@@ -13,7 +13,7 @@ from safetensors import safe_open
 from tokenizers import Tokenizer
 
 from mpc_eval.support.arrays import Bools, Floats, offsets_of
-from mpc_eval.support.downloads import certificate_remedy
+from mpc_eval.support.downloads import certificate_hint
 from mpc_eval.support.errors import InputError
 
 _TABLE = re.compile(r"(^|\.)(word_embeddings|wte|shared|embed_tokens|tok_embeddings|embed_in)\.weight$")
@@ -30,8 +30,8 @@ class HubVectors:
             self._matrix = _embedding_table(model)
         except Exception as error:  # the three libraries share no base class for their errors
             reason = str(error).strip().partition("\n")[0]
-            if remedy := certificate_remedy(error):
-                reason = f"the server's certificate is not trusted. {remedy}"
+            if hint := certificate_hint(error):
+                reason = f"the server's certificate is not trusted. {hint}"
             raise InputError(
                 f"hf:{model}: cannot load its tokenizer.json and safetensors weights: {reason}"
             ) from error

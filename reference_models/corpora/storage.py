@@ -35,8 +35,8 @@ def decode_json(content: bytes, kind: type[T], place: object) -> T:
     except msgspec.ValidationError as error:
         raise InputError(f"{place}: {error}") from error
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        remedy = "; write null in place of NaN" if re.search(rb"[:,\[]\s*NaN\b", content) else ""
-        raise InputError(f"{place}: expected one JSON value in UTF-8: {error}{remedy}") from error
+        hint = "; write null in place of NaN" if re.search(rb"[:,\[]\s*NaN\b", content) else ""
+        raise InputError(f"{place}: expected one JSON value in UTF-8: {error}{hint}") from error
 
 
 def placed_lines(lines: Iterable[bytes], name: object) -> Iterator[tuple[str, bytes]]:

@@ -7,7 +7,7 @@ from typing import Any
 from mpc_eval.data.adapters.base import Shape
 from mpc_eval.data.adapters.chat_log import ChatLog, Message
 from mpc_eval.data.adapters.message_rows import read_rows
-from mpc_eval.data.adapters.messages import Dialect, MessageReader
+from mpc_eval.data.adapters.messages import MessageReader, Translator
 from mpc_eval.data.formats.wanted import Wanted
 from mpc_eval.data.schema import MESSAGE_LISTS, TURN_FIELDS, view_name
 from mpc_eval.data.table import Table
@@ -25,7 +25,7 @@ class Framework:
 
     name: str
     is_message: Callable[[Any], bool]
-    dialect: Dialect
+    translator: Translator
     columns: Sequence[str] = ("turns", *MESSAGE_LISTS)
     """The fields that may hold a run."""
     run: Callable[[Any], Run] = lambda messages: (messages, [])
@@ -43,7 +43,7 @@ class Framework:
             self.name,
             (),
             fits=lambda table, _: self.is_message(table.take([0]).rows()[0]),
-            unfold=lambda tables, wanted: read_rows(tables, wanted, self.dialect),
+            unfold=lambda tables, wanted: read_rows(tables, wanted, self.translator),
         )
 
     def column(self, table: Table, wanted: Wanted) -> str | None:
@@ -65,7 +65,7 @@ class Framework:
 
     def _with_turns(self, table: Table, column: str, wanted: Wanted) -> Table:
         log = ChatLog(table.file, wanted)
-        reader = MessageReader(log, self.dialect)
+        reader = MessageReader(log, self.translator)
         runs = list(map(self.run, table.parsed(column)))
         spoken = [
             _messages(given, reader, f"{table.place(row)}, field {column!r}")

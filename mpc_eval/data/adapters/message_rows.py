@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from mpc_eval.data import values
 from mpc_eval.data.adapters.base import Shape
 from mpc_eval.data.adapters.chat_log import Channel, ChatLog, Message, in_time_order
-from mpc_eval.data.adapters.messages import Dialect, MessageReader, find_keys, named
+from mpc_eval.data.adapters.messages import MessageReader, Translator, find_keys, named
 from mpc_eval.data.formats.wanted import Wanted
 from mpc_eval.data.mapped import MappedTable
 from mpc_eval.data.schema import FIELDS, SESSION_NAMES, holds_references, names_side
@@ -53,13 +53,15 @@ def _fits(table: Table, wanted: Wanted) -> bool:
     return isinstance(name, dict) or (name is not None and len(str(name)) <= _LONGEST_NAME)
 
 
-def read_rows(tables: Iterator[Table], wanted: Wanted, dialect: Dialect | None = None) -> Iterator[Table]:
+def read_rows(
+    tables: Iterator[Table], wanted: Wanted, translator: Translator | None = None
+) -> Iterator[Table]:
     """The conversations that the rows form. They are held in memory, since their rows may be interleaved."""
     blocks = [table.cached() for table in tables]
     log = ChatLog(blocks[0].file, wanted)
     columns = _grouping_columns(blocks, wanted)
     shared = {name for table in blocks for name in named(table.names, _OF_THE_CONVERSATION)}
-    reader = MessageReader(log, dialect, {*filter(None, (columns[0], *columns[2:])), *shared})
+    reader = MessageReader(log, translator, {*filter(None, (columns[0], *columns[2:])), *shared})
     channels: dict[_Group, Channel] = {}
     sizes: dict[_Group, int] = defaultdict(int)
     files = {file: number for number, file in enumerate(dict.fromkeys(table.file for table in blocks))}
@@ -68,7 +70,7 @@ def read_rows(tables: Iterator[Table], wanted: Wanted, dialect: Dialect | None =
             zip(table.rows(), _groups(table, columns, files[table.file]), strict=True)
         ):
             if group not in channels:
-                channels[group] = _channel(group, columns, is_log=dialect is not None)
+                channels[group] = _channel(group, columns, is_log=translator is not None)
             try:
                 message = reader.read(row, sizes[group])
             except ValueError as error:
@@ -77,7 +79,7 @@ def read_rows(tables: Iterator[Table], wanted: Wanted, dialect: Dialect | None =
             if message:
                 _append(channels[group], message, row, shared)
     reader.finish()
-    if dialect is None and "is_user" not in blocks[0].names:  # SillyTavern mixes local times with UTC
+    if translator is None and "is_user" not in blocks[0].names:  # SillyTavern mixes local times with UTC
         for channel in channels.values():
             channel.messages = in_time_order(channel.messages)
     blocks.clear()

@@ -14,7 +14,7 @@ from mpc_eval.data.turns import seconds
 from mpc_eval.support.errors import excerpt
 from mpc_eval.support.names import plain_name
 
-Dialect = Callable[[Any], Mapping[str, Any] | Skipped]
+Translator = Callable[[Any], Mapping[str, Any] | Skipped]
 """Translates a producer's message to the keys ``speaker``, ``text`` and so on, or says why it is not speech."""
 
 _LOCAL_TIME = re.compile(f"({DATE})({CLOCK})?")
@@ -87,9 +87,9 @@ def find_keys(keys: Collection[Any], requested: Mapping[str, str]) -> Keys:
 class MessageReader:
     """Call ``read`` for each message, and ``finish`` before the times are used."""
 
-    def __init__(self, log: ChatLog, dialect: Dialect | None, other_uses: Collection[str] = ()) -> None:
+    def __init__(self, log: ChatLog, translator: Translator | None, other_uses: Collection[str] = ()) -> None:
         """Keys with ``other_uses``, such as the id of the conversation, do not become fields of the turn."""
-        self._log, self._dialect, self._other_uses = log, dialect, other_uses
+        self._log, self._translator, self._other_uses = log, translator, other_uses
         self._layout, self._speaker = cache(self._find_layout), cache(self._add_speaker)
         self._local: list[tuple[Message, str, str]] = []
         self._unread: str | None = None
@@ -100,7 +100,7 @@ class MessageReader:
         Raises:
             ValueError: If it is not a message. The error says what was expected.
         """
-        row = self._dialect(given) if self._dialect else given
+        row = self._translator(given) if self._translator else given
         message = row if isinstance(row, Skipped) else self._message(row, position)
         if isinstance(message, Skipped):
             self._log.skipped[message] += 1

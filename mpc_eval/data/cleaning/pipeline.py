@@ -1,7 +1,7 @@
 """Cleaning a column of texts, so that a reply is what its user would have seen.
 
 Most files are clean, and finding that out must cost next to nothing. So marks that only a model writes are looked
-for by their first character in the whole block at once, and habits in a sample of its rows.
+for by their first character in the whole block at once, and artefacts in a sample of its rows.
 """
 
 import re
@@ -14,24 +14,24 @@ import numpy as np
 
 from mpc_eval.data.cleaning import special_tokens as markers
 from mpc_eval.data.cleaning.prompt_echo import find_echo
-from mpc_eval.data.cleaning.removals import REASONING, SPECIAL, Draft, Habit, Removal
+from mpc_eval.data.cleaning.removals import REASONING, SPECIAL, Artefact, Draft, Removal
 from mpc_eval.data.cleaning.rules import BARE_HEADER, LINE_SIGN, SIGN, SIGN_CHARACTERS, strip
 
-# The share of sampled rows, and their number, from which something is a habit. Among 365,000 lines that people
+# The share of sampled rows, and their number, from which something is an artefact. Among 365,000 lines that people
 # wrote on TV, Reddit and IRC, none reaches a tenth of its share.
 _ENOUGH = {
-    Habit.PLAIN_ECHO: (0.02, 1),
-    Habit.SHORT_ECHO: (0.3, 2),
-    Habit.OWN_NAME: (0.01, 1),
-    Habit.BARE_HEADERS: (0.0, 1),
-    Habit.EDGE_WORDS: (0.3, 1),
-    Habit.USER_TURNS: (0.1, 2),
-    Habit.SPACED_END: (0.3, 1),
-    Habit.WORD_PIECES: (0.02, 2),
-    Habit.BYTE_PIECES: (0.3, 1),
+    Artefact.PLAIN_ECHO: (0.02, 1),
+    Artefact.SHORT_ECHO: (0.3, 2),
+    Artefact.OWN_NAME: (0.01, 1),
+    Artefact.BARE_HEADERS: (0.0, 1),
+    Artefact.EDGE_WORDS: (0.3, 1),
+    Artefact.USER_TURNS: (0.1, 2),
+    Artefact.SPACED_END: (0.3, 1),
+    Artefact.WORD_PIECES: (0.02, 2),
+    Artefact.BYTE_PIECES: (0.3, 1),
 }
-_ECHOES = {Habit.PLAIN_ECHO, Habit.SHORT_ECHO}
-_SIGNED = {Habit.USER_TURNS, Habit.SPACED_END}  # only in rows that suspect_rows finds
+_ECHOES = {Artefact.PLAIN_ECHO, Artefact.SHORT_ECHO}
+_SIGNED = {Artefact.USER_TURNS, Artefact.SPACED_END}  # only in rows that suspect_rows finds
 _SAMPLE_ROWS, _WIDEST_STEP = 200, 20
 _PROBES = 12
 _BETWEEN = "\x1e"
@@ -68,13 +68,13 @@ class Column:
         return [name or "assistant" for name in names]
 
 
-class Habits:
+class ArtefactCleaner:
     """What one system keeps doing in its replies, or a test set in its references. It is learnt block by block."""
 
     def __init__(self, of_references: bool = False) -> None:
         self._of_references = of_references
-        self.known: set[Habit] = set()
-        self._counts: Counter[Habit] = Counter()
+        self.known: set[Artefact] = set()
+        self._counts: Counter[Artefact] = Counter()
         self._rows = 0
         self._late = self._settled = False
 
@@ -86,7 +86,7 @@ class Habits:
         return dict(_stripped(column, rows, self.known, bool(self.known & _ECHOES), self._of_references))
 
     def learnt_too_late(self) -> bool:
-        """Whether earlier blocks passed before a habit showed, and need a second read. Nothing is learnt after this."""
+        """Whether an artefact was detected after the first block, so that a second read is needed. Ends detection."""
         late, self._late, self._settled = self._late, False, True
         return late
 
@@ -100,14 +100,14 @@ class Habits:
             named = _maybe_named(column, sample, texts) if column.speakers or "ssistant" in joined else ()
             pieces = [row for row in sample if _has_pieces(column.texts[row])] if _has_pieces(joined) else ()
             rows = sorted({*(row for row in suspects if row in sample), *named, *pieces})
-        for _, draft in _stripped(column, rows, set(Habit), echoes, self._of_references):
-            shown = {removal.habit for removal in draft.removed if removal.habit}
-            self._counts.update(shown | _ECHOES if Habit.PLAIN_ECHO in shown else shown)
+        for _, draft in _stripped(column, rows, set(Artefact), echoes, self._of_references):
+            shown = {removal.artefact for removal in draft.removed if removal.artefact}
+            self._counts.update(shown | _ECHOES if Artefact.PLAIN_ECHO in shown else shown)
         first, self._rows = not self._rows, self._rows + len(sample)
-        for habit in self._counts.keys() - self.known:
-            share, fewest = _ENOUGH[habit]
-            if self._counts[habit] >= max(share * self._rows, fewest):
-                self.known.add(habit)
+        for artefact in self._counts.keys() - self.known:
+            share, fewest = _ENOUGH[artefact]
+            if self._counts[artefact] >= max(share * self._rows, fewest):
+                self.known.add(artefact)
                 self._late = self._late or not first
 
 
@@ -117,8 +117,8 @@ class Cleaner:
 
     raw: bool = False
     """Whether leaks are only counted, and the texts left as they are."""
-    replies: Habits = field(default_factory=Habits)
-    references: Habits = field(default_factory=lambda: Habits(of_references=True))
+    replies: ArtefactCleaner = field(default_factory=ArtefactCleaner)
+    references: ArtefactCleaner = field(default_factory=lambda: ArtefactCleaner(of_references=True))
 
     def learnt_too_late(self) -> bool:
         answers = self.replies.learnt_too_late(), self.references.learnt_too_late()
@@ -150,14 +150,14 @@ def without_usual_reasoning(column: Column) -> tuple[Column, dict[int, list[Remo
 
 
 def _stripped(
-    column: Column, rows: Sequence[int], habits: set[Habit], echoes: bool, references: bool
+    column: Column, rows: Sequence[int], artefacts: set[Artefact], echoes: bool, references: bool
 ) -> Iterator[tuple[int, Draft]]:
     if not rows:
         return
     speakers = column.speakers_of(rows)
     prompts = column.prompts(rows) if echoes and column.prompts else [()] * len(rows)
     for row, speaker, turns in zip(rows, speakers, prompts, strict=True):
-        draft = strip(column.texts[row], speaker, turns, habits, references)
+        draft = strip(column.texts[row], speaker, turns, artefacts, references)
         if draft.removed:
             yield row, draft
 

@@ -8,7 +8,7 @@ WRAPPER, SUBWORDS, SPEAKER = "answer tags", "subword marks", "the speaker's name
 KINDS = (PROMPT, REASONING, WRAPPER, SPECIAL, TURNS, SUBWORDS, SPEAKER)
 
 
-class Habit(StrEnum):
+class Artefact(StrEnum):
     """A systematic artefact: people also write it occasionally, so it is removed only if a system does so often."""
 
     PLAIN_ECHO = "a reply that starts with the whole prompt, which is a sentence or more"
@@ -28,7 +28,7 @@ class Removal(NamedTuple):
     kind: str
     """One of ``KINDS``."""
     text: str
-    habit: Habit | None = None
+    artefact: Artefact | None = None
 
 
 class Draft:
@@ -40,14 +40,14 @@ class Draft:
         self.text = text
         self.removed: list[Removal] = []
 
-    def note(self, kind: str, text: str, habit: Habit | None = None) -> None:
+    def note(self, kind: str, text: str, artefact: Artefact | None = None) -> None:
         if text := text.strip():
-            self.removed.append(Removal(kind, text, habit))
+            self.removed.append(Removal(kind, text, artefact))
 
-    def cut_start(self, kind: str, end: int, habit: Habit | None = None) -> None:
-        self.note(kind, self.text[:end], habit)
+    def cut_start(self, kind: str, end: int, artefact: Artefact | None = None) -> None:
+        self.note(kind, self.text[:end], artefact)
         self.text = self.text[end:]
 
-    def cut_end(self, kind: str, start: int, habit: Habit | None = None) -> None:
-        self.note(kind, self.text[start:], habit)
+    def cut_end(self, kind: str, start: int, artefact: Artefact | None = None) -> None:
+        self.note(kind, self.text[start:], artefact)
         self.text = self.text[:start]

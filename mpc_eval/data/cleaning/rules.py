@@ -15,8 +15,8 @@ from mpc_eval.data.cleaning.removals import (
     SUBWORDS,
     TURNS,
     WRAPPER,
+    Artefact,
     Draft,
-    Habit,
 )
 from mpc_eval.data.cleaning.special_tokens import CANDIDATE, REASONING_TAGS, Marker, Role, has_words, markers
 from mpc_eval.data.cleaning.verbatim import Verbatim
@@ -73,54 +73,54 @@ SIGN = (
     r"|_(?<=[a-z]{2}_)[A-Z](?:[A-Z]|[a-z]{3})(?![a-z_.])|~(?<=\]~)!?b"
     rf"|### ?(?:{_ASKER}|Instruction):"
 )
-"""A rule applies only to a text with a special token, a ``SIGN`` or a ``LINE_SIGN``, or as a habit."""
+"""A rule applies only to a text with a special token, a ``SIGN`` or a ``LINE_SIGN``, or as an artefact."""
 SIGN_CHARACTERS = "<[\\@▁_~#"
 LINE_SIGN = re.compile(rf"\n(?:{_ASKER}):")
 
 
 def strip(
-    text: str, speaker: str, turns: Sequence[str], habits: Collection[Habit], reference: bool = False
+    text: str, speaker: str, turns: Sequence[str], artefacts: Collection[Artefact], reference: bool = False
 ) -> Draft:
     """Clean one text. ``speaker`` is spelt as ``plain_label`` does, and ``turns`` are those of the prompt."""
     draft = Draft(text)
-    echoed = bool(turns) and _echo(draft, turns, habits)
-    _template(draft, echoed, habits, reference)
+    echoed = bool(turns) and _echo(draft, turns, artefacts)
+    _template(draft, echoed, artefacts, reference)
     if not reference:
-        _labelled_turns(draft, speaker, habits)
+        _labelled_turns(draft, speaker, artefacts)
     _wrappers(draft, reference)
-    _subwords(draft, habits)
-    if echoed or Habit.OWN_NAME in habits:
+    _subwords(draft, artefacts)
+    if echoed or Artefact.OWN_NAME in artefacts:
         _own_name(draft, speaker)
     draft.text = draft.text.strip()
     return draft
 
 
-def _template(draft: Draft, echoed: bool, habits: Collection[Habit], reference: bool) -> None:
+def _template(draft: Draft, echoed: bool, artefacts: Collection[Artefact], reference: bool) -> None:
     """Remove all that belongs to a chat template or a tokeniser."""
     cued = echoed and _cue(draft)
-    if echoed or Habit.BARE_HEADERS in habits:
+    if echoed or Artefact.BARE_HEADERS in artefacts:
         for kind, pattern in ((PROMPT, _BARE_PROMPT), (SPECIAL, _BARE_ROLE)):
             if header := pattern.match(draft.text):
-                draft.cut_start(kind, header.end(), Habit.BARE_HEADERS)
-    if echoed or Habit.BARE_HEADERS in habits or CANDIDATE.search(draft.text):
+                draft.cut_start(kind, header.end(), Artefact.BARE_HEADERS)
+    if echoed or Artefact.BARE_HEADERS in artefacts or CANDIDATE.search(draft.text):
         _templated_prompt(draft)
         _reasoning(draft, reference)
-        _special_tokens(draft, habits, reference)
-    if Habit.EDGE_WORDS in habits and (edges := _EDGE_WORD.findall(draft.text)):
-        draft.note(SPECIAL, " ".join(edges), Habit.EDGE_WORDS)
+        _special_tokens(draft, artefacts, reference)
+    if Artefact.EDGE_WORDS in artefacts and (edges := _EDGE_WORD.findall(draft.text)):
+        draft.note(SPECIAL, " ".join(edges), Artefact.EDGE_WORDS)
         draft.text = _EDGE_WORD.sub("", draft.text)
     if echoed and not cued:  # it may have followed a token
         _cue(draft)
 
 
-def _echo(draft: Draft, turns: Sequence[str], habits: Collection[Habit]) -> bool:
+def _echo(draft: Draft, turns: Sequence[str], artefacts: Collection[Artefact]) -> bool:
     echo = find_echo(draft.text, turns)
     if echo is None:
         return False
-    habit = Habit.PLAIN_ECHO if echo.plain else Habit.SHORT_ECHO
-    if habit in habits:
-        draft.cut_start(PROMPT, echo.end, habit)
-    return habit in habits
+    artefact = Artefact.PLAIN_ECHO if echo.plain else Artefact.SHORT_ECHO
+    if artefact in artefacts:
+        draft.cut_start(PROMPT, echo.end, artefact)
+    return artefact in artefacts
 
 
 def _cue(draft: Draft) -> bool:
@@ -153,18 +153,18 @@ def _reasoning(draft: Draft, reference: bool) -> None:
         return
     if reference and not (finished and any(marker.role is Role.THOUGHT for marker in markers(reasoning))):
         return
-    habit = None if "<" in reasoning or "[" in reasoning or "◁" in reasoning else Habit.BARE_HEADERS
-    draft.cut_start(REASONING if has_words(reasoning) else SPECIAL, len(reasoning), habit)
+    artefact = None if "<" in reasoning or "[" in reasoning or "◁" in reasoning else Artefact.BARE_HEADERS
+    draft.cut_start(REASONING if has_words(reasoning) else SPECIAL, len(reasoning), artefact)
 
 
-def _special_tokens(draft: Draft, habits: Collection[Habit], reference: bool) -> None:
+def _special_tokens(draft: Draft, artefacts: Collection[Artefact], reference: bool) -> None:
     """Remove the tokens that the model emitted. After the reply, an end token or a header ends the text."""
     text, found = draft.text, list(markers(draft.text))
     if not found:
         return
     used = emitted(text, found)
     ends = [marker for marker in found if marker.role is Role.END and text[marker.start - 1] == " "]
-    if Habit.SPACED_END in habits and ends and not reference and not any(map(_ends_turn, used)):
+    if Artefact.SPACED_END in artefacts and ends and not reference and not any(map(_ends_turn, used)):
         verbatim = Verbatim(text)
         used = sorted(
             {*used, *(end for end in ends if end.start not in verbatim)}, key=lambda each: each.start
@@ -182,7 +182,7 @@ def _special_tokens(draft: Draft, habits: Collection[Habit], reference: bool) ->
         pieces.append(text[position : marker.start])
         position = marker.end
         spaced = spoken and not inside and marker in ends[:1]
-        draft.note(SPECIAL, text[marker.start : position], Habit.SPACED_END if spaced else None)
+        draft.note(SPECIAL, text[marker.start : position], Artefact.SPACED_END if spaced else None)
         if spoken and _ends_turn(marker):
             draft.note(TURNS if inside else SPECIAL, text[position:])
             position = len(text)
@@ -214,7 +214,7 @@ def _joined(pieces: Sequence[str]) -> str:
     return "".join(parts)
 
 
-def _labelled_turns(draft: Draft, speaker: str, habits: Collection[Habit]) -> None:
+def _labelled_turns(draft: Draft, speaker: str, artefacts: Collection[Artefact]) -> None:
     """Remove further turns of a plain-text template, such as ``### Human:``.
 
     Only the first label decides. If the text starts with it, or a colon introduces it, it is part of a transcript.
@@ -234,9 +234,11 @@ def _labelled_turns(draft: Draft, speaker: str, habits: Collection[Habit]) -> No
     ):  # in a group, it is another participant's line
         return
     continued = _ANSWER_LABEL.search(text, label.end()) or _OPEN_QUESTION.match(text, label.end())
-    habit = Habit.USER_TURNS if label[0] == "User:" else None
-    if (continued or label[0].endswith(("# Human:", "#Human:"))) and (habit is None or habit in habits):
-        draft.cut_end(TURNS, label.start(), habit)
+    artefact = Artefact.USER_TURNS if label[0] == "User:" else None
+    if (continued or label[0].endswith(("# Human:", "#Human:"))) and (
+        artefact is None or artefact in artefacts
+    ):
+        draft.cut_end(TURNS, label.start(), artefact)
 
 
 def _wrappers(draft: Draft, reference: bool) -> None:
@@ -281,7 +283,7 @@ def _unwrap(draft: Draft, start: int, end: int) -> None:
     draft.text = draft.text[start:end]
 
 
-def _subwords(draft: Draft, habits: Collection[Habit]) -> None:
+def _subwords(draft: Draft, artefacts: Collection[Artefact]) -> None:
     text = draft.text
 
     def used(mark: str, pattern: str | re.Pattern[str]) -> bool:
@@ -296,25 +298,25 @@ def _subwords(draft: Draft, habits: Collection[Habit]) -> None:
     elif used("@@ ", _BPE_PIECE):
         draft.note(SUBWORDS, "@@")
         draft.text = _BPE_PIECE.sub(r"\1", text)
-    elif Habit.WORD_PIECES in habits and used(" ##", _WORD_PIECE):
-        draft.note(SUBWORDS, "##", Habit.WORD_PIECES)
+    elif Artefact.WORD_PIECES in artefacts and used(" ##", _WORD_PIECE):
+        draft.note(SUBWORDS, "##", Artefact.WORD_PIECES)
         draft.text = _WORD_PIECE.sub("", text)
     elif (
-        Habit.BYTE_PIECES in habits
+        Artefact.BYTE_PIECES in artefacts
         and 3 * text.count("Ġ") > text.count(" ")
         and used("Ġ", "Ġ")
         and not _MALTESE.search(text)
     ):
         from tokenizers.decoders import ByteLevel
 
-        draft.note(SUBWORDS, "Ġ", Habit.BYTE_PIECES)
+        draft.note(SUBWORDS, "Ġ", Artefact.BYTE_PIECES)
         draft.text = ByteLevel().decode(text.encode(errors="replace").decode().split())
 
 
 def _own_name(draft: Draft, speaker: str) -> None:
     draft.text = draft.text.lstrip()
     if draft.text[: len(speaker) + 2].casefold() == f"{speaker}: ":  # whatever characters the name has
-        draft.cut_start(SPEAKER, len(speaker) + 1, Habit.OWN_NAME)
+        draft.cut_start(SPEAKER, len(speaker) + 1, Artefact.OWN_NAME)
         return
     found = _NAME.match(draft.text)
     if found is None:
@@ -324,4 +326,4 @@ def _own_name(draft: Draft, speaker: str) -> None:
     if not speaker.startswith(("speaker ", "person ", "user ")):
         spellings.append(speaker.partition(" ")[0])
     if name in spellings:
-        draft.cut_start(SPEAKER, found.end(), Habit.OWN_NAME)
+        draft.cut_start(SPEAKER, found.end(), Artefact.OWN_NAME)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from mpc_eval.data import values
-from mpc_eval.data.columns.inference import Fitness, is_numeric, rival_reply, two_replies
+from mpc_eval.data.columns.inference import ColumnChecks, is_numeric, rival_reply, two_replies
 from mpc_eval.data.mapped import MappedTable
 from mpc_eval.data.schema import (
     CHATS,
@@ -63,7 +63,7 @@ class FieldMap:
         self.names: set[str] = set()
         self.found: set[str] = set()
         """The requested fields for which some row had a value."""
-        self.fitness = Fitness(label)
+        self.checks = ColumnChecks(label)
         self._supplied = supplied
         self._fixed: dict[str, str] = {}
         """The columns that an option or an adapter has fixed."""
@@ -76,7 +76,7 @@ class FieldMap:
     def apply(self, table: Table) -> MappedTable:
         if new := table.names - self.names:
             self._learn(new, table)
-        self.fitness.recheck(table, self._likeliest())
+        self.checks.recheck(table, self._likeliest())
         self.columns |= self._fixed
         for field, names in self._candidates.items():
             used = self._settle(field, names, table)
@@ -111,14 +111,14 @@ class FieldMap:
         self._candidates = self._find_candidates()
         for field in FIELDS:
             for name in sorted(new.intersection(self._candidates.get(field, ()))):
-                if not self.fitness.judge(field, name, table, self._likeliest()):
+                if not self.checks.judge(field, name, table, self._likeliest()):
                     self._candidates = self._find_candidates()
         self._check_other_replies(table)
 
     def _find_candidates(self) -> dict[str, list[str]]:
         """For each field that is still open, the columns that may be it, the likeliest first."""
         taken = {column.partition(" as ")[0] for column in self._fixed.values()} - {*CHATS}
-        taken |= {self.requested.get("turns", ""), *self._fixed.values(), *self.fitness.unfit}
+        taken |= {self.requested.get("turns", ""), *self._fixed.values(), *self.checks.rejected}
         spellings: dict[str, list[str]] = {}
         for name in sorted(self.names - taken):
             spellings.setdefault(plain_name(name), []).append(name)

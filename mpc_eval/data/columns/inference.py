@@ -47,7 +47,7 @@ _BARE = ("text", "utterance", "message", "content", "sentence", "post")
 _PROSE = re.compile(r"[^\W\d]\W? +[^\W\d]|[\u3040-\u9fff]{4}")
 
 
-class Fitness:
+class ColumnChecks:
     """Judges each column in the block where it first appears, and stops if a later block proves that wrong.
 
     ``others`` has the likeliest column of each field. A column that the user named is never judged.
@@ -55,18 +55,18 @@ class Fitness:
 
     def __init__(self, label: str) -> None:
         self.label = label
-        self.unfit: dict[str, str] = {}
+        self.rejected: dict[str, str] = {}
         """The rejected columns, each with the field that its name suggested."""
         self._sole_prompts: dict[str, Any] = {}
 
     def judge(self, field: str, name: str, table: Table, others: Mapping[str, str]) -> bool:
         fits = self._fits(field, name, table, others)
         if not fits:
-            self.unfit[name] = field
+            self.rejected[name] = field
         return fits
 
     def recheck(self, table: Table, others: Mapping[str, str]) -> None:
-        for name, field in self.unfit.items():
+        for name, field in self.rejected.items():
             if field == "reference" and field not in others and not _only_numbers(table, name):
                 raise InputError(
                     f"{self.label}: {excerpt(name)} holds numbers in some rows and text in others; "

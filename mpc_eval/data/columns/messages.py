@@ -33,12 +33,12 @@ def of_joins(fields: FieldMap, joins: Sequence[Join]) -> Iterator[str]:
 
 def of_fields(fields: FieldMap, sample: MappedTable, has_references: bool) -> Iterator[str]:
     """``sample`` is the first block."""
-    columns, unfit = fields.columns, fields.fitness.unfit
+    columns, rejected = fields.columns, fields.checks.rejected
     if not has_references and "turns" not in columns:
         yield from _on_missing_references(fields, sample)
     if columns.keys() & {"nll", "mean_nll"} and not columns.keys() & {"n_tokens", "reference_logprobs"}:
         yield "has losses but no n_tokens, without which they cannot be weighted into a perplexity"
-    for name, field in unfit.items():
+    for name, field in rejected.items():
         if field == "run":
             yield f"not split by {excerpt(name)}, because its groups do not answer the same rows, as runs would"
         elif field == "turns" and name == "turns" and isinstance(sample.table.first(name), list):
@@ -55,7 +55,7 @@ def _on_missing_references(fields: FieldMap, sample: MappedTable) -> Iterator[st
         if None not in last and not sample.table.implied:
             path = chats.last_path(chat, sample.table.first(chat))
             yield f"if its last messages are the gold replies, pass {option('reference', path)}"
-    for name, field in fields.fitness.unfit.items():
+    for name, field in fields.checks.rejected.items():
         if field == "reference" and not replies and sample.table.typed(name, str):
             yield f"{excerpt(name)} holds only numbers; if they are the gold replies, pass {option(field, name)}"
     if fields.names - {INDEX} == {"prediction"}:

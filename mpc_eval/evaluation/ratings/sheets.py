@@ -100,7 +100,7 @@ def _lines_of_sheet(path: Path, tables: Iterable[Table], key: SheetKey, rater: s
         ratings = np.array([part.read(criterion, convert) for criterion in key.criteria], np.float64)
         for row, code in enumerate(str(codes[each]).lower() for each in coded):
             if code not in index:
-                raise part.fault(row, "item", f"a code of this key, such as {next(iter(index))!r}")
+                raise part.invalid_value(row, "item", f"a code of this key, such as {next(iter(index))!r}")
             rater = raters[row] or rater  # a name is often typed only once, above that rater's rows
             if not np.isnan(ratings[:, row]).all():
                 yield rater, index[code], ratings[:, row], part.table.place(row)
@@ -111,7 +111,7 @@ def _refuse_lost_codes(part: MappedTable, coded: set[int]) -> None:
     for column in (name for name in part.table.names if plain_heading(name) in _RATED_COLUMNS):
         for row, reply in enumerate(part.table.column(column)):
             if reply and row not in coded:
-                raise part.fault(row, "item", "the code that the sheet came with")
+                raise part.invalid_value(row, "item", "the code that the sheet came with")
 
 
 def _columns(path: Path, table: Table, needed: list[str]) -> dict[str, str]:

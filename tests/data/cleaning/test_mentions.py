@@ -6,7 +6,7 @@ import pytest
 
 from mpc_eval.data.cleaning import rules
 from mpc_eval.data.cleaning.pipeline import Column, without_usual_reasoning
-from mpc_eval.data.cleaning.removals import Habit
+from mpc_eval.data.cleaning.removals import Artefact
 from mpc_eval.data.cleaning.verbatim import Verbatim
 from tests.data.cleaning.test_rules import LEAKS
 from tests.helpers.sample_replies import ASKED, REPLY, TURNS, seen, signed
@@ -128,7 +128,9 @@ def test_a_fence_or_quotation_marks_protect_any_text(marks, frame):
     for text in mixtures(400):
         inner = text if frame == "{}" else text.replace(marks[0], "").replace(marks[1], "")
         wrapped = frame.format(marks[0] + inner + marks[1])
-        assert rules.strip(wrapped, "assistant", [turn["text"] for turn in TURNS], set(Habit)).text == wrapped
+        assert (
+            rules.strip(wrapped, "assistant", [turn["text"] for turn in TURNS], set(Artefact)).text == wrapped
+        )
 
 
 @pytest.mark.parametrize("reasoning", ["Hm.", 'say "x', "```\nx", " so "])

@@ -1,4 +1,4 @@
-"""An echo of the prompt, or the speaker's own name, goes where it is a system's habit."""
+"""An echo of the prompt, or the speaker's own name, goes where it is a system's artefact."""
 
 import pytest
 
@@ -48,14 +48,14 @@ def test_a_system_that_chooses_its_speaker_may_address_the_gold_one():
     assert seen(rows) == ["Ann: hi", "hi"]
 
 
-def test_a_name_goes_only_where_it_is_a_habit_however_late_that_shows():
+def test_a_name_goes_only_where_it_is_an_artefact_however_late_that_shows():
     plain, named = ({"prediction": text, "speaker": "Cy"} for text in ("yes", "Cy: yes"))
     assert scores([named] + [plain] * 300, "leak_rate") == {"leak_rate": 0}
     rows = [named] + [plain] * 9_999 + [named] * 2_500
     assert scores(rows, "leak_rate,length") == pytest.approx({"leak_rate": 2501 / 125, "length": 1})
 
 
-def test_each_system_of_a_file_has_its_own_habits():
+def test_each_system_of_a_file_has_its_own_artefacts():
     rows = [{"system": "a", "prediction": "Cy: yes", "speaker": "Cy"}] * 50
     rows += [{"system": "b", "prediction": text, "speaker": "Cy"} for text in ["Cy: yes"] + ["yes"] * 300]
     assert [

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mpc_eval
-from mpc_eval.data.cleaning.removals import Habit
+from mpc_eval.data.cleaning.removals import Artefact
 from mpc_eval.data.cleaning.rules import strip
 from tests.helpers.sample_replies import ASKED, GOLD, REPLY, TURNS, seen, signed
 from tests.helpers.scorer import one, scores
@@ -270,7 +270,7 @@ def test_unk_is_a_word_unless_that_side_has_act_tokens():
 )
 def test_nothing_is_added_and_no_mixture_fails(pieces):
     text = "".join(pieces)
-    draft = strip(text, "cy", ["We need tickets."], set(Habit) - {Habit.BYTE_PIECES})
+    draft = strip(text, "cy", ["We need tickets."], set(Artefact) - {Artefact.BYTE_PIECES})
     letters = iter(text)
     assert all(letter in letters for letter in draft.text.replace(" ", ""))
     assert draft.removed or draft.text == text.strip()
@@ -298,5 +298,5 @@ def test_nothing_is_added_and_no_mixture_fails(pieces):
 )
 def test_long_texts_take_no_quadratic_time(piece):
     start = time.process_time()
-    strip("user\n" + piece * 30_000, "cy", ["x y"], set(Habit))
+    strip("user\n" + piece * 30_000, "cy", ["x y"], set(Artefact))
     assert time.process_time() - start < 3
