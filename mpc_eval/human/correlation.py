@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from mpc_eval.evaluation.signature import signature
 from mpc_eval.human_result import FORMAT_VERSION, Correlation, Correlations
 from mpc_eval.options import Options
 from mpc_eval.stats.correlation import correlation
-from mpc_eval.support.arrays import Codes, Ints
+from mpc_eval.support.arrays import Codes, Floats, Ints
 from mpc_eval.support.errors import InputError
 from mpc_eval.support.files import PathLike
 
@@ -53,10 +53,15 @@ def correlate_ratings(
         rated = find_ratings(scans)
     units, found = _contexts(scans, chosen.unit)[rated.replies], []
     lacking: dict[str, str] = {}
+
+    @cache
+    def scores(name: str, of_conversations: bool) -> Floats:
+        return np.concatenate([item_scores(scan, metrics[name], of_conversations) for scan in scans])
+
     for criterion, given in rated.ratings.items():
         level = "conversation" if criterion in rated.of_conversations else "reply"
         for name, metric in metrics.items():
-            column = np.concatenate([item_scores(scan, metric, level == "conversation") for scan in scans])
+            column = scores(name, level == "conversation")
             if np.isnan(column).all():
                 lacking[name] = f"{name} needs {metric.needs}"
             elif metric.level == "conversation" and level == "reply":

@@ -178,10 +178,11 @@ def test_ratings_can_be_saved_without_storage(visit, study, write, fault):
             """() => { for (let size = 1 << 22, n = 0; size; n++)
                 try { localStorage.setItem(n, "x".repeat(size)); } catch { size >>= 1; } }"""
         )
-    press(start(page, "Ann"), "t Enter t")
+    press(start(page, "Зоя/王"), "t Enter t")
     leaving = "!dispatchEvent(new Event('beforeunload', { cancelable: true }))"
     assert (page.is_visible("#storage"), page.evaluate(leaving)) == (True, True)
-    assert study.score(download(page, study.folder)).comparisons[0].tie == 2
+    result = study.score(download(page, study.folder))
+    assert (result.raters, result.comparisons[0].tie) == (["Зоя/王"], 2)
     assert not page.evaluate(leaving)
 
 

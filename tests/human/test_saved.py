@@ -34,6 +34,9 @@ def test_a_folder_may_hold_repeated_saves_sheets_the_key_and_other_files(study):
     assert (result.raters, mean(result)) == (["Ann"], (3, 3))
     study.save("bo.csv", study.filled(lambda *_: 2))
     assert study.score(study.folder).raters == ["bo", "Ann"]
+    (study.folder / "ratings-bcdfgh-Cy.json").touch()
+    with pytest.raises(mpc_eval.InputError, match=r"Cy\.json: not a ratings file"):
+        study.score(study.folder)
 
 
 def test_two_people_with_one_name_are_not_merged(study):

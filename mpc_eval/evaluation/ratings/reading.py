@@ -1,5 +1,6 @@
 """Collecting all raters' ratings from sheets and ratings files, and undoing the blinding."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from mpc_eval.support.files import PathLike
 from mpc_eval.support.names import paths_listed, unique_names
 
 MAX_RATINGS = 20_000_000
+_SAVED_NAME = re.compile(r"ratings-[a-z]{6}-.*\.json")
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,10 @@ def sheet_paths(sheets: PathLike | Iterable[PathLike]) -> list[Path]:
 
 
 def _holds_ratings(path: Path) -> bool:
-    """Hidden files are skipped, and so is the lock file of an open workbook."""
-    return not path.name.startswith(("~$", ".")) and (is_sheet(path) or is_saved_ratings(path))
+    """A file with the name of a ratings file counts even if it is damaged, so that no rater is dropped silently."""
+    if path.name.startswith(("~$", ".")):  # hidden, or the lock file of an open workbook
+        return False
+    return is_sheet(path) or bool(_SAVED_NAME.fullmatch(path.name)) or is_saved_ratings(path)
 
 
 def read_ratings(sheets: PathLike | Iterable[PathLike], key: SheetKey, encoding: str) -> Ratings:
