@@ -71,6 +71,8 @@ def _with_calibrated(
     if not any(names[0] in scan.statistics for scan in scans):
         raise InputError(f"no row has both a rating in {excerpt(column.name)} and a score for {metric.name}")
     signature = {**evaluation.signature, names[0]: column.name.replace("|", "_")}
+    if sample.of_conversations:
+        signature[names[0]] += "+conversations"
     return replace(evaluation, scans=scans, metrics=metrics, signature=signature).noting(notes)
 
 

@@ -72,6 +72,8 @@ def correlate_ratings(
                 found.append(Correlation(criterion, name, pearson, spearman, metric.title, level))
     if not found:
         raise InputError(f"{scans[0].label}: no metric can be computed: {'; '.join(lacking.values())}")
+    if rated.of_conversations:
+        evaluation = replace(evaluation, signature={**evaluation.signature, "rated": "conversations"})
     warnings = [*evaluation.notes, *rated.warnings, *(lacking.values() if chosen.metrics is not None else ())]
     return Correlations(
         FORMAT_VERSION, warnings, signature(evaluation, scans), rated.baselines is not None, found

@@ -56,6 +56,7 @@ def test_ratings_of_conversations_are_scored_correlated_and_calibrated(study):
     shown = [line["transcript"].splitlines() for line in study.read(path)]
     mean_lengths = [np.mean([len(turn.split()) - 2 for turn in lines]) for lines in shown]
     assert by_metric["length"].value == pytest.approx(stats.pearsonr(mean_lengths, list(map(len, shown)))[0])
+    assert "rated:conversations" in found.signature
     assert "each conversation's score" in " ".join(str(found).split())
 
     options = {"calibrate_sheets": path, "calibrate_key": study.sheet.key, "metrics": [turns]}
@@ -98,6 +99,7 @@ def test_a_field_of_the_conversation_rates_all_its_turns():
     assert (found.pearson.value, found.level) == (pytest.approx(1), "conversation")
     result = mpc_eval.score(rated, metrics="length", calibrate={"length": "people"})
     assert result.systems[0].metrics["length_calibrated"].value == pytest.approx(np.mean(lengths))
+    assert "length_calibrated:people+conversations" in result.signature
 
 
 def test_participation_is_correlated_by_default_and_can_be_calibrated():
