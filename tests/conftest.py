@@ -1,6 +1,7 @@
 import inspect
 import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,22 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 MARKER_OF_FIXTURE = {"data": "data", "chromium": "browser"}
+NEED_TORCH = [
+    "benchmarks/*",
+    "gpu/*",
+    "lm/test_huggingface.py",
+    "lm/test_sentence_encoder.py",
+    "metrics/judge/test_local.py",
+    "metrics/learned/*",
+    "reference_models/benchmark/test_local.py",
+    "reference_models/corpora/*",
+    "reference_models/discourse/*",
+    "reference_models/persona/*",
+    "reference_models/test_*",
+    "stored/*",
+    "test_trainer_example.py",
+]
+collect_ignore_glob = [] if find_spec("torch") else NEED_TORCH
 QUIET = (
     "--disable-gpu --disable-quic --no-first-run "
     "--disable-background-networking --disable-component-update --disable-sync"
@@ -20,11 +37,15 @@ QUIET = (
 def pytest_collection_modifyitems(items):
     """A test that uses the real data or the browser gets its marker from that fixture."""
     for item in items:
+        if any(item.path.match(f"tests/{pattern}") for pattern in NEED_TORCH):
+            item.add_marker("torch")
         for fixture in MARKER_OF_FIXTURE.keys() & item.fixturenames:
             item.add_marker(MARKER_OF_FIXTURE[fixture])
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("torch"):
+        pytest.importorskip("torch")
     if item.get_closest_marker("gpu"):
         has_gpu = pytest.importorskip("torch").cuda.is_available()
         if not has_gpu and os.environ.get("MPC_EVAL_TEST_DEVICE") != "cpu":
