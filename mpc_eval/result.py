@@ -1,4 +1,4 @@
-"""The one result type. Its JSON form is the contract, and every output format is a function of it."""
+"""The one result type. Its JSON form is a stable interface, and every output format is rendered from it."""
 
 from typing import Annotated, Any
 
@@ -10,15 +10,15 @@ from mpc_eval.support.errors import unknown
 
 FORMAT_VERSION = 1
 FLOOR = "floor: "
-"""How the name of a system starts that ``floors`` added."""
+"""The prefix of the name of each trivial baseline."""
 NOT_COMPARABLE = "not comparable"
 UNDECIDED = "undecided"
 WHOLE = ("", "")
-"""The field and value of a comparison that is of no slice."""
+"""The field and value of a comparison on the whole test set."""
 
 
 class Description(Struct, frozen=True):
-    """What a table needs to know of a metric, so that a saved result shows without the code that made it."""
+    """How a table shows a metric. With it, a saved result can be shown without the metric's code."""
 
     title: str
     direction: int = 0
@@ -48,7 +48,7 @@ class LabelScores(Struct):
 
 
 class Majority(Struct):
-    """What always answering the commonest gold label would score."""
+    """The scores of a system that always predicts the most frequent gold label."""
 
     label: str
     accuracy: float
@@ -56,7 +56,7 @@ class Majority(Struct):
 
 
 class Confusion(Struct):
-    """Rows are gold. A last label ``(none)`` holds the replies without a predicted act."""
+    """A confusion matrix whose rows are the gold labels. A last label ``(none)`` is for replies without an act."""
 
     labels: list[str]
     counts: list[list[int]]
@@ -72,7 +72,7 @@ class Slice(Struct):
 
 
 class Sample(Struct, omit_defaults=True):
-    """A summary of one score, with which a gate can test it against a system whose rows do not pair."""
+    """A summary of one score, with which a gate can test it against a system without pairing their rows."""
 
     value: float
     """On the scale that is tested, which for perplexity is the logarithm."""
@@ -104,13 +104,13 @@ class System(Struct):
     units: int = 0
     empty: int = 0
     bases: dict[str, str] = {}
-    """For a metric that rests on token counts, gold labels or personas, a hash of those."""
+    """For a metric that depends on token counts, gold labels or personas, a hash of those."""
     vector_coverage: dict[str, float] = {}
     """The percentage of tokens that have a vector, in predictions and in references."""
     runs: dict[str, dict[str, float | None]] | UnsetType = UNSET
     """Where there are several, each run's own scores."""
     leaked: int | UnsetType = UNSET
-    """The number of replies that held reasoning, special tokens or the like. Unknown before release 0.3."""
+    """The number of replies that contained a leak, such as reasoning or special tokens. Unknown before release 0.3."""
     leaks: dict[str, int] | UnsetType = UNSET
     """For each kind of leak that occurs, the number of replies that have it."""
     samples: dict[str, Sample] | UnsetType = UNSET
@@ -139,7 +139,7 @@ class Comparison(Struct, omit_defaults=True):
     verdict: str
     """better, worse, undecided or not comparable; higher or lower for a metric where neither is better."""
     detectable: float | None = None
-    """For an undecided result, the smallest true difference that would be found four times in five."""
+    """If there is no significant difference, the smallest true difference that is detectable with 80% power."""
     reason: str | None = None
     slice: dict[str, str] | None = None
     """The field and its value."""
@@ -195,14 +195,14 @@ class Result(Struct, omit_defaults=True, dict=True):
     alpha: float | None = None
     checks: list[Check] = []
     metrics: dict[str, Description] = {}
-    """Empty in what releases before 0.3 saved."""
+    """Empty in results that were saved before release 0.3."""
     hint: str | None = None
-    """Always None. Results of earlier releases may have a suggestion here."""
+    """Never set. The field exists so that a result that release 0.3 saved with a hint is loaded without loss."""
     provenance: Provenance | None = None
 
     @property
     def per_row(self) -> RowTable:
-        """Each row's own scores, if ``score`` was asked for them. They are no part of the JSON form."""
+        """Each row's own scores, if ``score`` was asked for them. They are not part of the JSON form."""
         if "rows" not in vars(self):
             raise AttributeError("this result has no per-row scores; pass per_row=True to score")
         rows: RowTable = vars(self)["rows"]
@@ -218,14 +218,14 @@ class Result(Struct, omit_defaults=True, dict=True):
         return all(check.passed for check in self.checks)
 
     def __bool__(self) -> bool:
-        """So that ``assert gate(...)`` can fail."""
+        """False if a check failed, so that ``assert gate(...)`` works."""
         return self.passed
 
     def about(self, metric: str) -> Description:
         return self.metrics.get(metric) or Description(metric)
 
     def incomparable(self) -> list[str]:
-        """The metrics on which the systems do not compare, since they rest on different things."""
+        """The metrics on which the systems are not comparable, because their token counts or gold fields differ."""
         names = dict.fromkeys(name for system in self.systems for name in system.bases)
         return [
             name for name in names if len({system.bases.get(name) for system in self.systems} - {None}) > 1

@@ -14,9 +14,10 @@ import numpy as np
 
 from benchmarks import real_outputs
 from mpc_eval.evaluation.collect import scan_sources
+from mpc_eval.evaluation.differences import Differences
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.plan import Plan
-from mpc_eval.gating.pipeline import judge
+from mpc_eval.gating.pipeline import add_checks
 from mpc_eval.gating.rules import Limit, Rules
 from mpc_eval.options import Options
 from mpc_eval.result import FORMAT_VERSION, Estimate, Result, System
@@ -103,7 +104,8 @@ def fails(evaluation: Evaluation, within: dict[str, Limit] | None = None) -> boo
     result = Result(
         FORMAT_VERSION, "", [], [_scores(evaluation, runs) for runs in evaluation.systems().values()], []
     )
-    judge(evaluation, result, Rules({}, {}, {}, within or {}, watched=tuple(evaluation.metrics)), paired=True)
+    rules = Rules({}, {}, {}, within or {}, watched=tuple(evaluation.metrics))
+    add_checks(evaluation, result, rules, Differences(evaluation))
     return any(not check.passed for check in result.checks if not within or check.rule == "within")
 
 

@@ -1,1 +1,1 @@
-"""The public functions. Each turns its keywords into a plan, and hands the work to ``analysis``."""
+"""The public functions. Each turns its keywords into a plan, and passes it to ``evaluation``."""

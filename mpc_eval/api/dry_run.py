@@ -1,4 +1,4 @@
-"""``judge_dry_run``."""
+"""The public function ``judge_dry_run``."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -68,7 +68,7 @@ def judge_dry_run(*sources: Any, common_rows: bool = False, **options: Any) -> D
         if metric.scorer is ask_the_judge
     }
     if not judged:
-        raise InputError("no metric asks a judge; name one, as in -m judge_overall")
+        raise InputError("no metric uses a judge; name one, as in -m judge_overall")
     uncalibrated = replace(plan.options, calibrate={}, calibrate_sheets=(), calibrate_key=None)
     evaluate(replace(plan, metrics=judged, columns=[], options=uncalibrated), common_rows, common_rows)
     requests = list(dict.fromkeys(request for own in by_metric.values() for request in own))

@@ -1,4 +1,4 @@
-"""``gate``."""
+"""The public function ``gate``."""
 
 import inspect
 import os
@@ -11,15 +11,16 @@ from mpc_eval.api.public import check_keyword, public
 from mpc_eval.api.results import Result
 from mpc_eval.data.sources import Source, as_sources
 from mpc_eval.evaluation.collect import scan_sources
+from mpc_eval.evaluation.differences import Differences
 from mpc_eval.evaluation.metric_selection import Selection
 from mpc_eval.evaluation.pipeline import complete
 from mpc_eval.evaluation.plan import Plan
 from mpc_eval.evaluation.saved_results import as_saved
-from mpc_eval.evaluation.significance import compared
+from mpc_eval.evaluation.significance import add_comparisons
 from mpc_eval.evaluation.summary import summarise
 from mpc_eval.gating.baselines import as_runs, baseline_sources, check_saved, pairing_suffices
 from mpc_eval.gating.config import PRINTING, read_config
-from mpc_eval.gating.pipeline import judge
+from mpc_eval.gating.pipeline import add_checks
 from mpc_eval.gating.rules import KINDS, Rules, read_limits
 from mpc_eval.options import GATE_OPTIONS, Options, Testing
 from mpc_eval.support.errors import InputError
@@ -63,7 +64,7 @@ def gate(source: Any, baseline: Any = None, *, config: PathLike | None = None, *
     if saved is not None and len(earlier) > 1:
         raise InputError("a saved result must be the only baseline; score all runs into one, with --runs")
     _check_usage(rules, chosen, baseline is not None, saved is not None)
-    # Empty replies can always be counted, so a metric that is missing fails its check and is no error.
+    # Empty replies can always be counted, so a missing metric fails its check instead of raising an error.
     names = list(dict.fromkeys([*rules.watched, *rules.required, *selection.calibrated, "empty_rate"]))
     plan = Plan.of(
         [*([] if saved is not None else earlier), source], chosen, replace(selection, wanted=names)
@@ -71,14 +72,13 @@ def gate(source: Any, baseline: Any = None, *, config: PathLike | None = None, *
     scanned = as_runs(scan_sources(plan))
     paired = len(plan.sources) > 1 and (bool(rules.within or chosen.by) or pairing_suffices(scanned, rules))
     evaluation = complete(scanned, paired)
-    result = (
-        compared(evaluation, Testing(alpha=rules.alpha), warn_of_power=False)
-        if paired
-        else summarise(evaluation)
-    )
+    differences = Differences(evaluation) if paired else None
+    result = summarise(evaluation)
+    if differences:
+        add_comparisons(result, differences, Testing(alpha=rules.alpha), warn_of_power=False)
     if saved is not None:
         result.systems.insert(0, check_saved(saved, result))
-    judge(evaluation, result, rules, paired)
+    add_checks(evaluation, result, rules, differences)
     *baselines, new = plan.sources
     named = {
         "baseline": baselines or _files(earlier),

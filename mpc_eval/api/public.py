@@ -18,7 +18,7 @@ from mpc_eval.support.errors import EvaluationWarning, InputError, excerpt, unkn
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_STAND_INS: dict[Any, Any] = {int: Integral, float: Real, bool: (bool, np.bool_), tuple: (tuple, list)}
+_ACCEPTED_TYPES: dict[Any, Any] = {int: Integral, float: Real, bool: (bool, np.bool_), tuple: (tuple, list)}
 
 
 class KeywordError(InputError, TypeError):
@@ -73,4 +73,4 @@ def _fits(value: Any, annotation: Any) -> bool:
     origin = get_origin(annotation) or annotation
     if origin in (Union, UnionType):
         return any(_fits(value, each) for each in get_args(annotation))
-    return origin is Any or isinstance(value, _STAND_INS.get(origin, origin))
+    return origin is Any or isinstance(value, _ACCEPTED_TYPES.get(origin, origin))

@@ -1,4 +1,4 @@
-"""``report``."""
+"""The public function ``report``."""
 
 from pathlib import Path
 from typing import Any

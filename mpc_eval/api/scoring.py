@@ -1,4 +1,4 @@
-"""``score``."""
+"""The public function ``score``."""
 
 from dataclasses import replace
 from typing import Any

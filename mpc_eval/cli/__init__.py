@@ -27,18 +27,19 @@ from mpc_eval.version import __version__
 def main() -> None:
     """Score, compare and gate multi-party conversation generation.
 
-    Exit 0 is success, 1 a failed gate, and 2 bad input or usage, or output that cannot be written.
+    The exit code is 0 for success, 1 for a failed gate, and 2 for invalid input or usage, or for output that
+    cannot be written.
     """
 
 
 def run() -> None:
-    """The console script. Garbage collection during imports and idle BLAS threads cost a short run a third."""
+    """The console script. Garbage collection during imports and idle BLAS threads would add a third to a short run."""
     launcher.as_command.set(True)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         with collecting_seldom():
             main(prog_name="mpc-eval")
-    except Exception:  # a fault of ours, which must not read as a failed gate
+    except Exception:  # an internal error, which must not look like a failed gate
         traceback.print_exc()
         sys.exit(70)
     finally:

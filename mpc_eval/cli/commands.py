@@ -1,4 +1,4 @@
-"""``score``, ``compare``, ``show`` and ``metrics``. Each imports its work only when it runs."""
+"""``score``, ``compare``, ``show`` and ``metrics``. Each imports its implementation only when it runs."""
 
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,10 @@ from mpc_eval.support.commands import FILE, together, write_text
 @together(shared.flags(SCORE_OPTIONS), shared.printing, shared.for_papers)
 @click.option("--per-row", type=FILE, metavar="FILE", help="Write each row's scores (.jsonl or .csv).")
 def score(files: tuple[str, ...], **options: Any) -> None:
-    """Score systems on every metric that their fields allow.
+    """Score systems on every metric that applies to their fields.
 
-    FILE is JSON Lines, JSON, CSV, TSV, Excel, Parquet or one reply a line; - is standard input. NAME=FILE names
-    a system, and a quoted pattern or a folder joins its shards.
+    FILE is JSON Lines, JSON, CSV, TSV, Excel, Parquet, or text with one reply on each line. Use - for standard
+    input, and NAME=FILE to name a system. The files of a quoted pattern or a folder are shards of one system.
 
     \b
       mpc-eval score preds.jsonl
@@ -37,9 +37,10 @@ def score(files: tuple[str, ...], **options: Any) -> None:
 @shared.files("BASELINE FILE...")
 @together(shared.flags(COMPARE_OPTIONS), shared.printing, shared.for_papers)
 def compare(files: tuple[str, ...], **options: Any) -> None:
-    """Test whether systems really differ from the first.
+    """Test whether systems differ significantly from the first.
 
-    Rows pair by id, or by position without ids. Tests are two-sided, with Holm's correction over the table.
+    Rows are paired by id, or by position if they have no ids. Tests are two-sided, and their p-values are
+    corrected for multiple comparisons by Holm's method.
 
     \b
       mpc-eval compare old.jsonl new.jsonl --ttest

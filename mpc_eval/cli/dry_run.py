@@ -1,4 +1,4 @@
-"""``dry-run``."""
+"""The command ``dry-run``."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from mpc_eval.support.commands import together, write_text
 )
 @together(shared.flags(SCORE_OPTIONS), shared.named("common_rows"))
 def dry_run(files: tuple[str, ...], prompts: int, **options: Any) -> None:
-    """Count the requests and tokens that a judge would be sent, and send none.
+    """Count a judge's requests and tokens without sending anything.
 
     \b
       mpc-eval dry-run a.jsonl b.jsonl -m win_overall --judge NAME --judge-url URL

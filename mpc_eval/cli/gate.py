@@ -1,4 +1,4 @@
-"""``gate``."""
+"""The command ``gate``."""
 
 from pathlib import Path
 from typing import Any

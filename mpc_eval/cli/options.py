@@ -24,7 +24,7 @@ def files(metavar: str = "FILE...") -> Callable[[F], F]:
 
 
 def typed(options: dict[str, Any]) -> dict[str, Any]:
-    """The options that stand on the command line, with the flags that name tests as ``tests``."""
+    """The options that were given on the command line, with the flags that name tests as ``tests``."""
     context = click.get_current_context()
     given = {
         name: list(value) if isinstance(value, tuple) else value
@@ -54,7 +54,7 @@ def systems(arguments: tuple[str, ...]) -> list[Any]:
 
 
 def _unquoted(argument: str) -> list[Path]:
-    """Windows' shells leave patterns to us, quoted or not. There only numbered files are one system."""
+    """Shells on Windows never expand patterns. There, only numbered files are treated as one system."""
     matches = sorted(glob.glob(argument)) if sys.platform == "win32" else []  # noqa: PTH207
     numbered = len({re.sub(r"\d+", "0", match) for match in matches}) < 2
     return [Path(argument)] if numbered else list(map(Path, matches))
@@ -96,7 +96,7 @@ def _test_switches() -> Callable[[F], F]:
 
 
 def _limits(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    """Several limits may stand in one option, separated by commas."""
+    """Several limits may be given in one option, separated by commas."""
     return assignments(context, option, tuple(item for items in given for item in items.split(",")))
 
 

@@ -41,7 +41,7 @@ class Output:
     def taken_from(
         options: dict[str, Any], sources: Iterable[Any], also_written: Iterable[PathLike | None] = ()
     ) -> "Output":
-        """Remove the options of printing. Refuse, before any work, an output that would replace an input."""
+        """Take the output options out of ``options``. Refuse at once an output that would replace an input."""
         path, format = options.pop("output", None), options.pop("format", None)
         style = PaperStyle(
             **{each.name: options.pop(each.name) for each in fields(PaperStyle) if each.name in options}

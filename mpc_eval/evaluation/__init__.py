@@ -1,1 +1,1 @@
-"""From a plan to a result: the scan of each system, pairing, significance and the checks of a gate."""
+"""From a plan to a result: the statistics of each system, the pairing of rows, and significance tests."""

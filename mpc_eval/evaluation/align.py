@@ -1,4 +1,4 @@
-"""Putting the rows of several systems in one order, or saying why they cannot be paired."""
+"""Putting the rows of several systems in one order, or explaining why they cannot be paired."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,11 +34,11 @@ def pair_systems(evaluation: Evaluation, common_rows: bool) -> Evaluation:
     for scan, index in zip(scans[1:], rows[1:], strict=True):
         differs = agree & (scan.references[index] != first.references)
         if differs.any() and not common_rows:
-            remedy = "one of them has none"
+            hint = "one of them has none"
             if scan.references.any() and first.references.any():
                 row = int(differs.argmax())
-                remedy = _contrast(_references(first, row), _references(scan, index[row]))
-            raise _refusal(first, scan, "have different references", differs, remedy)
+                hint = _contrast(_references(first, row), _references(scan, index[row]))
+            raise _refusal(first, scan, "have different references", differs, hint)
         agree &= ~differs
     if not agree.any():
         raise InputError(
@@ -46,8 +46,8 @@ def pair_systems(evaluation: Evaluation, common_rows: bool) -> Evaluation:
         )
     paired = [scan.take(index[agree]) for scan, index in zip(scans, rows, strict=True)]
     for field in evaluation.slices:
-        remedy = "slices must hold the same rows in all systems; `score --by` slices each on its own"
-        _same(paired, [scan.slices[field] for scan in paired], f"differ in {excerpt(field)}", remedy)
+        hint = "slices must hold the same rows in all systems; `score --by` slices each system separately"
+        _same(paired, [scan.slices[field] for scan in paired], f"differ in {excerpt(field)}", hint)
     with_dialogues = [scan for scan in paired if scan.dialogues.max() >= 0] or paired
     if evaluation.plan.options.unit != "row":
         columns = [first_rows(scan.dialogues) for scan in with_dialogues]
@@ -61,7 +61,7 @@ def _paired_rows(evaluation: Evaluation, common_rows: bool) -> tuple[list[Ints],
     scans, named_id = evaluation.scans, evaluation.plan.options.fields.get("id")
     have_ids = all(scan.ids for scan in scans)
     by_content = Pairing()
-    # Ids that only number the rows of each file say no more than position does.
+    # Ids that only number the rows of each file give no more information than the position.
     if named_id is None and (not have_ids or all(_numbers_its_rows(scan) for scan in scans)):
         by_content = pair_by_content(scans, have_ids)
     rows, notes = by_content.rows, list(by_content.notes)
@@ -107,7 +107,7 @@ def _pair_dialogues(evaluation: Evaluation, common_rows: bool) -> Evaluation:
     """Generated conversations diverge after their first turn, so only their dialogues can be paired."""
     scans, first = evaluation.scans, evaluation.scans[0]
     if evaluation.plan.options.unit == "row":
-        raise InputError("whole conversations pair by dialogue, since their turns do not; drop --unit row")
+        raise InputError("whole conversations are paired by dialogue, not by turn; drop --unit row")
     for scan in scans:
         if scan.dialogues.min() < 0:
             raise InputError(
@@ -130,8 +130,8 @@ def _pair_dialogues(evaluation: Evaluation, common_rows: bool) -> Evaluation:
 def aligned(evaluation: Evaluation) -> Evaluation:
     """Paired scans that share one partition into units and slices.
 
-    Whole conversations differ in length and in who speaks, so each dialogue and slice is filled up to its
-    longest with rows that count for nothing. Their position is -1.
+    Whole conversations differ in length and in who speaks, so each dialogue and slice is padded to its
+    greatest length with rows that are not counted. Their position is -1.
     """
     scans = evaluation.scans
     if not evaluation.by_dialogue or len(scans) < 2:
@@ -168,13 +168,13 @@ def _references(scan: Scan, row: int) -> str:
 
 
 def _contrast(first: str, second: str) -> str:
-    """Two references from a little before they differ, and a hint."""
+    """Excerpts of two references where they first differ, and a hint."""
     start = max(0, next((i for i, (a, b) in enumerate(zip_longest(first, second)) if a != b), 0) - 10)
     alike = normalise(first) == normalise(second)
     shown = " against ".join((ascii if alike else repr)(text[start : start + 30]) for text in (first, second))
     if alike:
         return (
-            f"only Unicode forms or quotes differ in the first ({shown}), which this tokeniser tells apart; "
+            f"only Unicode forms or quotes differ in the first ({shown}), which this tokeniser distinguishes; "
             "give all systems one --references file"
         )
     return f"the first has {shown}; {_COMMON}"
@@ -188,7 +188,8 @@ def _rows_by_position(scans: Sequence[Scan]) -> list[Ints]:
             differs = np.r_[scan.references[:shorter] != first.references[:shorter], True]
             raise InputError(
                 f"{first.label} has {first.rows:,} rows and {scan.label} has {scan.rows:,}, and they first "
-                f"differ at row {differs.argmax() + 1:,}; rows without ids pair by position, so give every row an id"
+                f"differ at row {differs.argmax() + 1:,}; rows without ids are paired by position, "
+                "so give every row an id"
             )
     return [np.arange(first.rows)] * len(scans)
 
@@ -227,14 +228,14 @@ def _index(scan: Scan) -> dict[Key | None, int]:
     return index
 
 
-def _same(scans: Sequence[Scan], columns: Sequence[Ints], fault: str, remedy: str) -> None:
+def _same(scans: Sequence[Scan], columns: Sequence[Ints], problem: str, hint: str) -> None:
     for scan, column in zip(scans[1:], columns[1:], strict=True):
         if (differs := column != columns[0]).any():
-            raise _refusal(scans[0], scan, fault, differs, remedy)
+            raise _refusal(scans[0], scan, problem, differs, hint)
 
 
-def _refusal(first: Scan, other: Scan, fault: str, rows: Bools, remedy: str) -> InputError:
-    return InputError(f"{first.label} and {other.label} {fault} in {_some(first, rows)}; {remedy}")
+def _refusal(first: Scan, other: Scan, problem: str, rows: Bools, hint: str) -> InputError:
+    return InputError(f"{first.label} and {other.label} {problem} in {_some(first, rows)}; {hint}")
 
 
 def _some(scan: Scan, chosen: Bools) -> str:

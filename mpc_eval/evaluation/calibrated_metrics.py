@@ -19,7 +19,7 @@ CALIBRATED = Formula(
 
 
 def calibrated_metrics(metric: Metric) -> list[Metric]:
-    """Those that calibrating ``metric`` adds to the plan."""
+    """The metrics that calibrating ``metric`` adds to the plan."""
     if metric.pooled and metric.level == "row":
         raise InputError(
             f"{metric.name} describes a set of replies; calibrate a metric that scores each reply"
@@ -27,8 +27,8 @@ def calibrated_metrics(metric: Metric) -> list[Metric]:
     calibrated = Metric(
         f"{metric.name}_calibrated",
         f"{metric.title} calibrated",
-        f"People's mean rating of all rows, estimated from their ratings of some and from {metric.name}.",
-        f"{metric.needs}, and people's ratings of some rows",
+        f"The mean human rating of all rows, estimated from the rated rows and from {metric.name}.",
+        f"{metric.needs}, and human ratings of some rows",
         formula=CALIBRATED,
         pooled=True,
         reads_reply=False,
@@ -36,15 +36,15 @@ def calibrated_metrics(metric: Metric) -> list[Metric]:
         named_only=True,
     )
     companions = {
-        "bias": ("Its mean less the people's.", replace(CALIBRATED, score=ppi.bias)),
+        "bias": ("The metric's mean minus the mean human rating.", replace(CALIBRATED, score=ppi.bias)),
         "agreement": (
-            "Pearson's r with people's ratings.",
+            "Pearson's r with the human ratings.",
             replace(
                 CALIBRATED, score=ppi.agreement, lowest=-1, highest=1, explain=lambda _: "nothing varies"
             ),
         ),
         "worth": (
-            "How many ratings alone would be as precise.",
+            "The number of human ratings that would give the same precision without the metric.",
             replace(CALIBRATED, score=ppi.worth, lowest=0),
         ),
     }

@@ -1,4 +1,4 @@
-"""``calibrate``: what people would say of the whole test set, from their ratings of a few rows."""
+"""Estimating the mean human rating of the whole test set from the ratings of a few rows."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -23,12 +23,12 @@ _FEW_RATINGS = 20
 
 
 def calibrate(evaluation: Evaluation) -> Evaluation:
-    """Give the scans the statistics of the calibrated metrics. All others have theirs by now."""
+    """Add the statistics of the calibrated metrics. All other metrics must have been computed."""
     options = evaluation.plan.options
     if bool(options.calibrate_sheets) != bool(options.calibrate_key):
-        raise InputError("--calibrate-sheet and --calibrate-key go together")
+        raise InputError("--calibrate-sheet and --calibrate-key must be given together")
     if options.calibrate_key and not options.calibrate:
-        raise InputError("say which metric the sheets correct, with --calibrate METRIC=CRITERION")
+        raise InputError("name the metric that the ratings calibrate, with --calibrate METRIC=CRITERION")
     for spelling, spec in options.calibrate.items():
         column = column_metric(spec)
         metric = evaluation.metrics[metric_name(spelling, evaluation.metrics)]
@@ -77,7 +77,7 @@ def _with_calibrated(
 
 
 def _share_a_scale(formula: Formula, rated: Sequence[RatedRows]) -> bool:
-    """BLEU less a rating from 1 to 5 is no bias. A score of unknown range is taken at its word."""
+    """BLEU minus a rating from 1 to 5 is not a bias. A score of unknown range is assumed to share the scale."""
     if isinf(formula.lowest) and isinf(formula.highest):
         return True
     ratings = np.concatenate([own.ratings for own in rated])
@@ -98,6 +98,6 @@ def _notes(scan: Scan, metric: Metric, own: RatedRows, scores: Floats, units: st
         yield f"{scan.title}: only {len(places)} {units} are rated, too few to trust {metric.name}_calibrated"
     elif 2 * (places.max() + 1) <= scan.rows:
         yield (
-            f"{scan.title}: all rated rows are among the first {places.max() + 1:,}; a calibrated mean holds "
+            f"{scan.title}: all rated rows are among the first {places.max() + 1:,}; a calibrated mean is valid "
             "only if they were drawn at random"
         )

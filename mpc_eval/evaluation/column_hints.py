@@ -1,4 +1,4 @@
-"""Reading a source again, when its rows repeat, to find a column that tells the runs apart."""
+"""Reading a source again, when its rows repeat, to find a column that distinguishes the runs."""
 
 import re
 from collections import Counter
@@ -29,8 +29,8 @@ def run_option(scan: Scan, items: Sequence[Hashable]) -> str | None:
 def run_advice(scan: Scan) -> str:
     """The hint for a system whose ids repeat."""
     found = run_option(scan, scan.ids or ())
-    remedy = f"pass {found}" if found else "give each row a field 'run' that names its run"
-    return f"if they are seeds or samples, {remedy}"
+    hint = f"pass {found}" if found else "give each row a field 'run' that names its run"
+    return f"if they are seeds or samples, {hint}"
 
 
 def _run_column(scan: Scan, items: Sequence[Hashable]) -> str | None:

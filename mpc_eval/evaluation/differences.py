@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import combinations
 
 import numpy as np
 
+from mpc_eval.evaluation.align import aligned
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.slicing import slice_partition, whole_partition
 from mpc_eval.metrics.base import Metric
 from mpc_eval.stats.jackknife import Jackknife, jackknife
 from mpc_eval.stats.paired import Difference, differing_cells
@@ -27,19 +30,48 @@ class Question:
     system: list[Scan]
     metric: Metric
     obstacle: str | None
-    """Why they do not compare."""
+    """Why the systems are not comparable."""
     difference: Difference | None
     """On the scale that is tested: for PPL, the logarithm of the ratio."""
     narrowed: bool = False
-    """Whether one of them lacks the metric in some rows, which are then left out of both."""
+    """Whether one of them lacks the metric in some rows, which are then excluded from both."""
     unequal: Bools | None = None
-    """The groups in which the systems' numbers of rows differ so much that this alone moves the metric."""
+    """The groups in which the systems' numbers of rows differ so much that this alone changes the metric."""
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The differences in the whole test set, or in the slices by one field."""
+
+    field: str | None
+    values: list[str]
+    """The value of the field in each group."""
+    partition: Partition
+    questions: list[Question]
+
+
+class Differences:
+    """All differences between paired systems. They are computed once, for both the tests and the gate."""
+
+    def __init__(self, evaluation: Evaluation, all_pairs: bool = False) -> None:
+        self.rows = evaluation.scans[0].rows, evaluation.scans[-1].rows
+        """The sizes of the first and the last run, before alignment pads whole conversations."""
+        self.evaluation = evaluation = aligned(evaluation)
+        names, first = list(evaluation.systems()), evaluation.scans[0]
+        self.pairs = [pair for pair in combinations(names, 2) if all_pairs or pair[0] == first.name]
+        self.whole = self._grouping(None, whole_partition(evaluation, first), [])
+        self.sliced = [
+            self._grouping(field, *slice_partition(evaluation, first, field)) for field in evaluation.slices
+        ]
+
+    def _grouping(self, field: str | None, partition: Partition, values: list[str]) -> Grouping:
+        return Grouping(field, values, partition, questions(self.evaluation, self.pairs, partition, field))
 
 
 def questions(
     evaluation: Evaluation, pairs: Sequence[tuple[str, str]], partition: Partition, field: str | None = None
 ) -> list[Question]:
-    """For each pair of systems' names, each metric that either of them has. ``field`` made the groups, if any did."""
+    """A question for each pair of systems and each metric that either has. ``field`` defines the groups, if any."""
     systems = evaluation.systems()
     metrics = evaluation.metrics if field is None else evaluation.sliced_metrics(field)
 
@@ -75,7 +107,7 @@ def questions(
             else:
                 sides = on_all_rows(baseline, name), on_all_rows(system, name)
             differs = differing_cells([scan.statistics[name] for scan in old + new], partition)
-            lend = not any(scan.floor for scan in scans)  # a floor has no seed
+            lend = not any(scan.floor for scan in scans)  # a trivial baseline has no variance between runs
             difference = Difference.between(metric.formula, *sides, differs, lend)
             fewer, more = np.sort([side.rows for side in sides], axis=0)
             unequal = more > _LARGEST_SIZE_RATIO * fewer if metric.depends_on_size else None
@@ -85,7 +117,7 @@ def questions(
 
 
 def _scored_rows(scan: Scan, metric: str, by_dialogue: bool) -> Bools:
-    """Whole conversations pair by dialogue, so there all rows of a dialogue go with any one of them."""
+    """Whole conversations are paired by dialogue, so a dialogue counts as scored if any of its rows is."""
     rows = scan.statistics[metric].counted
     return np.isin(scan.dialogues, scan.dialogues[rows]) if by_dialogue else rows
 

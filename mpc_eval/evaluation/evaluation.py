@@ -1,4 +1,4 @@
-"""A plan that has been carried out: what summaries, tests, gates and reports start from."""
+"""The outcome of a plan, which is the input of summaries, tests, gates and reports."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -16,7 +16,7 @@ class Evaluation:
 
     plan: Plan
     scans: list[Scan]
-    """In the order given, with a system's runs together, and the floors last."""
+    """In the order given, with a system's runs together, and the trivial baselines last."""
     metrics: Mapping[str, Metric]
     shared: Shared
     slices: Mapping[str, Codes[str]]
@@ -26,13 +26,13 @@ class Evaluation:
     signature: Mapping[str, str] = field(default_factory=dict)
     """The parts that scorers added."""
     by_dialogue: bool = False
-    """Whether the systems wrote whole conversations, so that their dialogues pair and their rows do not."""
+    """Whether the systems wrote whole conversations, so that they are paired by dialogue and not by row."""
 
     def noting(self, notes: Iterable[str]) -> "Evaluation":
         return replace(self, notes=tuple(dict.fromkeys([*self.notes, *notes])))
 
     def sliced_metrics(self, field: str) -> dict[str, Metric]:
-        """The metrics that have a score in slices by this field. A part of a conversation is no conversation."""
+        """The metrics that have a score in slices by this field. Conversation-level metrics need whole ones."""
         splits = any(scan.tallies[splitting(field)] for scan in self.scans)
         return {name: each for name, each in self.metrics.items() if each.level == "row" or not splits}
 

@@ -21,13 +21,13 @@ _BROAD = ("default", "all", "diagnostics")
 @dataclass(frozen=True)
 class Selection:
     known: dict[str, Metric]
-    """Ours and the user's, by name. The user's takes the place of ours of the same name."""
+    """The built-in metrics and the user's, by name. A user's metric replaces a built-in one of the same name."""
     wanted: list[str]
     """Names and groups."""
     columns: list[str]
     """The metrics that are fields of the files."""
     calibrated: list[str]
-    """Those that ``calibrate`` reads or adds."""
+    """The metrics that ``calibrate`` reads or adds."""
 
     @staticmethod
     def of(options: Options) -> "Selection":
@@ -50,15 +50,20 @@ class Selection:
         return Selection(known, wanted + calibrated, [metric.name for metric in columns], calibrated)
 
     def chosen(self) -> dict[str, Metric]:
-        """One that was asked for by name is missed when a file lacks it, however rare it is."""
+        """The metrics to compute. If a file lacks one that was named, this is reported even for a rare metric."""
         named = self.named()
         return {
             name: replace(metric, rare=False) if metric.rare and name in named else metric
             for name, metric in select_metrics(self.wanted, self.known).items()
         }
 
+    def only_by_default(self) -> set[str]:
+        """The metrics that are selected only because they are in the default group."""
+        others = [name for name in self.wanted if name != "default"]
+        return self.chosen().keys() - (select_metrics(others, self.known) if others else ())
+
     def named(self) -> list[str]:
-        """Those that were asked for in particular, without the companions that come along."""
+        """The metrics that were requested explicitly, without their companions."""
         particular = [name for name in self.wanted if name not in _BROAD]
         if not particular:
             return []

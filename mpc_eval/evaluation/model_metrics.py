@@ -1,4 +1,4 @@
-"""The slow metrics, which see the rows of all systems at once so that no work is done twice."""
+"""Running the learned metrics and judges. They get the rows of all systems at once, so that no work is repeated."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -38,11 +38,11 @@ def run_scorers(evaluation: Evaluation) -> Evaluation:
 
 
 def _name_rivals(evaluation: Evaluation) -> None:
-    """Each run meets a run of the first system in turn. The first system meets itself."""
+    """Match each run with a run of the first system, in rotation. The first system is matched with itself."""
     systems = list(evaluation.systems().values())
     names = ", ".join(name for name, metric in evaluation.metrics.items() if metric.against_first)
     if len(systems) < 2:
-        raise InputError(f"{names} sets each system against the first; name a second system")
+        raise InputError(f"{names} compares each system with the first; name a second system")
     if evaluation.by_dialogue:
         raise InputError(f"{names} needs two replies to one context, which whole conversations do not have")
     for runs in systems:
@@ -53,7 +53,7 @@ def _name_rivals(evaluation: Evaluation) -> None:
 
 
 def _with_share(scan: Scan, scored: Scored, metrics: Sequence[Metric], start: int) -> Scan:
-    """The scan, with its part of an answer about all systems."""
+    """The scan, with its part of the scores of all systems."""
     spoken = ~scan.silent
     own = slice(start, start + int(spoken.sum()))
     statistics = dict(scan.statistics)

@@ -1,4 +1,4 @@
-"""Carrying out a plan: the route from files to statistics, in order."""
+"""Executing a plan: the steps from files to statistics, in order."""
 
 from dataclasses import replace
 
@@ -18,7 +18,8 @@ from mpc_eval.metrics.formula import PLAIN_MEAN
 from mpc_eval.support.errors import InputError, excerpt, excerpts
 
 _NO_RUNS = (
-    "every system has a single run, so nothing here allows for seeds; to join files as runs, quote their pattern, "
+    "every system has a single run, so the variance between seeds is not included; to join files as runs, "
+    "quote their pattern, "
     "or give them one name, as in ours=seed0.jsonl ours=seed1.jsonl"
 )
 
@@ -29,7 +30,7 @@ def evaluate(plan: Plan, paired: bool = False, common_rows: bool = False) -> Eva
 
 
 def complete(scanned: Evaluation, paired: bool = False, common_rows: bool = False) -> Evaluation:
-    """All steps after the scan. Rows are paired first, so that no slow work is spent on systems that do not."""
+    """All steps after the scan. Rows are paired first, so that a pairing error comes before any slow metric."""
     _check_columns(scanned)
     scanned = _with_column_levels(scanned)
     if scanned.plan.options.runs and not any(scan.run for scan in scanned.scans):

@@ -1,4 +1,4 @@
-"""What a command will do, settled before any row is read."""
+"""What a command will do, determined before any row is read."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -18,7 +18,7 @@ from mpc_eval.support.names import listed, paths_listed
 
 @dataclass(frozen=True)
 class Plan:
-    """The options, resolved: which sources to read, and which metrics to compute by whose recipe."""
+    """The options, resolved: which sources to read, and which metrics to compute with which profile."""
 
     options: Options
     sources: list[Source]
@@ -28,6 +28,8 @@ class Plan:
     columns: list[str]
     """The metrics that are fields of the files."""
     by: list[str]
+    only_by_default: set[str]
+    """The metrics that the user did not ask for."""
 
     @staticmethod
     def of(sources: Iterable[Any], options: Options, selection: Selection | None = None) -> "Plan":
@@ -38,7 +40,14 @@ class Plan:
         profile = choose_profile(options.profile, options.tokenize, options.stem, options.all_personas)
         selection = selection or Selection.of(options)
         return Plan(
-            options, systems, gold, profile, selection.chosen(), selection.columns, listed(options.by)
+            options,
+            systems,
+            gold,
+            profile,
+            selection.chosen(),
+            selection.columns,
+            listed(options.by),
+            selection.only_by_default(),
         )
 
     def inputs(self) -> list[PathLike]:

@@ -1,4 +1,4 @@
-"""Telling whether two systems have the same references."""
+"""Checking whether two systems have the same references."""
 
 from dataclasses import replace
 
@@ -28,11 +28,11 @@ def with_like_references(evaluation: Evaluation) -> Evaluation:
         return evaluation
     hashes = [scan.references.copy() for scan in scans]
     for index, rows, records in reread(scans, [np.arange(scan.rows) for scan in scans]):
-        evened = Texts(list(map(normalise, records.references)))
-        hashes[index][rows] = reference_hashes(evened, records.reference_offsets)
-    evened_scans = [
-        # A floor answers the first system's rows.
+        normalised = Texts(list(map(normalise, records.references)))
+        hashes[index][rows] = reference_hashes(normalised, records.reference_offsets)
+    normalised_scans = [
+        # A trivial baseline uses the first system's rows.
         replace(scan, references=hashes[0] if scan.floor else own, written_references=scan.references)
         for scan, own in zip(scans, hashes, strict=True)
     ]
-    return replace(evaluation, scans=evened_scans)
+    return replace(evaluation, scans=normalised_scans)

@@ -15,11 +15,11 @@ from mpc_eval.support.files import PathLike, open_input
 
 T = TypeVar("T")
 
-_WHAT_AND_REMEDY = ("a saved result", "write it again with --format json")
+_NOUN_AND_HINT = ("a saved result", "write it again with --format json")
 
 
 class _Header(msgspec.Struct):
-    """The version, and the keys that tell the kinds of result apart."""
+    """The version, and the keys that distinguish the kinds of result."""
 
     format_version: int
     raters: list[str] | None = None
@@ -31,14 +31,14 @@ class _JudgementsOnScale(Judgements):
     comparisons: list[MeanDifference]  # type: ignore[assignment]
 
 
-def decode_saved(path: PathLike, text: str, kind: type[T], newest: int, noun: str, remedy: str) -> T:
+def decode_saved(path: PathLike, text: str, kind: type[T], newest: int, noun: str, hint: str) -> T:
     """The version is read first, since a later format may not fit ``kind`` at all."""
     try:
         if (version := msgspec.json.decode(text, type=_Header).format_version) > newest:
             raise InputError(f"{path}: format version {version} is newer than this mpc-eval; upgrade it")
         return msgspec.json.decode(text, type=kind)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{path}: not {noun} ({error}); {remedy}") from None
+        raise InputError(f"{path}: not {noun} ({error}); {hint}") from None
 
 
 def _text(path: PathLike, encoding: str) -> str:
@@ -48,19 +48,19 @@ def _text(path: PathLike, encoding: str) -> str:
 
 def load_result(path: PathLike, encoding: str = "utf-8") -> Result:
     """Open what ``score``, ``compare`` or ``gate`` wrote with ``--format json``."""
-    return decode_saved(path, _text(path, encoding), Result, FORMAT_VERSION, *_WHAT_AND_REMEDY)
+    return decode_saved(path, _text(path, encoding), Result, FORMAT_VERSION, *_NOUN_AND_HINT)
 
 
 def load_any_result(path: PathLike, encoding: str = "utf-8") -> Result | HumanResult:
-    """The same, or the result of ``human score`` or ``human correlate``."""
+    """Like ``load_result``, but also opens the result of ``human score`` or ``human correlate``."""
     text = _text(path, encoding)
-    header = decode_saved(path, text, _Header, FORMAT_VERSION, *_WHAT_AND_REMEDY)
+    header = decode_saved(path, text, _Header, FORMAT_VERSION, *_NOUN_AND_HINT)
     kind: type[Result | HumanResult] = Result
     if header.raters is not None:
         kind = _JudgementsOnScale if header.scale else Judgements
     elif header.of_differences is not None:
         kind = Correlations
-    return decode_saved(path, text, kind, FORMAT_VERSION, *_WHAT_AND_REMEDY)
+    return decode_saved(path, text, kind, FORMAT_VERSION, *_NOUN_AND_HINT)
 
 
 def as_saved(source: Any) -> Result | None:

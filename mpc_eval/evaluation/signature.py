@@ -1,4 +1,4 @@
-"""The signature: all that changes a score, in one line. Scores compare only where it agrees."""
+"""The signature: one line with everything that affects a score. Scores are comparable only if it agrees."""
 
 import hashlib
 from collections.abc import Iterable, Sequence

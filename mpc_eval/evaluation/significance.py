@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from math import exp, isfinite
 
 import numpy as np
 
-from mpc_eval.evaluation.align import aligned
-from mpc_eval.evaluation.differences import Question, in_points, questions
+from mpc_eval.evaluation.differences import Differences, Question, in_points
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.run_stats import Scan
-from mpc_eval.evaluation.slicing import slice_partition, whole_partition
 from mpc_eval.evaluation.summary import summarise
 from mpc_eval.metrics.base import Statistics
 from mpc_eval.options import Testing
@@ -29,7 +26,7 @@ _LARGEST_LOG = 700
 
 @dataclass(frozen=True)
 class _Answer:
-    """A comparison, with what its correction needs to know."""
+    """A comparison, with the data that Holm's correction needs."""
 
     comparison: Comparison
     question: Question
@@ -45,31 +42,32 @@ def check_tests(evaluation: Evaluation, testing: Testing) -> None:
         )
 
 
-def compared(evaluation: Evaluation, testing: Testing, warn_of_power: bool = True) -> Result:
-    """The summary of paired systems, with their tests.
+def compared(evaluation: Evaluation, testing: Testing) -> Result:
+    """The summary of paired systems, with their tests."""
+    result = summarise(evaluation)
+    add_comparisons(result, Differences(evaluation, testing.all_pairs), testing)
+    return result
+
+
+def add_comparisons(
+    result: Result, differences: Differences, testing: Testing, warn_of_power: bool = True
+) -> None:
+    """Run the tests, and add them to ``result``.
 
     Each kind of test is corrected separately, over the whole table. All slices together are a second table.
-    A gate has tests of its own, and so turns off the warning that these have too few units.
+    The gate has its own tests, so it turns off the warning that these have too few units.
     """
-    result, evaluation = summarise(evaluation), aligned(evaluation)
-    first, *others = evaluation.systems()
-    pairs = (
-        list(combinations([first, *others], 2)) if testing.all_pairs else [(first, name) for name in others]
-    )
-    whole = whole_partition(evaluation, evaluation.scans[0])
-    sliced = {field: slice_partition(evaluation, evaluation.scans[0], field) for field in evaluation.slices}
-    cells = whole.n_cells + sum(partition.n_cells for partition, _ in sliced.values())
+    whole, asked = differences.whole.partition, differences.whole.questions
+    cells = whole.n_cells + sum(grouping.partition.n_cells for grouping in differences.sliced)
     within: list[_Answer] = []
     with progress_bar(
         "Resampling", cells * testing.resamples * len(set(testing.names) - {"ttest"})
     ) as advance:
-        asked = questions(evaluation, pairs, whole)
         overall = list(_answers(asked, whole, [None], testing, advance))
-        for field, (partition, names) in sliced.items():
-            slices = [{field: name} for name in names]
-            in_slices = questions(evaluation, pairs, partition, field)
-            within += _answers(in_slices, partition, slices, testing, advance)
-    notes = list(_notes_on_rows(asked, "dialogues" if evaluation.by_dialogue else "rows"))
+        for grouping in differences.sliced:
+            slices = [{str(grouping.field): value} for value in grouping.values]
+            within += _answers(grouping.questions, grouping.partition, slices, testing, advance)
+    notes = list(_notes_on_rows(asked, "dialogues" if differences.evaluation.by_dialogue else "rows"))
     for table in (overall, within):
         for test in testing.names:
             family = [
@@ -94,11 +92,10 @@ def compared(evaluation: Evaluation, testing: Testing, warn_of_power: bool = Tru
     result.comparisons = [answer.comparison for answer in overall + within]
     result.alpha = testing.alpha
     result.warnings += dict.fromkeys(notes)
-    return result
 
 
 def _within_reach(units: float, comparisons: int, alpha: float) -> bool:
-    """Whether a verdict would follow if every unit went the same way."""
+    """Whether the result would be significant if every unit differed in the same direction."""
     return bool(comparisons * 0.5 ** (units - 1) < alpha)
 
 
@@ -134,7 +131,7 @@ def _outcomes(
 ) -> dict[str, Floats]:
     """For each test, [question, p and half-width, group].
 
-    The resampling tests start from the t-test's answers, which already settle the cases without any spread.
+    The resampling tests start from the t-test's results, which already cover the cases without any variance.
     The permutation test keeps the t interval.
     """
     t_tests = np.full((len(asked), 2, partition.n_groups), np.nan)
@@ -234,7 +231,7 @@ def _comparison(question: Question, test: str, group: int, p: float, margin: flo
 
 
 def _correct(family: Sequence[_Answer], alpha: float) -> None:
-    """Give each comparison its corrected p and its verdict, or else the difference that it could have found."""
+    """Give each comparison its corrected p and its verdict, or else the smallest detectable difference."""
     detectable: dict[int, Floats] = {}
     for answer, p in zip(family, holm([each.comparison.p or 0.0 for each in family]), strict=True):
         result, metric, found = answer.comparison, answer.question.metric, answer.question.difference

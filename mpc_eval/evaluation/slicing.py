@@ -1,4 +1,4 @@
-"""How a scan's rows fall into independent units, and into the slices of a field that ``by`` names."""
+"""Partitioning the rows of a run into independent units, and into the slices of a field that ``by`` names."""
 
 import numpy as np
 

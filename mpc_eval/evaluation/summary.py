@@ -50,19 +50,19 @@ def _system(evaluation: Evaluation, runs: Sequence[Scan]) -> System:
         for name, metric in evaluation.metrics.items()
         if all(name in scan.statistics for scan in runs)
     }
-    lined_up = aligned(replace(evaluation, scans=list(runs))).scans
-    whole, unit = whole_partition(evaluation, lined_up[0]), first.unit_name(evaluation.plan.options.unit)
+    aligned_runs = aligned(replace(evaluation, scans=list(runs))).scans
+    whole, unit = whole_partition(evaluation, aligned_runs[0]), first.unit_name(evaluation.plan.options.unit)
     slices = {}
     for field in evaluation.slices:
-        partition, names = slice_partition(evaluation, lined_up[0], field)
-        present = lined_up[0].file_positions() >= 0
+        partition, names = slice_partition(evaluation, aligned_runs[0], field)
+        present = aligned_runs[0].file_positions() >= 0
         sizes = partition.by_group(partition.by_cell(present[None]))[0].astype(int).tolist()
         sliced = evaluation.sliced_metrics(field)
         unsliced = Estimate(None, None, None, 0, f"it describes whole conversations, not slices by {field}")
         tables = [
             {name: table.get(name, unsliced) for name in metrics}
             for table in _tables(
-                {name: sliced[name] for name in metrics if name in sliced}, lined_up, partition, unit
+                {name: sliced[name] for name in metrics if name in sliced}, aligned_runs, partition, unit
             )
         ]
         slices[field] = dict(zip(names, map(Slice, sizes, tables), strict=True))
@@ -72,11 +72,11 @@ def _system(evaluation: Evaluation, runs: Sequence[Scan]) -> System:
     system = System(
         first.name,
         first.rows,
-        metrics=_tables(metrics, lined_up, whole, unit)[0],
+        metrics=_tables(metrics, aligned_runs, whole, unit)[0],
         skipped={
             name: f"needs {metric.further_need(first.tallies) or metric.needs}"
             for name, metric in evaluation.metrics.items()
-            if name not in metrics and not metric.rare
+            if name not in metrics and _is_expected(evaluation, metric)
         },
         confusion=confusion(pairs, evaluation.shared.acts) if pairs else None,
         slices=slices,
@@ -92,11 +92,18 @@ def _system(evaluation: Evaluation, runs: Sequence[Scan]) -> System:
         system.bases = {
             name: _basis_hash(first, each.basis.name) for name, each in metrics.items() if each.basis
         }
-    system.samples = samples(evaluation, lined_up, whole) or UNSET
+    system.samples = samples(evaluation, aligned_runs, whole) or UNSET
     system.speakers = speakers(first.tallies) or UNSET
     if len(runs) > 1:
         system.runs = {str(scan.run): _plain_scores(metrics, scan) for scan in runs}
     return system
+
+
+def _is_expected(evaluation: Evaluation, metric: Metric) -> bool:
+    """Whether to report that a metric is missing. Most default metrics do not apply to whole conversations."""
+    if evaluation.by_dialogue and metric.name in evaluation.plan.only_by_default:
+        return not metric.rare and any(metric.name in scan.statistics for scan in evaluation.scans)
+    return not metric.rare
 
 
 def _tables(

@@ -1,4 +1,4 @@
-"""Three systems that know nothing, and that a real one should beat."""
+"""Three trivial baselines, which any real system should outperform."""
 
 from collections.abc import Iterator
 
@@ -11,14 +11,14 @@ CONSTANT_REPLY = "I don't know."
 
 
 def floors(records: Records) -> Iterator[tuple[str, Records]]:
-    """Where a row lacks what a floor needs, the floor's reply is empty."""
+    """The name and the replies of each baseline. A reply is empty if its row lacks the field that it needs."""
     yield f"{FLOOR}constant", records.with_predictions([CONSTANT_REPLY] * records.size)
     offsets, references, replies = records.reference_offsets, records.references, [""] * records.size
     # Each row takes the reference of the next in a shuffled ring, so never its own.
     ring = np.random.default_rng(records.size).permutation(np.flatnonzero(np.diff(offsets)))
     for row, other in zip(ring.tolist(), offsets[np.roll(ring, 1)].tolist(), strict=True):
         replies[row] = references[other] if len(ring) > 1 else ""
-    # To stay silent exactly where there is no reference would be to use the labels.
+    # Staying silent exactly where there is no reference would leak the gold labels.
     if records.timing and references:
         for row in np.flatnonzero(records.timing.should_not_reply).tolist():
             replies[row] = references[row % len(references)]

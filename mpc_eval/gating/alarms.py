@@ -1,4 +1,4 @@
-"""Failures that show in counts alone: replies that become empty, leak or all the same, and members who fall silent.
+"""Failures that counts alone reveal: empty, leaking or identical replies, and members who fall silent.
 
 A paired test needs many differing units, and many runs, before it can reject. These rules need neither, and
 they also work with a saved baseline, which has no rows to pair. ``Metric.guard`` selects a metric's rule.
@@ -21,7 +21,7 @@ from mpc_eval.stats.unpaired import fisher_p
 from mpc_eval.support.errors import excerpt
 
 ALARM_SHARE = 0.2
-"""The alarms' share of the gate's budget of false alarms. The rest is for the tests."""
+"""The alarms' share of the gate's false-alarm budget. The significance tests get the rest."""
 
 _LEAST_SHARE = 0.1  # otherwise one bad dialogue in a large test set would raise an alarm
 _COLLAPSE_FACTOR = 5
@@ -30,7 +30,7 @@ _FEWEST_TURNS = 3
 
 
 def alarm(metric: Metric, old: System, new: System, alpha: float) -> Check | None:
-    """A failed check, if the metric has a rule and that finds a gross failure."""
+    """A failed check, if the metric's rule finds a severe failure."""
     rule = _RULES[metric.guard.alarm] if metric.guard else _new_cases
     if not (findings := list(rule(metric, old, new, alpha))):
         return None
@@ -40,7 +40,7 @@ def alarm(metric: Metric, old: System, new: System, alpha: float) -> Check | Non
 
 
 def faulty_rows(metric: Metric, system: System) -> float | None:
-    """The number of replies that have a guard's fault, if the result shows it."""
+    """The number of replies that have the error which a guard counts, if the result shows it."""
     score = _score(metric, system)
     return None if score is None or metric.level != "row" else round(score / 100 * system.rows, 6)
 
@@ -68,8 +68,10 @@ def _collapse(metric: Metric, old: System, new: System, alpha: float) -> Iterato
     if before is None or now is None:
         return
     varied_before, varied_now = new.rows * (1 - before / old.rows), new.rows - now
-    if varied_now <= varied_before / _COLLAPSE_FACTOR and varied_before - varied_now >= 2 * _enough(alpha):
-        yield "replies have collapsed to a few stock ones"
+    if varied_now <= varied_before / _COLLAPSE_FACTOR and varied_before - varied_now >= 2 * _minimum_evidence(
+        alpha
+    ):
+        yield "replies have collapsed to a few generic ones"
 
 
 def _new_cases(metric: Metric, old: System, new: System, alpha: float) -> Iterator[str]:
@@ -96,7 +98,7 @@ def _silence(_: Metric, old: System, new: System, alpha: float) -> Iterator[str]
         had, has = before[member_key(name)], now[member_key(name)]
         expected = had * (now.total() - has) / max(before.total() - had, 1)
         # A member who rarely speaks may miss a short conversation by chance.
-        enough = _FEWEST_TURNS if 2 * had * len(before) >= before.total() else _enough(alpha)
+        enough = _FEWEST_TURNS if 2 * had * len(before) >= before.total() else _minimum_evidence(alpha)
         if min(had, expected) >= enough + _COLLAPSE_FACTOR * has - ROUNDING:
             yield (
                 f"{excerpt(name)} fell silent, with {has:,} of {now.total():,} turns "
@@ -160,13 +162,13 @@ def leaks_in_notes(system: System, notes: Sequence[str]) -> dict[str, int]:
 
 
 def _appeared(before: float, now: float, rows: int, alpha: float) -> bool:
-    return before == 0 and now >= max(_enough(alpha), _LEAST_SHARE * rows)
+    return before == 0 and now >= max(_minimum_evidence(alpha), _LEAST_SHARE * rows)
 
 
-def _enough(alpha: float) -> int:
+def _minimum_evidence(alpha: float) -> int:
     """The number of rows that is evidence of a failure.
 
-    That one of two equal systems has none of a fault and the other has k rows of it has a chance of about
-    0.3 / 2^k at most, whatever their common rate. So k is chosen to spend a tenth of ``alpha``.
+    Whatever the error rate of two equal systems, the probability that one has no such row and the other has k of
+    them is at most about 0.3 / 2^k. The value of k is chosen to spend a tenth of ``alpha``.
     """
     return ceil(log2(3 / alpha))

@@ -1,6 +1,7 @@
 """What a gate's baseline may be: predictions, several runs of them, or a saved result."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -17,14 +18,30 @@ from mpc_eval.gating.rules import Rules
 from mpc_eval.result import Result, System
 from mpc_eval.support.errors import InputError
 
-# Parts that every signature has. Others belong to one metric or one file.
-_COMMON_PARTS = ("profile", "tok", "refs", "vectors", "stop", "persona", "clean")
-# What cleaning does to one system's replies is for the check of leaks. These steps change the test set.
+# Parts of the signature that describe the options and the test set. Here, an absent part is a value too.
+_SETTINGS = (
+    "profile",
+    "tok",
+    "refs",
+    "vectors",
+    "stop",
+    "persona",
+    "clean",
+    "timing",
+    "silence",
+    "agents",
+    "gap",
+)
+# Parts that appear when a scoring rule applies to a system's output, with the release that added the rule.
+# A part that is named after a metric concerns only that metric.
+_RULES_SINCE = {"turns": (0, 4), "participation": (0, 4)}
+# Cleaning steps that change the test set. The cleaning of one system's replies is covered by the leak check.
 _SHARED_CLEANING = ("references", "literal-references", "spacing")
+_OUTDATED = "needs a new baseline, because a later release changed how it is computed for such files"
 
 
 def baseline_sources(baseline: Any) -> list[Any]:
-    """One for each run. A list of replies or of records is a single run."""
+    """One source for each run. A list of replies or of records is a single run."""
     if baseline is None:
         return []
     several = isinstance(baseline, list | tuple) and len(baseline) > 0
@@ -38,7 +55,7 @@ def _is_reply(item: Any) -> bool:
 
 
 def as_runs(scanned: Evaluation) -> Evaluation:
-    """All sources but the last are runs of one baseline."""
+    """Treat all sources except the last as runs of one baseline."""
     systems = scanned.systems()
     if len(systems) != len(scanned.plan.sources):
         raise InputError(
@@ -54,7 +71,7 @@ def as_runs(scanned: Evaluation) -> Evaluation:
 
 
 def pairing_suffices(scanned: Evaluation, rules: Rules) -> bool:
-    """Single replies must pair. Whole conversations do if both logs have the same ones, and enough for a test."""
+    """Single replies are always paired. Conversations are paired if both logs have the same ids, and enough."""
     if not all(scan.tallies[CONVERSATIONS] for scan in scanned.scans):
         return True
     first, *others = (np.unique(scan.dialogues) for scan in scanned.scans)
@@ -68,25 +85,40 @@ def pairing_suffices(scanned: Evaluation, rules: Rules) -> bool:
 
 
 def check_saved(saved: Result, now: Result) -> System:
-    """The saved result's one system, if its scores are comparable with the new ones."""
+    """The only system of the saved result, with those of its scores that are comparable with the new ones."""
     systems = [system for system in saved.systems if not system.floor]
     if len(systems) != 1:
         names = ", ".join(system.name for system in (*systems, *now.systems))
         raise InputError(f"a gate takes one system and one baseline, not {names}")
-    before, after = signature_parts(saved.signature), signature_parts(now.signature)
-    if (
-        systems[0].leaked is not UNSET
-    ):  # else it was saved before anything was cleaned, and all cleaning differs
-        for parts in (before, after):
-            parts["clean"] = "+".join(
-                step for step in parts.get("clean", "").split("+") if step in _SHARED_CLEANING
-            )
-    keys = [*_COMMON_PARTS, *(key for key in after if key in before and key != "version")]
-    if changed := [key for key in dict.fromkeys(keys) if before.get(key) != after.get(key)]:
+    [system] = systems
+    changed = _changed_parts(saved.signature, now.signature, knows_cleaning=system.leaked is not UNSET)
+    outdated = [name for name in changed if name in _RULES_SINCE and name in now.metrics]
+    if changed := [key for key in changed if key not in outdated]:
         raise InputError(
             f"the baseline's signature differs in {', '.join(changed)}, so its scores are not comparable; use the same "
             f"options and test set, or save a new baseline. Baseline: {saved.signature}. Now: {now.signature}"
         )
-    if systems[0].leaks is UNSET and systems[0].leaked is not UNSET:
-        return structs.replace(systems[0], leaks=leaks_in_notes(systems[0], saved.warnings))
-    return systems[0]
+    if system.leaks is UNSET and system.leaked is not UNSET:
+        system = structs.replace(system, leaks=leaks_in_notes(system, saved.warnings))
+    return structs.replace(
+        system,
+        metrics={name: each for name, each in system.metrics.items() if name not in outdated},
+        skipped=system.skipped | dict.fromkeys(outdated, _OUTDATED),
+    )
+
+
+def _changed_parts(saved: str, now: str, knows_cleaning: bool) -> list[str]:
+    """The parts of two signatures that show that the scores were computed differently.
+
+    A rule that applies to only one system's output is no such difference, unless the baseline was saved before
+    the rule existed. Then the rule may apply to the baseline's output too, and would have changed its scores.
+    """
+    before, after = signature_parts(saved), signature_parts(now)
+    release = tuple(map(int, re.findall(r"\d+", before.pop("version", ""))))
+    if knows_cleaning:
+        for parts in (before, after):
+            steps = parts.get("clean", "").split("+")
+            parts["clean"] = "+".join(step for step in steps if step in _SHARED_CLEANING)
+    newer_rules = [key for key, since in _RULES_SINCE.items() if release < since]
+    keys = dict.fromkeys([*_SETTINGS, *newer_rules, *(key for key in after if key in before)])
+    return [key for key in keys if before.get(key) != after.get(key)]

@@ -30,33 +30,34 @@ class FixedChecks:
     """Whether ``evaluation`` has the baseline's rows, paired with the new ones."""
 
     def obstacle(self, metric: Metric) -> Check | None:
-        """The failure that leaves nothing else to check of this metric."""
+        """The failure, if any, that prevents all other checks of this metric."""
         name = metric.name
         now, before = self.new.metrics.get(name), self._before(metric)
         if now is None or now.value is None:
             why = self.new.skipped[name] if now is None else now.reason
             if now is not None and metric.flags and metric.direction < 0:
-                return None  # without a case, such as a question, there is no fault
+                return None  # without a case, such as a question, there is no error
             if before is not None:
                 return Check(
                     name, "present", False, f"the baseline has it, but the new system does not: {why}"
                 )
             return Check(name, "present", False, f"missing: {why}") if name in self.rules.required else None
-        due = self._rows_due(metric)
-        if name in self.rules.limited() and now.rows < self._fewest_rows(metric, due):
-            hint = f"to accept that, pass --coverage {100 * now.rows // due}"
-            return Check(name, "rows", False, f"scored on only {now.rows:,} of {due:,} rows; {hint}")
+        expected = self._expected_rows(metric)
+        if name in self.rules.limited() and now.rows < self._fewest_rows(metric, expected):
+            hint = f"to accept that, pass --coverage {100 * now.rows // expected}"
+            return Check(name, "rows", False, f"scored on only {now.rows:,} of {expected:,} rows; {hint}")
         if self.old is None or not (name in self.rules.watched or self.rules.allowance(name)):
             return None
         if before is None:
             only_named = name in self.rules.required and name not in self.rules.limited()
             if self.rules.allowance(name) or only_named:
-                return Check(name, "comparable", False, "the baseline has no score for this metric")
+                why = f": it {self.old.skipped[name]}" if name in self.old.skipped else ""
+                return Check(name, "comparable", False, f"the baseline has no score for this metric{why}")
             return None
-        return self._gone_missing(metric, now, before) or self._other_basis(metric)
+        return self._lost_scores(metric, now, before) or self._other_basis(metric)
 
     def _before(self, metric: Metric) -> Estimate | None:
-        """The baseline's score. For a fault that had no case, or that its table did not show, this is 0."""
+        """The baseline's score. An error rate that had no case, or was not shown in its table, is 0."""
         if self.old is None:
             return None
         before = self.old.metrics.get(metric.name)
@@ -65,34 +66,34 @@ class FixedChecks:
         sample = (self.old.samples or {}).get(metric.name) if metric.flags and metric.direction < 0 else None
         return None if sample is None else Estimate(sample.value, None, None, self.old.rows)
 
-    def _rows_due(self, metric: Metric) -> int:
+    def _expected_rows(self, metric: Metric) -> int:
         runs = self.evaluation.systems()[self.new.name]
         return min(scan.size(metric) - int(scan.excused(metric).sum()) for scan in runs)
 
-    def _fewest_rows(self, metric: Metric, due: int) -> float:
+    def _fewest_rows(self, metric: Metric, expected: int) -> float:
         if metric.may_skip:
             return 1
-        share = self.rules.coverage / 100 * due - ROUNDING
+        share = self.rules.coverage / 100 * expected - ROUNDING
         return min(share, MIN_UNITS) if metric.sparse else share
 
-    def _gone_missing(self, metric: Metric, now: Estimate, before: Estimate) -> Check | None:
+    def _lost_scores(self, metric: Metric, now: Estimate, before: Estimate) -> Check | None:
         """Where the baseline has a score and the new system has none, a regression could hide."""
         name, systems = metric.name, list(self.evaluation.systems().values())
         assert self.old is not None
-        due = self._rows_due(metric)
+        expected = self._expected_rows(metric)
         if self.evaluation.by_dialogue and (metric.sparse or metric.may_skip):
             return None  # the simulation decides which turns have labels or personas
         if metric.may_skip and (
             now.rows >= before.rows
-            or fisher_p(now.rows, due, before.rows, self.old.rows) > self.rules.alpha * _SKIPPING_SHARE
+            or fisher_p(now.rows, expected, before.rows, self.old.rows) > self.rules.alpha * _SKIPPING_SHARE
         ):
             return None
         if not self.paired and self.evaluation.by_dialogue:
             # Only a baseline without gaps shows how many scores are missing.
             complete = before.rows >= (self.old.rows if metric.level == "row" else self.old.units)
-            had, lost = due, due - now.rows if complete else 0
+            had, lost = expected, expected - now.rows if complete else 0
         elif not self.paired:
-            had, lost = before.rows, before.rows - now.rows - (self.new.rows - due)
+            had, lost = before.rows, before.rows - now.rows - (self.new.rows - expected)
         elif self.evaluation.by_dialogue:
             had, lost = self._missing_turns(metric)
         else:
@@ -109,7 +110,7 @@ class FixedChecks:
     def _missing_turns(self, metric: Metric) -> tuple[int, int]:
         """The baseline's scored rows, and how many of them the new system lost.
 
-        Turns do not pair. So a dialogue loses scores only if it has none, or more unscored turns than before.
+        Turns cannot be paired, so a dialogue loses scores only if it has none, or more unscored turns than before.
         """
         first, last = self.evaluation.scans[0], self.evaluation.scans[-1]
         had, gaps_before = _scored_and_not(first, metric.name)
@@ -129,10 +130,10 @@ class FixedChecks:
         now, before = self.new.metrics.get(name), self._before(metric)
         if now is None:
             return
-        value = now.value or 0.0  # an undefined score gets here only for a fault without a case
+        value = now.value or 0.0  # an undefined score gets here only for an error rate without a case
         score = f"{value:.4f}"
-        if now.rows < (due := self._rows_due(metric)):
-            score += f" (on {now.rows:,} of {due:,} rows)"
+        if now.rows < (expected := self._expected_rows(metric)):
+            score += f" (on {now.rows:,} of {expected:,} rows)"
         if limit := self.rules.min.get(name):
             passed = value >= limit.amount - ROUNDING
             yield Check(
@@ -145,7 +146,7 @@ class FixedChecks:
             )
         if (limit := self.rules.max_drop.get(name)) and before and before.value is not None:
             drop = (before.value - value) * metric.direction
-            moved = f"{abs(drop):.4f} {way(metric, drop)}" if drop else "no change"
+            moved = f"{abs(drop):.4f} {change_word(metric, drop)}" if drop else "no change"
             message = f"{change(before.value, value)}: {moved}, {limit.in_words(before.value)} allowed"
             yield Check(name, "max-drop", drop <= limit.points(before.value) + ROUNDING, message)
 
@@ -160,8 +161,8 @@ def _is(holds: bool) -> str:
     return "is" if holds else "is not"
 
 
-def way(metric: Metric, drop: float) -> str:
-    """A metric that only describes, such as length, is never called worse."""
+def change_word(metric: Metric, drop: float) -> str:
+    """A descriptive metric, such as length, is never called worse."""
     if metric.neutral:
         return "lower" if drop * metric.direction > 0 else "higher"
     return "worse" if drop > 0 else "better"

@@ -23,7 +23,7 @@ _ONLY_WHEN_NAMED = ("plugins", "judge_url")
 
 
 def project_config() -> Path | None:
-    """The working folder's ``pyproject.toml``, if it has anything for us."""
+    """The working folder's ``pyproject.toml``, if it has options for mpc-eval."""
     path = Path(_PYPROJECT)
     table = _our_table(path) if path.is_file() else {}
     for key in table:
@@ -36,7 +36,7 @@ def project_config() -> Path | None:
 
 
 def read_config(path: PathLike) -> dict[str, Any]:
-    """By the Python function's keywords. A key may also be spelt as an option. Paths are relative to the file."""
+    """The options, by the keywords of ``gate``. Keys may also be spelt like flags. Paths are relative to the file."""
     table = _our_table(Path(path))
     if not table:
         raise InputError(
@@ -81,7 +81,7 @@ def _our_table(path: Path) -> dict[str, Any]:
     tools = document.pop("tool", {})
     if not isinstance(tools, dict):
         raise InputError(f"{path}: [tool.mpc-eval] must be a table")
-    if path.name == _PYPROJECT:  # its other tables are the project's, unless they can only be ours
+    if path.name == _PYPROJECT:  # other tables belong to the project, unless they look like gate rules
         document = {key: value for key, value in document.items() if _keyword(key, KINDS) or _like_ours(key)}
     tables = [document] if document else []
     for name, table in tools.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from mpc_eval.evaluation.differences import Differences
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.samples import FEWEST_CONVERSATIONS
 from mpc_eval.gating.alarms import alarm
@@ -15,14 +16,14 @@ from mpc_eval.support.errors import InputError
 from mpc_eval.support.names import counted
 
 
-def judge(evaluation: Evaluation, result: Result, rules: Rules, paired: bool) -> None:
+def add_checks(evaluation: Evaluation, result: Result, rules: Rules, differences: Differences | None) -> None:
     """Add the checks to ``result``. Its last system is the new one, and any other is the baseline.
 
-    With ``paired``, the evaluation has the baseline's rows, paired with the new ones.
+    ``differences`` is given if the evaluation has the baseline's rows, paired with the new ones.
     """
     new = result.systems[-1]
     old = result.systems[0] if len(result.systems) > 1 else None
-    fixed = FixedChecks(new, old, rules, evaluation, paired)
+    fixed = FixedChecks(new, old, rules, evaluation, paired=differences is not None)
     checks: list[Check] = []
     to_test: dict[str, Metric] = {}
     for name, metric in evaluation.metrics.items():
@@ -32,8 +33,8 @@ def judge(evaluation: Evaluation, result: Result, rules: Rules, paired: bool) ->
         checks += fixed.limits(metric)
         if old and name in new.metrics and (name in rules.watched or rules.allowance(name)):
             to_test[name] = metric
-    if old is not None and paired:
-        regressions = Regressions(evaluation, rules, [name for name in to_test if name in old.metrics])
+    if old is not None and differences:
+        regressions = Regressions(differences, rules, [name for name in to_test if name in old.metrics])
         checks += _with_alarms(regressions.checks(), to_test, old, new, rules)
         result.warnings += regressions.notes
     elif old is not None:
@@ -51,7 +52,7 @@ def judge(evaluation: Evaluation, result: Result, rules: Rules, paired: bool) ->
 def _with_alarms(
     checks: Sequence[Check], metrics: dict[str, Metric], old: System, new: System, rules: Rules
 ) -> Iterator[Check]:
-    """An alarm replaces the test of its metric, since its message says more."""
+    """An alarm replaces the test of its metric, because its message is more specific."""
     for check in checks:
         is_test = check.rule in ("baseline", "untested")
         yield (is_test and alarm(metrics[check.metric], old, new, rules.alpha)) or check

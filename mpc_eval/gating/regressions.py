@@ -1,4 +1,4 @@
-"""The gate's tests against earlier predictions: one-sided, paired, and within one budget of false alarms."""
+"""The gate's tests against earlier predictions. They are one-sided and paired, and share one false-alarm budget."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,12 +7,9 @@ from math import ceil, isfinite, log1p, log2
 
 import numpy as np
 
-from mpc_eval.evaluation.align import aligned
-from mpc_eval.evaluation.differences import Question, in_points, questions
-from mpc_eval.evaluation.evaluation import Evaluation
-from mpc_eval.evaluation.slicing import slice_partition, whole_partition
+from mpc_eval.evaluation.differences import Differences, Grouping, Question, in_points, questions
 from mpc_eval.gating.alarms import ALARM_SHARE
-from mpc_eval.gating.checks import ROUNDING, change, way
+from mpc_eval.gating.checks import ROUNDING, change, change_word
 from mpc_eval.gating.rules import Limit, Rules
 from mpc_eval.metrics.base import Metric
 from mpc_eval.result import Check
@@ -82,19 +79,17 @@ class _Drops:
 class Regressions:
     """The checks of a paired baseline and system. ``notes`` collects warnings about them."""
 
-    def __init__(self, evaluation: Evaluation, rules: Rules, names: Collection[str]) -> None:
+    def __init__(self, differences: Differences, rules: Rules, names: Collection[str]) -> None:
         """``names`` are the metrics that both systems have and that are comparable."""
+        evaluation = differences.evaluation
+        self.differences, self.evaluation, self.names = differences, evaluation, names
         self.rules, self.notes = rules, list[str]()
         self.budget = rules.alpha * (1 - ALARM_SHARE) / (2 if evaluation.slices else 1)
-        self.evaluation = aligned(
-            replace(evaluation, metrics={name: _as_tested(evaluation.metrics[name]) for name in names})
-        )
-        self.rows = evaluation.scans[0].rows, evaluation.scans[-1].rows
         self.unit = evaluation.scans[0].unit_name(evaluation.plan.options.unit)
 
     def checks(self) -> list[Check]:
-        whole = whole_partition(self.evaluation, self.evaluation.scans[0])
-        asked = self._questions(whole)
+        whole = self.differences.whole.partition
+        asked = self._gated(self.differences.whole)
         checks = [
             Check(q.metric.name, "comparable", False, str(q.obstacle)) for q in asked if not q.difference
         ]
@@ -108,22 +103,31 @@ class Regressions:
             if self.evaluation.by_dialogue:
                 tested = list(map(self._with_tolerance, tested))
             if too_few_dialogues := self._needs_rows(whole.n_cells, len(tested)):
-                by_row = self._drops(self._questions(Partition.of(self.evaluation.scans[0].rows)))
+                by_row = self._drops(self._questions(self.names, Partition.of(self.evaluation.scans[0].rows)))
                 tested = [each for each in by_row if each.allowance is None]
             least = np.concatenate([each.least_p for each in tested])
             level = bonferroni_level(least, self.budget)
-            if not too_few_dialogues:  # tests over their rows have no false alarms to spare
+            if not too_few_dialogues:  # tests over dependent rows already use the whole budget
                 level = simes_level(np.concatenate([each.p for each in tested])[least <= level], level)
             checks += [self._against_baseline(each, level) for each in tested]
         return [*checks, *self._in_slices()]
 
     def _with_tolerance(self, each: _Drops) -> _Drops:
-        allowed = each.metric.tolerance(*self.rows) if each.allowance is None else 0
+        allowed = each.metric.tolerance(*self.differences.rows) if each.allowance is None else 0
         return replace(each, allowance=Limit(allowed)) if allowed else each
 
-    def _questions(self, partition: Partition, field: str | None = None) -> list[Question]:
-        baseline, system = self.evaluation.systems()
-        return questions(self.evaluation, [(baseline, system)], partition, field)
+    def _gated(self, grouping: Grouping) -> list[Question]:
+        """The differences of the comparison. Only those that the gate tests by another formula are computed again."""
+        flagging = [name for name in self.names if self.evaluation.metrics[name].flags]
+        asked = [*grouping.questions, *self._questions(flagging, grouping.partition, grouping.field)]
+        by_name = {question.metric.name: question for question in asked}
+        return [by_name[name] for name in self.names if name in by_name]
+
+    def _questions(
+        self, names: Collection[str], partition: Partition, field: str | None = None
+    ) -> list[Question]:
+        metrics = {name: _as_tested(self.evaluation.metrics[name]) for name in names}
+        return questions(replace(self.evaluation, metrics=metrics), self.differences.pairs, partition, field)
 
     def _drops(self, asked: Sequence[Question]) -> list[_Drops]:
         return [
@@ -158,13 +162,15 @@ class Regressions:
             return Check(name, "baseline", True, f"{each.change(0)}: no {self.unit} differs", unseen=0.0)
         if message := self._too_few(each, ceil(-log2(level))):
             if each.metric.sparse and each.drops[0] < 0:  # a few labelled rows must not fail an improvement
-                return Check(name, "baseline", True, f"{each.change(0)}: no {way(each.metric, 1)}")
+                return Check(name, "baseline", True, f"{each.change(0)}: no {change_word(each.metric, 1)}")
             return Check(name, "untested", False, message)
         if p <= level:
             return Check(name, "baseline", False, self._significant(each, 0, level))
         [unseen] = each.unseen(self.rules.alpha)
         verdict = (
-            f"no significant difference (p = {p:.2g})" if each.drops[0] > 0 else f"no {way(each.metric, 1)}"
+            f"no significant difference (p = {p:.2g})"
+            if each.drops[0] > 0
+            else f"no {change_word(each.metric, 1)}"
         )
         message = f"{each.change(0)}: {verdict}; {_unseen_in_words(each, unseen, 0)}"
         return Check(name, "baseline", True, message, unseen=max(unseen, 0) if isfinite(unseen) else None)
@@ -172,7 +178,7 @@ class Regressions:
     def _significant(self, each: _Drops, group: int, level: float) -> str:
         beyond = f", by over {each.allowance.in_words(each.before(group))}" if each.allowance else ""
         p = f"p = {each.p[group]:.2g}, threshold {level:.2g}"
-        return f"{each.change(group)}: significantly {way(each.metric, 1)}{beyond} ({p})"
+        return f"{each.change(group)}: significantly {change_word(each.metric, 1)}{beyond} ({p})"
 
     def _within(self, each: _Drops, changed: bool) -> Check:
         """Each limit is tested at ``alpha``: a pass needs all of them, so no correction is necessary."""
@@ -180,7 +186,7 @@ class Regressions:
         if message := self._too_few(each, MIN_DIFFERING):
             return Check(name, "within", False, message)
         unseen = each.unseen(self.rules.alpha)[0] if changed else 0.0
-        lead = f"{each.change(0)}: {_harm(each.metric)} of over {limit.in_words(each.before(0))} is"
+        lead = f"{each.change(0)}: {_loss_word(each.metric)} of over {limit.in_words(each.before(0))} is"
         if unseen <= limit.points(each.before(0)) + ROUNDING:
             message = f"{lead} ruled out; {_unseen_in_words(each, unseen, 0)}"
             return Check(name, "within", True, message, unseen=max(unseen, 0))
@@ -198,10 +204,9 @@ class Regressions:
     def _in_slices(self) -> Iterator[Check]:
         """A check for each slice that failed; one for each field and metric where none did."""
         fields = []
-        for field in self.evaluation.slices:
-            partition, values = slice_partition(self.evaluation, self.evaluation.scans[0], field)
-            drops = self._drops(self._questions(partition, field))
-            fields.append((field, values, list(map(self._with_tolerance, drops))))
+        for grouping in self.differences.sliced:
+            drops = self._drops(self._gated(grouping))
+            fields.append((str(grouping.field), grouping.values, list(map(self._with_tolerance, drops))))
         least = [each.least_p for _, _, drops in fields for each in drops]
         level = bonferroni_level(np.concatenate(least), self.budget) if least else self.budget
         for field, values, drops in fields:
@@ -238,15 +243,15 @@ def _as_tested(metric: Metric) -> Metric:
     return replace(metric, formula=metric.gated_formula) if metric.flags else metric
 
 
-def _harm(metric: Metric) -> str:
+def _loss_word(metric: Metric) -> str:
     return "a drop" if metric.direction > 0 else "a rise"
 
 
 def _unseen_in_words(each: _Drops, unseen: float, group: int) -> str:
-    harm, before = _harm(each.metric), each.before(group)
+    loss, before = _loss_word(each.metric), each.before(group)
     if unseen <= 0:
-        return f"{harm} is ruled out"
+        return f"{loss} is ruled out"
     if not isfinite(unseen):
-        return f"{harm} of any size is possible"
+        return f"{loss} of any size is possible"
     share = f" ({unseen / abs(before):.0%})" if unseen < abs(before) else ""
-    return f"{harm} of up to {unseen:.3g}{share} is not ruled out"
+    return f"{loss} of up to {unseen:.3g}{share} is not ruled out"

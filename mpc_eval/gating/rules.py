@@ -40,7 +40,7 @@ class Rules:
     within: dict[str, Limit]
     watched: tuple[str, ...] = ()
     required: tuple[str, ...] = ()
-    """Those that the user named, which must be present even if the baseline lacks them too."""
+    """The metrics that the user named. They must be present, even if the baseline lacks them too."""
     alpha: float = choices.ALPHA
     coverage: float = 100
     """The percentage of the rows that a metric with a limit must be scored on."""

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import UNSET
 
 from mpc_eval.gating.alarms import ALARM_SHARE, faulty_rows
-from mpc_eval.gating.checks import ROUNDING, change, way
+from mpc_eval.gating.checks import ROUNDING, change, change_word
 from mpc_eval.gating.rules import Rules
 from mpc_eval.metrics.base import Metric
 from mpc_eval.result import Check, Sample, System
@@ -42,7 +42,7 @@ class _Test:
 def unpaired_checks(
     metrics: Iterable[Metric], old: System, new: System, rules: Rules, conversations: bool
 ) -> Iterator[Check]:
-    """A check for each metric that both results have a sample of. They share one budget of false alarms."""
+    """A check for each metric that has a sample in both results. The checks share one false-alarm budget."""
     tests = []
     for metric in metrics:
         before, now = (_sample(metric, system, conversations) for system in (old, new))
@@ -73,9 +73,9 @@ def _check(test: _Test, p: float, level: float, can_fail: bool, rules: Rules) ->
     metric, name = test.metric, test.metric.name
     lead = change(test.old.value, test.new.value)
     if test.loss <= 0:
-        return Check(name, "baseline", True, f"{lead}: no {way(metric, 1)}")
+        return Check(name, "baseline", True, f"{lead}: no {change_word(metric, 1)}")
     if p <= level:
-        verdict = f"significantly {way(metric, 1)} (p = {p:.2g}, threshold {level:.2g})"
+        verdict = f"significantly {change_word(metric, 1)} (p = {p:.2g}, threshold {level:.2g})"
         return Check(name, "baseline", False, f"{lead}: {verdict}")
     if can_fail or test.loss <= test.allowed or test.new.cases is not None:
         return Check(name, "baseline", True, f"{lead}: no significant difference (p = {p:.2g})")

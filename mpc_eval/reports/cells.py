@@ -1,4 +1,4 @@
-"""How numbers and names read in every format that is meant for people."""
+"""The formatting of numbers and names that all human-readable formats share."""
 
 from collections.abc import Iterable, Iterator
 
@@ -49,7 +49,7 @@ def p_value(p: float | None, digits: int = 3) -> str:
 
 
 def metric_names(systems: Iterable[System]) -> list[str]:
-    """Those that any system has, in the order in which they were asked for."""
+    """The metrics that any system has, in the order in which they were requested."""
     names: list[str] = []
     for system in systems:
         position = 0
@@ -65,7 +65,7 @@ def tests(result: Result) -> list[str]:
 
 
 def verdicts(result: Result) -> Verdicts:
-    """Of each system against the first, where a test could be made. Several tests must agree."""
+    """The verdict of each system against the first, where a test could be made. Several tests must agree."""
     found: Verdicts = {}
     for c in result.comparisons:
         if c.p is not None and c.baseline == result.systems[0].name:

@@ -1,4 +1,4 @@
-"""JSON, flat tables and JUnit XML, for programs."""
+"""The machine-readable formats: JSON, flat tables and JUnit XML."""
 
 import json
 from collections.abc import Iterator
@@ -81,7 +81,7 @@ def _checks(result: Result) -> Iterator[list[Any]]:
 
 
 def as_junit(result: Result) -> str:
-    """One test case for each check of a gate. Readers want a time; it is 0, so that the bytes repeat."""
+    """One test case for each check. The format requires a time; it is 0, so that the output is reproducible."""
     failures = sum(not check.passed for check in result.checks)
     counts = {"tests": str(len(result.checks)), "failures": str(failures), "errors": "0", "time": "0"}
     root = ElementTree.Element("testsuites", counts)

@@ -71,7 +71,7 @@ def flat_rows(result: Result | HumanResult) -> list[dict[str, Any]]:
 
 
 def described(result: Result) -> Result:
-    """Results that were saved before 0.3 do not describe their metrics, which were all among the counted ones."""
+    """Results that were saved before 0.3 do not describe their metrics, which were all built in."""
     if result.metrics:
         return result
     return replace(result, metrics={name: metric.description() for name, metric in catalogue().items()})

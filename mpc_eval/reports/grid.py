@@ -18,7 +18,7 @@ def _width(text: str) -> int:
 
 
 def fitted(text: str, width: int) -> str:
-    """Names often differ only at one end, so the middle goes."""
+    """Names often differ only at one end, so the middle is removed."""
     text = text if text.isprintable() else printable(text)
     if 2 * len(text) <= width:
         return text

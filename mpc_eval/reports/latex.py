@@ -60,7 +60,7 @@ def latex_tables(tables: Iterable[PaperTable], signature: str, style: PaperStyle
 
 
 def _float(table: PaperTable, label: str | None) -> str:
-    """Figures that would overflow the page go to further tabulars within the same float."""
+    """Columns that would overflow the page go to further tabulars within the same float."""
     rows = [list(map(escape, table.header)), *(list(map(_cell, row)) for row in table.rows)]
     lines = [r"\begin{table*}[t]", r"\centering\footnotesize"]
     for columns in _panels(table):
@@ -75,7 +75,7 @@ def _float(table: PaperTable, label: str | None) -> str:
 
 
 def _panels(table: PaperTable) -> list[slice]:
-    """The columns of figures, in panels of like size."""
+    """The numeric columns, in panels of similar size."""
     count = len(table.header) - table.names
     widest = max(
         (len(cell.text + cell.detail) for row in table.rows for cell in row[table.names :]), default=1

@@ -1,4 +1,4 @@
-"""The tables for a paper, before they are Markdown, LaTeX or HTML: systems as rows, the best in bold, marks."""
+"""The content of the tables for a paper, which Markdown, LaTeX and HTML share. Each row is a system."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -14,7 +14,7 @@ _MARKS = {"better": BETTER, "worse": WORSE, "higher": DIFFERS, "lower": DIFFERS}
 
 @dataclass(frozen=True)
 class PaperStyle:
-    """What the user wants in the tables beside the scores."""
+    """What the tables show in addition to the scores."""
 
     intervals: bool = False
     p_values: bool = False
@@ -65,7 +65,7 @@ def paper_tables(result: Result, style: PaperStyle) -> Iterator[PaperTable]:
         gold = zip(confusion.per_label, confusion.counts, strict=False)
         rows = [[label, *map(str, counts)] for label, counts in gold]
         yield PaperTable.of_text(
-            ["Gold act", *confusion.labels], rows, "Confusion of acts; columns are predicted.", 1
+            ["Gold act", *confusion.labels], rows, "Confusion matrix of acts; columns are predicted acts.", 1
         )
 
 
@@ -112,7 +112,7 @@ class _Scores:
         return list(rows.values())
 
     def _best(self, name: str, shown: list[str]) -> str | None:
-        """By the digits shown, so that what looks like a tie is one."""
+        """The best score. Rounded scores are compared, so that all scores that look equal are bold."""
         direction = self.result.about(name).direction
         if len(shown) < 2 or not direction or name in self.incomparable:
             return None
@@ -140,7 +140,7 @@ def _caption(result: Result, intervals: bool) -> str:
 
 
 def comparison_table(result: Result) -> PaperTable:
-    """A column that would say the same in every row is left to the caption."""
+    """The table of tests. A column with the same value in every row is described in the caption instead."""
     tested = result.comparisons
     words = {
         "Slice": [" = ".join(each.where) if each.slice else "all" for each in tested],

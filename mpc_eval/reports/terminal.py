@@ -105,8 +105,9 @@ def _acts(name: str, confusion: Confusion, width: int) -> Iterator[str]:
     )
     yield from [*paragraph(f"Acts of {name} ({layout})", width), ""]
     yield from grid(["act", "P", "R", "F1", *(header if small else ["rows"])], rows, width)[:-1]
-    floor = confusion.majority
-    text = f"Majority baseline ({floor.label}): accuracy {floor.accuracy:.2f}, macro-F1 {floor.macro_f1:.2f}"
+    majority = confusion.majority
+    text = f"Majority baseline ({majority.label}): "
+    text += f"accuracy {majority.accuracy:.2f}, macro-F1 {majority.macro_f1:.2f}"
     yield from [*paragraph(text, width), ""]
 
 
@@ -128,7 +129,7 @@ def _comparisons(result: Result, width: int) -> Iterator[str]:
         where = f", {field} = {value}" if field else ""
         yield from paragraph(f"{system} minus {baseline}{where}: {cells.TEST_TITLES.get(test, test)}", width)
         yield from ["", *_test_table(result, table, width), ""]
-    runs = " and allow for the variance between runs" if cells.runs_sentence(result) else ""
+    runs = " and include the variance between runs" if cells.runs_sentence(result) else ""
     text = f"Tests are paired by {result.systems[0].unit}{runs}. Significant means Holm p < {result.alpha:g}."
     if any(comparison.detectable for comparison in result.comparisons):
         text += " In brackets: the smallest difference that is detectable with 80% power."

@@ -3,9 +3,13 @@
 import json
 import sys
 
+import numpy as np
 import pytest
 
 import mpc_eval
+from mpc_eval.gating.alarms import alarm
+from mpc_eval.metrics.catalogue import catalogue
+from mpc_eval.result import System
 
 
 def rows(leaking=0, form="<think>Hm.</think>{}<|im_end|>\n<|im_start|>user\nAnd?"):
@@ -39,6 +43,21 @@ def test_an_end_token_masks_no_other_kind_of_leak(baseline):
     [message] = failed(rows(40), baseline(rows(3)))
     assert "reasoning rose significantly" in message
     assert failed(rows(5), baseline(rows(3))) == failed(rows(60), baseline(rows(60))) == []
+
+
+@pytest.mark.parametrize(("units", "size"), [(30, 1), (1000, 1), (10, 10), (30, 10), (100, 10)])
+def test_equal_systems_that_both_leak_rarely_raise_an_alarm(units, size):
+    """Three kinds leak at the same rate in both systems. In the worst case, all rows of a unit leak together."""
+    random = np.random.default_rng(0)
+
+    def system(rate):
+        counts = size * random.binomial(units, rate, 3).clip(min=1)
+        leaks = dict(zip(["reasoning", "special tokens", "extra turns"], counts.tolist(), strict=True))
+        return System("a", units * size, {}, units=units, leaks=leaks)
+
+    for rate in (0.05, 0.2, 0.5):
+        alarms = [alarm(catalogue()["leak_rate"], system(rate), system(rate), 0.05) for _ in range(400)]
+        assert sum(map(bool, alarms)) <= 0.02 * len(alarms)
 
 
 def test_extra_turns_are_named_and_an_empty_block_masks_no_reasoning():

@@ -36,6 +36,11 @@ def test_a_result_opens_whole_and_keeps_its_signature():
     assert mpc_eval.gate(EXAMPLES / "planner.jsonl", path, max_drop={"bleu1": 0, "ppl": 0}).passed
 
 
+def test_a_result_keeps_its_hint():
+    path = STORED / "bench/runs/tables/reply.json"
+    assert mpc_eval.load_result(path).to_dict() == json.loads(path.read_text())
+
+
 @pytest.mark.parametrize("kind", ["choice", "scale"])
 def test_a_key_reads_its_sheet_and_finds_its_replies(kind):
     sheet, key = (STORED / "human" / f"{kind}{suffix}" for suffix in (".csv", ".key.json"))

@@ -63,5 +63,5 @@ def test_references_in_other_unicode_forms_or_quotes_pair_and_keep_their_signatu
     assert [system.signature for system in result.systems[:2]] == [
         mpc_eval.score(path).signature for path in paths
     ]
-    with pytest.raises(mpc_eval.InputError, match="tells apart"):
+    with pytest.raises(mpc_eval.InputError, match="distinguishes"):
         mpc_eval.compare(paths, profile="sacrebleu")
