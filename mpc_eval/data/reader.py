@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from mpc_eval.data.acts import ActTokens
+from mpc_eval.data.adapters.base import FAILED
 from mpc_eval.data.adapters.shapes import reshaped
 from mpc_eval.data.chats import without_reply
 from mpc_eval.data.cleaning.pipeline import Cleaner
@@ -43,7 +44,7 @@ class _Seen:
     first: MappedTable | None = None
     joins: list[Join] = field(default_factory=list)
     runs: RunItems = field(default_factory=RunItems)
-    a_reply: bool = False
+    has_replies: bool = False
 
 
 class RecordReader:
@@ -81,8 +82,10 @@ class RecordReader:
         for run_key, parts in self._joined_blocks(seen, conversations, advance):
             cleaner = self._cleaners.setdefault(run_key, Cleaner(self.raw))
             records = Records(parts, self.act_tokens, cleaner, self._silence)
-            seen.a_reply = seen.a_reply or records.timing is not None  # a system may always stay silent
-            seen.a_reply = seen.a_reply or any(text is not None for text in records.given_predictions)
+            seen.has_replies = (
+                seen.has_replies or records.timing is not None
+            )  # a system may always stay silent
+            seen.has_replies = seen.has_replies or any(text is not None for text in records.given_predictions)
             if parts[0].table.is_turns:
                 pass_on_cleaned(parts[0], records.predictions)
             yield run_key, records
@@ -169,12 +172,18 @@ class RecordReader:
         self._check_requested()
         conversations.check_agents(label)
         seen.runs.check(label)
-        self.has_replies = seen.a_reply
+        if (failed := seen.remarks[FAILED]) >= seen.rows.total():  # failures are not decisions to stay silent
+            if not self._replies_optional:
+                raise InputError(
+                    f"{label}: all {failed:,} of its requests failed, so there are no replies to score"
+                )
+            seen.has_replies = False
+        self.has_replies = seen.has_replies
         own_remarks = list(remarks.of_tables(seen.remarks))
         if skipped := seen.skipped + conversations.skipped:
             own_remarks.append(skipped_note(skipped))
             self.read_as_log |= skipped.keys() != {Skipped.SYSTEM_PROMPT}
-        if not seen.a_reply:
+        if not seen.has_replies:
             hint = remarks.reply_option(self.fields, seen.first.table)
             scorable = any(FIELDS[name].scorable for name in self.fields.columns.keys() & FIELDS)
             if not (scorable or self._replies_optional):
@@ -187,7 +196,7 @@ class RecordReader:
         maps = self.field_maps()
         own_remarks += self._remarks_on_rows(seen)
         own_remarks += remarks.of_joins(self.fields, seen.joins)
-        if seen.a_reply:
+        if seen.has_replies:
             own_remarks += remarks.of_fields(self.fields, seen.first, remarks.has_references(maps))
         self.notes = [note for fields in maps for note in fields.notes()]
         self.notes += [f"{label}: {remark}" for remark in own_remarks]

@@ -22,7 +22,7 @@ _TIME_KEYS = ("time", "timestamp")
 KEYS = frozenset(("id", *Turn.__struct_fields__, *_TEXT_KEYS, *_SPEAKER_KEYS, *_ADDRESSEE_KEYS, *_TIME_KEYS))
 """All keys of a turn that the parser reads."""
 
-_LATEST_SECOND = 1e11  # the year 5138; larger times are in milliseconds
+_LATEST_SECOND = 1e11  # the year 5138; larger times are in milliseconds, microseconds or nanoseconds
 
 
 def parse_context(value: Any) -> list[Turn]:
@@ -67,18 +67,18 @@ def parse_turn(given: Any, index: int) -> Turn:
     given = as_mapping(given)
     if given.keys().isdisjoint((*_TEXT_KEYS, "tool_calls")):
         raise ValueError("a turn")
-    text = values.message_text(_first_of(given, _TEXT_KEYS))
+    text = values.message_text(first_of(given, _TEXT_KEYS))
     if not isinstance(text, str | None):
         raise ValueError("a turn")
     spoken = not silent_role(given, role(given), index)
     return Turn(
         text or "",
-        _name(_first_of(given, _SPEAKER_KEYS)) if spoken else None,
+        _name(first_of(given, _SPEAKER_KEYS)) if spoken else None,
         act=_name(given.get("act")),
         model_labelled=given.get("model_labelled") is True,
-        addressee=_addressee(_first_of(given, _ADDRESSEE_KEYS)),
+        addressee=_addressee(first_of(given, _ADDRESSEE_KEYS)),
         target=spoken and given.get("target") is not False,
-        time=seconds(_first_of(given, _TIME_KEYS)),
+        time=seconds(first_of(given, _TIME_KEYS)),
     )
 
 
@@ -92,7 +92,7 @@ def as_mapping(given: Any) -> Mapping[str, Any]:
 
 def role(given: Any) -> str | None:
     """The role of a chat message, in OpenAI's or ShareGPT's form."""
-    found = _first_of(given, ("role", "from")) if isinstance(given, Mapping) else None
+    found = first_of(given, ("role", "from")) if isinstance(given, Mapping) else None
     return found.lower() if isinstance(found, str) else None
 
 
@@ -112,12 +112,15 @@ def seconds(time: Any) -> float | None:
         number = time if time is None or type(time) is float else values.number(time)
     except ValueError:
         return None
-    return number / 1000 if number and number > _LATEST_SECOND else number
+    if not number or number <= _LATEST_SECOND:
+        return number
+    return next((number / unit for unit in (1e3, 1e6, 1e9) if number / unit <= _LATEST_SECOND), None)
 
 
-def _first_of(given: Mapping[str, Any], keys: Sequence[str]) -> Any:
+def first_of(given: Mapping[str, Any], keys: Sequence[str]) -> Any:
+    """The first value under these keys that is not missing."""
     for key in keys:
-        if key in given and (value := plain(given[key])) is not None:
+        if key in given and (type(value := given[key]) is str or (value := plain(value)) is not None):
             return value
     return None
 

@@ -18,14 +18,13 @@ def _c_log_c(counts: Array) -> Floats:
     return np.asarray(counts * np.log(np.maximum(counts, 1)))
 
 
-def _cells(types: Ragged, partition: Partition) -> Ints:
-    return types.owners() if partition.cell_of_row is None else partition.cell_of_row[types.owners()]
-
-
 def concentration(types: Ragged, partition: Partition) -> tuple[Floats, Floats]:
     """The sum in each group, and how much of it goes with each cell."""
     repeated = np.bincount(types.values)[types.values] > 1  # most n-grams occur once, and add nothing
-    keys = types.values[repeated].astype(np.int64) * partition.n_cells + _cells(types, partition)[repeated]
+    keys = (
+        types.values[repeated].astype(np.int64) * partition.n_cells
+        + partition.cells_of(types.owners())[repeated]
+    )
     keys, in_cell = np.unique(keys, return_counts=True)
     ngrams, cells = np.divmod(keys, partition.n_cells)
     groups = 0 if partition.group_of_cell is None else partition.group_of_cell[cells]
@@ -50,7 +49,10 @@ class SwappedFrequencies:
         assert system.types is not None
         ngrams = np.concatenate([baseline.types.values, system.types.values])
         uses = np.concatenate(
-            [2 * _cells(baseline.types, partition), 2 * _cells(system.types, partition) + 1]
+            [
+                2 * partition.cells_of(baseline.types.owners()),
+                2 * partition.cells_of(system.types.owners()) + 1,
+            ]
         )
         counts, order = np.bincount(ngrams), np.argsort(ngrams, kind="stable")
         return SwappedFrequencies(uses[order][counts[ngrams[order]] > 1], offsets_of(counts[counts > 1]))

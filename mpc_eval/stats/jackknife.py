@@ -114,7 +114,7 @@ def _pooled_total(formula: Formula, types: Ragged, partition: Partition) -> tupl
 
 def _count_types(types: Ragged, partition: Partition) -> tuple[Ints, Ints]:
     """The distinct n-grams of each group, and those that each cell alone has in its group."""
-    cells = np.arange(len(types)) if partition.cell_of_row is None else partition.cell_of_row
+    cells = partition.cells_of(np.arange(len(types)))
     groups = np.zeros(len(types), np.int64)
     if partition.group_of_cell is not None:
         groups[:] = partition.group_of_cell[cells]

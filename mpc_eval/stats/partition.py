@@ -31,6 +31,9 @@ class Partition:
         """[column, row] to [column, cell]."""
         return per_row if self.cell_of_row is None else _sums(per_row, self.cell_of_row, self.n_cells)
 
+    def cells_of(self, rows: Ints) -> Ints:
+        return rows if self.cell_of_row is None else self.cell_of_row[rows]
+
     def by_group(self, per_cell: Array) -> Floats:
         """[..., cell] to [..., group]."""
         if self.group_of_cell is None:

@@ -28,7 +28,7 @@ class SwappedTypes:
             return None
         span, keys = 2 * partition.n_cells, []
         for side, types in enumerate((baseline.types, system.types)):
-            units = types.owners() if partition.cell_of_row is None else partition.cell_of_row[types.owners()]
+            units = partition.cells_of(types.owners())
             keys.append(types.values.astype(np.int64) * span + 2 * units + side)
         ordered = np.sort(np.concatenate(keys))
         ngrams, uses = np.divmod(ordered[np.diff(ordered, prepend=-1) > 0], span)

@@ -12,6 +12,14 @@ from mpc_eval.support.files import PathLike
 
 Names = str | Iterable[str] | None
 
+UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
+)
+"""The character ranges of scripts in which no space ends a name.
+
+Thai, Lao, Burmese, Khmer, Chinese and Japanese have no spaces between words, and Korean attaches particles to names.
+"""
+
 
 def listed(names: Names) -> list[str]:
     """``"a,b"`` and ``["a", "b"]`` are the same."""

@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from mpc_eval import InputError
 from mpc_eval.choices import DATE_ORDERS
 from mpc_eval.data.history import read_conversations
 from mpc_eval.data.sessions import pieces
+from mpc_eval.support.commands import assignments
 from mpc_eval.support.errors import printable
 from reference_models.corpora.conversation import SPLIT_NAMES, Conversation, Corpus, Split, stable_fraction
 from reference_models.corpora.options import EXISTING_FILE
@@ -79,12 +79,6 @@ def _split(conversations: list[Conversation], listing: Path | None) -> list[Conv
     return conversations
 
 
-def _fields(options: tuple[str, ...]) -> dict[str, str]:
-    if any("=" not in option for option in options):
-        raise InputError("--field takes FIELD=NAME, as in --field speaker=author")
-    return dict(option.split("=", 1) for option in options)
-
-
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option(
@@ -110,7 +104,14 @@ def _fields(options: tuple[str, ...]) -> dict[str, str]:
     type=click.Choice(DATE_ORDERS),
     help="The order of day, month and year, if it is ambiguous.",
 )
-@click.option("--field", "fields", metavar="FIELD=NAME", multiple=True, help="The column that holds a field.")
+@click.option(
+    "--field",
+    "fields",
+    metavar="FIELD=NAME",
+    multiple=True,
+    callback=assignments,
+    help="The column that holds a field.",
+)
 @click.option(
     "--encoding", metavar="NAME", default="utf-8", help="The encoding of the input, if it is not UTF-8."
 )
@@ -125,7 +126,7 @@ def command(
     agents: tuple[str, ...],
     session_gap: str | None,
     date_order: str | None,
-    fields: tuple[str, ...],
+    fields: dict[str, str],
     encoding: str,
     splits: Path | None,
 ) -> Corpus:
@@ -139,7 +140,7 @@ def command(
         agents=agents,
         session_gap=session_gap,
         date_order=date_order,
-        fields=_fields(fields),
+        fields=fields,
         encoding=encoding,
     )
     for note in history.notes:

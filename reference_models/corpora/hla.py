@@ -18,6 +18,7 @@ from reference_models.corpora.conversation import SPLIT_NAMES, Conversation, Cor
 from reference_models.corpora.dropped import Dropped
 from reference_models.corpora.held_out import hold_out_characters
 from reference_models.corpora.options import EXISTING, EXISTING_FILE, hold_out_option
+from reference_models.corpora.splits import overlap_groups
 from reference_models.corpora.storage import decode_json, placed_lines
 from reference_models.corpora.transcripts import split_label, tidy, without_asides
 from reference_models.corpora.tropes import normal, read_explanations
@@ -130,16 +131,9 @@ def _overlap_keys(texts: Sequence[str]) -> Iterator[int]:
 
 def group_dialogues(conversations: Sequence[Conversation]) -> None:
     """Give all lines that overlap, directly or through other lines, the id of the first of them."""
-    from scipy.cluster.hierarchy import DisjointSet
-
-    groups, first_with = DisjointSet(range(len(conversations))), dict[int, int]()
-    for line, conversation in enumerate(conversations):
-        keys = _overlap_keys([turn.text for turn in conversation.turns])
-        for other in {first_with.setdefault(key, line) for key in keys}:
-            groups.merge(other, line)
-    names: dict[int, str] = {}
-    for line, conversation in enumerate(conversations):
-        conversation.dialogue_id = names.setdefault(groups[line], conversation.id)
+    keys = [_overlap_keys([turn.text for turn in conversation.turns]) for conversation in conversations]
+    for conversation, first in zip(conversations, overlap_groups(keys), strict=True):
+        conversation.dialogue_id = conversations[first].id
 
 
 def read_hla(files: Iterable[tuple[Split, Path]], tropes: Path | None, dropped: Dropped) -> Corpus:

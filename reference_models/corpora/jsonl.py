@@ -10,7 +10,6 @@ from mpc_eval import InputError
 from mpc_eval.data import values
 from mpc_eval.data.turns import KEYS, as_mapping, parse_turn, parse_turns
 from mpc_eval.support.errors import unknown
-from mpc_eval.support.files import open_input
 from reference_models.corpora.conversation import (
     SPLIT_NAMES,
     Conversation,
@@ -21,7 +20,7 @@ from reference_models.corpora.conversation import (
 )
 from reference_models.corpora.options import EXISTING_FILE, splits_option
 from reference_models.corpora.splits import assign_splits
-from reference_models.corpora.storage import check_conversations, decode_json, placed_lines
+from reference_models.corpora.storage import check_conversations, read_json, read_json_lines
 
 
 class _Conversation(msgspec.Struct, forbid_unknown_fields=True):
@@ -61,8 +60,7 @@ def _turns(place: str, given: list[Any]) -> list[Turn]:
     return turns
 
 
-def _conversation(place: str, line: bytes) -> Conversation:
-    given = decode_json(line, _Conversation, place)
+def _conversation(place: str, given: _Conversation) -> Conversation:
     split = (given.split or "").strip().lower()
     if split and split not in SPLIT_NAMES:
         raise InputError(f"{place}: split is {given.split!r}; give train, dev or test, or leave it out")
@@ -90,12 +88,7 @@ def command(path: Path, splits: Path | None, explanations: Path | None) -> Corpu
 
     PATH has one on each line, such as {"id": "a", "turns": [{"speaker": "Ann", "text": "Hello"}, ...]}
     """
-    with open_input(path) as stream:
-        conversations = check_conversations(
-            (at, _conversation(at, line)) for at, line in placed_lines(stream, path)
-        )
-    corpus = Corpus("jsonl", assign_splits(conversations, splits))
-    if explanations:
-        with open_input(explanations) as stream:
-            corpus.explanations = decode_json(stream.read(), dict[str, Explanation], explanations)
-    return corpus
+    lines = read_json_lines(path, _Conversation)
+    conversations = check_conversations((place, _conversation(place, given)) for place, given in lines)
+    known = read_json(explanations, dict[str, Explanation]) if explanations else {}
+    return Corpus("jsonl", assign_splits(conversations, splits), known)

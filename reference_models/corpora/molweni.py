@@ -13,6 +13,7 @@ from mpc_eval import InputError
 from mpc_eval.support.files import open_input
 from reference_models.corpora.conversation import SPLITS, Conversation, Corpus, Split, Turn, act_label
 from reference_models.corpora.dropped import report_counts
+from reference_models.corpora.splits import overlap_groups
 from reference_models.corpora.storage import check_conversations, decode_json, placed_lines
 
 
@@ -74,24 +75,13 @@ def _read(folder: Path) -> list[Conversation]:
 
 def _join_overlaps(conversations: Sequence[Conversation]) -> None:
     """Give one ``dialogue_id`` to the conversations of a split that share two successive turns."""
-    joined_to = list(range(len(conversations)))
-
-    def first_of(number: int) -> int:
-        while joined_to[number] != number:
-            joined_to[number] = joined_to[joined_to[number]]
-            number = joined_to[number]
-        return number
-
-    seen_in: dict[object, int] = {}
-    for number, conversation in enumerate(conversations):
-        for pair in pairwise((turn.speaker, turn.text) for turn in conversation.turns):
-            other = seen_in.setdefault((conversation.split, pair), number)
-            first, second = sorted([first_of(other), first_of(number)])
-            joined_to[second] = first
-    sizes = Counter(map(first_of, range(len(conversations))))
-    for number, conversation in enumerate(conversations):
-        if sizes[first_of(number)] > 1:
-            conversation.dialogue_id = conversations[first_of(number)].id
+    firsts = overlap_groups(
+        [pairwise([(each.split, turn.speaker, turn.text) for turn in each.turns]) for each in conversations]
+    )
+    sizes = Counter(firsts)
+    for conversation, first in zip(conversations, firsts, strict=True):
+        if sizes[first] > 1:
+            conversation.dialogue_id = conversations[first].id
 
 
 _folder = click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))

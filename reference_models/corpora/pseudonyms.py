@@ -5,41 +5,28 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
+import regex
 from msgspec.structs import replace
 
+from mpc_eval.data.adapters.people import WHOLE_GROUP
 from mpc_eval.data.conversation import EVERYONE, Conversation, Turn
-from mpc_eval.support.names import plain_label
+from mpc_eval.support.names import UNSPACED, plain_label
 
-# Chinese, Japanese and Thai have no spaces, and Korean attaches particles to names. Each character is a token there.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_TOKEN = re.compile(rf"(?:[^\W\d_{_UNSPACED}][\u0300-\u036f]*)+|\d+|\S")
+# In a script without spaces, each character is a token.
+_TOKEN = re.compile(rf"(?:[^\W\d_{UNSPACED}][\u0300-\u036f]*)+|\d+|\S")
 _CONTACT = re.compile(
     r"""(?x) (?P<link> (?:https?://|www\.) \S*[^\s.,;:!?)>\]'"] )
     | (?P<email> (?<![\w.+-]) (?:mailto:)? [\w.+-]+ @ [\w-]+ (?:\.[\w-]+)+ )
     | (?P<phone> (?<![\w+])
         (?: \+\d (?:[\s().\-‑]{0,2}\d){6,14} | \(?\d{3}\)?[ .-]\d{3}[ .-]\d{4} | 0\d (?:[ .-]?\d){7,11} ) (?!\d) )"""
 )
-_MENTION = re.compile(r"(?<![\w@])@(?!Person\d+\b|(?:everyone|channel|here|all)\b)[&!]?\w+(?:[.-]\w+)*")
-_NO_NAMES = frozenset(
-    {
-        "the",
-        "and",
-        "for",
-        "not",
-        "you",
-        "von",
-        "van",
-        "der",
-        "del",
-        "mrs",
-        "bot",
-        "app",
-        "team",
-        "user",
-        "deleted",
-        "account",
-    }
-)
+_MENTION = re.compile(rf"(?<![\w@])@(?!Person\d+\b|(?:{'|'.join(WHOLE_GROUP)})\b)[&!]?\w+(?:[.-]\w+)*")
+_WORD = regex.compile(r"[\p{L}\p{M}]+")
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae"})
+_NO_NAMES = {
+    *("the", "and", "for", "not", "you", "von", "van", "der", "del", "mrs"),
+    *("bot", "app", "team", "user", "deleted", "account"),
+}
 """Parts of a display name that do not identify anyone."""
 _ROLES = ("user", "assistant", "human", "ai", "system", "model", "bot")
 _ORDINARY_WORDS = frozenset({"will", "may", "can", "do", "he", "an", "so", "me", "my", "no", "to", "go"})
@@ -51,7 +38,11 @@ Spelling = tuple[str, ...]
 @lru_cache(maxsize=1 << 16)
 def _folded(token: str) -> str:
     """Without case and accents, since people often type a name without them."""
-    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", token)).casefold()
+    return (
+        re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", token))
+        .casefold()
+        .translate(_PLAIN_LETTERS)
+    )
 
 
 def _is_ordinary(token: str) -> bool:
@@ -70,11 +61,9 @@ def _parts(name: str) -> Iterator[str]:
         yield name
     if sum(map(str.isdigit, name)) > 4 or (name.isupper() and re.fullmatch(r"\w*\d\w*", name)):
         return  # an id has no parts
-    words = re.findall(r"[^\W\d_]+", name)
+    words = _WORD.findall(name)
     yield "".join(words) if len(words) > 1 else name
-    if re.fullmatch(
-        "[\u3400-\u9fff\uac00-\ud7af]{3,4}", name
-    ):  # a family name, then a given name of two characters
+    if re.fullmatch("[\u3400-\u9fff\uac00-\ud7af]{3,4}", name):  # a family name, then a given name
         words += [name[:-2], name[-2:]]
     for word in (*words, *re.findall(r"[A-Z][a-z]{2,}", name)):
         if (len(word) > 2 or (len(word) == 2 and not word.islower())) and word.lower() not in _NO_NAMES:

@@ -1,12 +1,12 @@
-"""Putting whole conversations into splits: by a list of ids, or by a hash of the id."""
+"""Assigning whole conversations to splits, and finding the conversations that overlap."""
 
+from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
 
 from mpc_eval import InputError
-from mpc_eval.support.files import open_input
 from reference_models.corpora.conversation import Conversation, Split, hash_split
 from reference_models.corpora.dropped import report_counts
-from reference_models.corpora.storage import decode_json
+from reference_models.corpora.storage import read_json
 
 
 def assign_splits(conversations: list[Conversation], listing: Path | None) -> list[Conversation]:
@@ -15,10 +15,8 @@ def assign_splits(conversations: list[Conversation], listing: Path | None) -> li
         for conversation in conversations:
             conversation.split = conversation.split or hash_split(conversation.unit)
         return conversations
-    with open_input(listing) as stream:
-        lists = decode_json(stream.read(), dict[Split, list[str | int]], listing)
     splits: dict[str, Split] = {}
-    for split, ids in lists.items():
+    for split, ids in read_json(listing, dict[Split, list[str | int]]).items():
         for key in map(str, ids):
             if splits.setdefault(key, split) != split:
                 raise InputError(f"{listing}: {key!r} is in both {splits[key]} and {split}; keep it in one")
@@ -32,3 +30,15 @@ def assign_splits(conversations: list[Conversation], listing: Path | None) -> li
         }
     )
     return kept
+
+
+def overlap_groups(keys: Sequence[Iterable[Hashable]]) -> list[int]:
+    """For each item, the first item with which it shares a key, directly or through other items."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    groups, first_with = DisjointSet(range(len(keys))), dict[Hashable, int]()
+    for item, own in enumerate(keys):
+        for other in {first_with.setdefault(key, item) for key in own}:
+            groups.merge(other, item)
+    firsts: dict[int, int] = {}
+    return [firsts.setdefault(groups[item], item) for item in range(len(keys))]

@@ -46,6 +46,18 @@ def placed_lines(lines: Iterable[bytes], name: object) -> Iterator[tuple[str, by
             yield f"{name}, line {number}", line
 
 
+def read_json(path: Path, kind: type[T]) -> T:
+    with open_input(path) as stream:
+        return decode_json(stream.read(), kind, path)
+
+
+def read_json_lines(path: Path, kind: type[T]) -> Iterator[tuple[str, T]]:
+    """The value of each line, with its location for messages."""
+    with open_input(path) as stream:
+        for place, line in placed_lines(stream, path):
+            yield place, decode_json(line, kind, place)
+
+
 def check_conversations(conversations: Iterable[tuple[str, Conversation]]) -> list[Conversation]:
     """Refuse repeated ids and links that do not point backwards. Each conversation comes with its place."""
     seen: dict[str, Conversation] = {}

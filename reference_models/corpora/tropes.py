@@ -14,7 +14,7 @@ from msgspec import Struct
 from mpc_eval import InputError
 from mpc_eval.support.files import open_input
 from reference_models.corpora.conversation import Explanation, stable_fraction
-from reference_models.corpora.storage import decode_json, placed_lines
+from reference_models.corpora.storage import read_json_lines
 from reference_models.corpora.transcripts import decode_text, tidy
 
 _WORD_START = re.compile(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -51,16 +51,14 @@ def read_explanations(path: Path, tags: Iterable[str]) -> dict[str, Explanation]
     for tag in tags:
         spellings[normal(tag)].append(tag)
     found: dict[str, Explanation] = {}
-    with open_input(path) as stream:
-        for place, line in placed_lines(stream, path):
-            trope = decode_json(line, _Trope, place)
-            if not (name := trope.key or trope.name):
-                raise InputError(f'{place}: expected "name" or "key", with "laconic" and "main"')
-            for tag in spellings.get(normal(name), ()) if trope.laconic or trope.main else ():
-                old = found.get(tag, Explanation())
-                found[tag] = Explanation(
-                    old.sentence or tidy(trope.laconic or ""), old.document or tidy(trope.main or "")
-                )
+    for place, trope in read_json_lines(path, _Trope):
+        if not (name := trope.key or trope.name):
+            raise InputError(f'{place}: expected "name" or "key", with "laconic" and "main"')
+        for tag in spellings.get(normal(name), ()) if trope.laconic or trope.main else ():
+            old = found.get(tag, Explanation())
+            found[tag] = Explanation(
+                old.sentence or tidy(trope.laconic or ""), old.document or tidy(trope.main or "")
+            )
     return found
 
 
@@ -68,14 +66,12 @@ def read_characters(paths: Iterable[Path]) -> list[Character]:
     """Entries for one character are merged."""
     characters: dict[tuple[str, str], Character] = {}
     for path in paths:
-        with open_input(path) as stream:
-            for place, line in placed_lines(stream, path):
-                entry = decode_json(line, Character, place)
-                if not normal(entry.character):
-                    raise InputError(f'{place}: "character" is empty; give a name')
-                blank = Character(entry.show, tidy(entry.character), [])
-                merged = characters.setdefault((normal(entry.show), normal(entry.character)), blank)
-                merged.tropes += [tidy(tag) for tag in entry.tropes if normal(tag)]
+        for place, entry in read_json_lines(path, Character):
+            if not normal(entry.character):
+                raise InputError(f'{place}: "character" is empty; give a name')
+            blank = Character(entry.show, tidy(entry.character), [])
+            merged = characters.setdefault((normal(entry.show), normal(entry.character)), blank)
+            merged.tropes += [tidy(tag) for tag in entry.tropes if normal(tag)]
     return list(characters.values())
 
 

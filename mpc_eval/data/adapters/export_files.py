@@ -145,7 +145,9 @@ def _reading_archive(label: str) -> Iterator[None]:
     except Exception as error:
         damage = (zip_module().BadZipFile, zlib.error, EOFError, OSError, RuntimeError, UnicodeError)
         if isinstance(error, damage) or type(error).__name__ in ("ZstdError", "LZMAError"):
-            raise InputError(f"{label}: the archive is cut off, damaged or encrypted ({error})") from None
+            raise InputError(
+                f"{label}: the archive is cut off, damaged or encrypted, and cannot be read ({error})"
+            ) from None
         raise
 
 

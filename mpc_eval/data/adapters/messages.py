@@ -1,29 +1,24 @@
-"""Messages as mappings, with the key names that people and tools commonly use."""
+"""Reading a message from a mapping, with the key names that people and tools commonly use."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from mpc_eval.data import values
 from mpc_eval.data.adapters.chat_log import ChatLog, Message
-from mpc_eval.data.adapters.local_times import CLOCK, DATE, local_times, seconds_of_day
+from mpc_eval.data.adapters.message_times import MessageTimes
 from mpc_eval.data.schema import MESSAGE_TEXTS
 from mpc_eval.data.speech import Skipped, why_not_speech
-from mpc_eval.data.turns import seconds
-from mpc_eval.support.errors import excerpt
+from mpc_eval.data.turns import first_of
 from mpc_eval.support.names import plain_name
 
 Translator = Callable[[Any], Mapping[str, Any] | Skipped]
 """Translates a producer's message to the keys ``speaker``, ``text`` and so on, or says why it is not speech."""
 
-_LOCAL_TIME = re.compile(f"({DATE})({CLOCK})?")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_WRITTEN_TIME = re.compile(
-    r"(?i)(?:(?P<month>[a-z]{3})[a-z]*\.? (?P<later_day>\d\d?)|(?P<day>\d\d?)[ -](?P<later_month>[a-z]{3})[a-z]*\.?)"
-    rf",?[ -](?P<year>\d{{4}}|\d\d)(?P<clock>{CLOCK})?"
-)
-_SILLY_TAVERN_CLOCK = re.compile(r" ?@(\d+)h ?(\d+)m ?(\d+)s.*")
+_SCIENTIFIC_ID = re.compile(r"(\d)(?:[.,](\d+))?E\+(\d\d)")
+_ROUNDED_FROM = 11  # the exponent from which spreadsheets round the numbers that they display and export
 
 
 class Keys(NamedTuple):
@@ -32,6 +27,7 @@ class Keys(NamedTuple):
     text: tuple[str, ...]
     speaker: tuple[str, ...]
     speaker_id: tuple[str, ...]
+    alias: tuple[str, ...]
     role: tuple[str, ...]
     time: tuple[str, ...]
     date: tuple[str, ...]
@@ -49,6 +45,7 @@ _NAMES = Keys(
         *("displayname", "nickname", "nick", "username", "user", "character", "from", "role"),
     ),
     speaker_id=("speakerid", "authorid", "senderid", "userid", "fromid"),
+    alias=("displayname", "realname", "fullname", "nickname", "nick", "username", "screenname", "handle"),
     role=("role",),
     time=("time", "timestamp", "ts", "datetime", "createdat", "createdutc", "senddate", "sentat"),
     date=("date",),
@@ -91,8 +88,7 @@ class MessageReader:
         """Keys with ``other_uses``, such as the id of the conversation, do not become fields of the turn."""
         self._log, self._translator, self._other_uses = log, translator, other_uses
         self._layout, self._speaker = cache(self._find_layout), cache(self._add_speaker)
-        self._local: list[tuple[Message, str, str]] = []
-        self._unread: str | None = None
+        self._times = MessageTimes(log)
 
     def read(self, given: Any, position: int) -> Message | None:
         """None if it is not speech. Without an id, a message is known by its position in the conversation.
@@ -108,99 +104,85 @@ class MessageReader:
         return message
 
     def finish(self) -> None:
-        if self._unread:
-            self._log.notes.append(
-                f"ignoring times such as {excerpt(self._unread)}; write them as 2024-03-14 09:00"
-            )
-        if self._local:
-            messages, dates, clocks = zip(*self._local, strict=True)
-            for message, time in zip(messages, local_times(dates, clocks, self._log, False), strict=True):
-                message.time = time
+        self._times.finish()
 
     def _find_layout(self, names: tuple[Any, ...]) -> tuple[Keys, list[str]]:
         requested = self._log.wanted.requested
         self._log.served.update(field for field, key in requested.items() if named(names, [key]))
         keys = find_keys(names, requested)
-        used = {*self._other_uses, *(key for part in keys._replace(role=()) for key in part[:1]), *keys.text}
+        used = {
+            *self._other_uses,
+            *(key for part in keys._replace(role=(), alias=()) for key in part[:1]),
+            *keys.text,
+        }
         return keys, [name for name in names if name not in used]
 
     def _message(self, row: Any, position: int) -> Message | Skipped | None:
         if type(row) is not dict and not isinstance(row, Mapping):
             raise ValueError("a message")
         keys, others = self._layout(tuple(row))
-        content, name = _first(row, keys.text), _first(row, keys.speaker)
+        content, name = first_of(row, keys.text), first_of(row, keys.speaker)
         text = content if type(content) is str else _text(content)
-        if keys.is_notice and str(_first(row, keys.is_notice)).lower() in ("true", "1"):
+        if keys.is_notice and str(first_of(row, keys.is_notice)).lower() in ("true", "1"):
             return Skipped.NOTICE
-        role = str(_first(row, keys.role)).lower() if keys.role else None
+        role = str(first_of(row, keys.role)).lower() if keys.role else None
         if reason := why_not_speech(row, role, text, position):
             return reason
-        if not text or text.isspace():
-            is_header = content is None and (name is None or position == 0)  # as in SillyTavern's files
-            return None if is_header else Skipped.MEDIA
-        key = _first(row, keys.speaker_id) if keys.speaker_id else None
+        if content is None and (name is None or position == 0):  # a header, as in SillyTavern's files
+            return None
+        key = first_of(row, keys.speaker_id) if keys.speaker_id else None
+        aliases = [row[alias] for alias in keys.alias] if keys.alias else ()
         if isinstance(name, dict):
-            key = name.get("id", key)
+            key, aliases = name.get("id", key), [name[alias] for alias in _alias_keys(tuple(name))]
             name = name.get("name") or name.get("username")
         try:
-            message = Message(text, self._speaker(name, key))
+            message = Message(text, self._speaker(name, key, *aliases))
         except TypeError:
             raise ValueError("a single name or id as the speaker") from None
+        if not text or text.isspace():  # its sender is still a member, whom others may mention
+            return Skipped.MEDIA
         if keys.reply_to:
             message.id = _key(row, keys.id) if keys.id else position
             message.reply_to = _key(row, keys.reply_to)
         if keys.thread:
             message.thread = _key(row, keys.thread)
-        if keys.addressee and (addressee := _first(row, keys.addressee)) is not None:
+        if keys.addressee and (addressee := first_of(row, keys.addressee)) is not None:
             message.mentions = values.from_cell(addressee, _names)
         if keys.time or keys.date:
-            self._set_time(message, _first(row, keys.date), _first(row, keys.time))
+            self._times.set(message, first_of(row, keys.date), first_of(row, keys.time))
         if others:
             message.fields = {key: row[key] for key in others}
         return message
 
-    def _add_speaker(self, given_name: Any, given_key: Any) -> str | None:
+    def _add_speaker(self, given_name: Any, given_key: Any, *aliases: Any) -> str | None:
         """The speaker's id, which is the name if there is no other."""
         name = None if given_name is None else values.name(given_name)
         key = name if given_key is None else values.name(given_key)
         if key is not None:
             self._log.people.add(key, None if key == name else name)
+            self._log.people.add_aliases(key, *(alias for alias in aliases if isinstance(alias, str)))
         return key
 
-    def _set_time(self, message: Message, date: Any, time: Any) -> None:
-        message.time = seconds(date if time is None else time)
-        if message.time is not None:
-            return
-        text = " ".join(str(part) for part in (date, time) if part is not None)
-        if local := _LOCAL_TIME.fullmatch(_SILLY_TAVERN_CLOCK.sub(r" \1:\2:\3", text).strip()):
-            self._local.append((message, local[1], local[2] or ""))
-        elif text:
-            message.time = _with_month_name(text)
-            self._unread = self._unread or (text if message.time is None else None)
 
-
-def _with_month_name(text: str) -> float | None:
-    """An English date such as ``14-Mar-2024 09:00`` or ``June 19, 2023 2:20pm``."""
-    written = _WRITTEN_TIME.fullmatch(text.strip())
-    month = written and (written["month"] or written["later_month"]).lower()
-    if not written or month not in _MONTHS:
-        return None
-    year = written["year"] if len(written["year"]) == 4 else f"20{written['year']}"
-    day = seconds(f"{year}-{_MONTHS.index(month) + 1:02}-{int(written['day'] or written['later_day']):02}")
-    return None if day is None else day + seconds_of_day(written["clock"] or "")
-
-
-def _first(row: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
-    for key in keys:
-        value = row[key]
-        if type(value) is str or (value := values.plain(value)) is not None:
-            return value
-    return None
+@lru_cache(maxsize=64)
+def _alias_keys(keys: tuple[Any, ...]) -> tuple[str, ...]:
+    return named(keys, _NAMES.alias)
 
 
 def _key(row: Mapping[str, Any], keys: tuple[str, ...]) -> values.Key | None:
-    value = _first(row, keys)
-    return None if value is None else values.key(value)
+    """The id of a message, in which a number may have the form that a spreadsheet gave it."""
+    value = first_of(row, keys)
+    key = None if value is None else values.key(value)
+    if not isinstance(key, str):
+        return key
+    if not key.isascii():  # full-width digits
+        return values.key(unicodedata.normalize("NFKC", key))
+    if "E+" not in key or not (number := _SCIENTIFIC_ID.fullmatch(key)):
+        return key
+    first, decimals, exponent = number[1], number[2] or "", int(number[3])
+    if exponent >= _ROUNDED_FROM and len(decimals) < exponent:
+        raise ValueError(f"complete ids (a spreadsheet rounded {key}; import the column as text)")
+    return key if decimals[exponent:].strip("0") else int(first + decimals[:exponent].ljust(exponent, "0"))
 
 
 def _names(given: Any) -> list[str]:

@@ -6,11 +6,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from mpc_eval.data.adapters.base import Shape
+from mpc_eval.data.adapters.base import FAILED, Shape
 from mpc_eval.data.formats.wanted import Wanted
 from mpc_eval.data.table import Table, follow
 
 _SEVERAL = "{count} of its answers have several choices, of which the first is scored"
+_FAILURE = "$ERROR$"
+"""What FastChat writes as the answer when all attempts at a request failed."""
 
 Record = dict[str, Any]
 
@@ -26,7 +28,8 @@ def _texts(turns: Any) -> list[Any]:
 
 def _answers(record: Record, side: str) -> list[Record]:
     system = {"system": record.get("model_id")} if side == "prediction" else {}
-    return [{side: text, **system} for text in _texts(follow(record, ["choices", "0", "turns"])) or [None]]
+    texts = _texts(follow(record, ["choices", "0", "turns"])) or [None]
+    return [{side: None if text == _FAILURE else text, **system} for text in texts]
 
 
 def _questions(record: Record, _: str) -> list[Record]:
@@ -51,6 +54,7 @@ def _unfold(
                     {**others, **turn, "id": f"{question}/{number}", "dialogue_id": question, "turn": number}
                 )
                 records.append(index)
+                remarks[FAILED] += turn.get("prediction", "") is None
         unfolded = Table.of_rows(rows, table.take(records).place)
         yield replace(unfolded, remarks=table.remarks).remarking(remarks)
 

@@ -12,7 +12,7 @@ _ID_MENTION = re.compile(r"<@!?(\w+)(?:\|([^<>]*))?>")
 """As Slack and Discord write it."""
 _NAME_MENTION = re.compile(r"@(?<![\w@./<]@)(?=(\w[\w.+-]*(?: \w[\w.-]*){0,3}))")
 _WORD = re.compile(r"\w+")
-_WHOLE_GROUP = ("everyone", "channel", "here", "all")
+WHOLE_GROUP = ("everyone", "channel", "here", "all")
 
 
 class People:
@@ -34,9 +34,13 @@ class People:
         if given:
             self._names[key] = given[0]
 
-    def add_alias(self, key: Hashable, name: str) -> None:
+    def add_fallback_name(self, key: Hashable, name: str) -> None:
         """Add a name that is shown only if the person has no other."""
         self.add(key, self._names.get(key), name)
+
+    def add_aliases(self, key: Hashable, *names: str) -> None:
+        """Add other names of a known person, without changing the name that is shown."""
+        self._aliases[key].update(dict.fromkeys(filter(None, map(str.strip, names))))
 
     @cached_property
     def names(self) -> dict[Hashable, str]:
@@ -71,7 +75,7 @@ class People:
         def named(mention: re.Match[str]) -> str:
             by_id.append(self.name(mention[1]))
             if mention[2]:
-                self.add_alias(mention[1], mention[2])
+                self.add_fallback_name(mention[1], mention[2])
             return f"@{by_id[-1]}"
 
         by_name = list(self._mentioned_by_name(text))
@@ -94,4 +98,4 @@ class People:
                 found[spelling] = (
                     self.names[key] if found.get(spelling, self.names[key]) == self.names[key] else None
                 )
-        return {**dict.fromkeys(_WHOLE_GROUP, EVERYONE), **found}
+        return {**dict.fromkeys(WHOLE_GROUP, EVERYONE), **found}

@@ -130,5 +130,5 @@ def _joined(parts: list[str | _Entity], log: ChatLog) -> tuple[str, Sequence[str
     for part in parts:
         if isinstance(part, _Entity) and part.user_id:
             mentions.append(f"user{part.user_id}")
-            log.people.add_alias(mentions[-1], part.text)
+            log.people.add_fallback_name(mentions[-1], part.text)
     return "".join(part if isinstance(part, str) else part.text for part in parts), mentions

@@ -293,3 +293,12 @@ def test_a_folder_with_two_exports_is_refused(slack):
     save(slack / "result.json", telegram_chat([telegram_message(1, "Ana", 1, "Hi")]))
     with pytest.raises(InputError, match="holds a Telegram export and a Slack export"):
         system(slack)
+
+
+def test_convokit_without_conversation_ids_follows_the_links(tmp_path):
+    shared = {"conversation_id": None, "meta": {"parsed": "<##bin{0}&&@**>"}}
+    posts = [("a", "Ann", None, "@Cy tea?"), ("x", "Cy", None, "Hi."), ("b", "Bo", "a", "Yes.")]
+    rows = [dict(zip(("id", "speaker", "reply-to", "text"), post, strict=True)) | shared for post in posts]
+    first, second = conversations(write(tmp_path / "utterances.jsonl", rows))
+    assert [(turn.speaker, turn.reply_to) for turn in first.turns] == [("Ann", None), ("Bo", 0)]
+    assert (first.turns[0].addressee, second.id) == ("Cy", "x")

@@ -132,3 +132,9 @@ def test_mt_bench(tmp_path):
     ]
     assert system(answers[:4], references=questions, by="category")["metrics"]["rougeL"]["value"] == 100
     assert contexts(answers[:4], references=questions)[1] == [("user", ASKED[0]), ("user", "And?")]
+
+
+def test_mt_bench_marks_failed_requests():
+    answers = [{"question_id": 81, "model_id": "a", "choices": [{"turns": ["Hello.", "$ERROR$"]}]}]
+    assert system(answers)["empty"] == 1
+    assert "1 of its requests failed" in warnings(answers)

@@ -55,10 +55,52 @@ def test_silly_tavern(tmp_path):
         "Mar 14, 2024, 9:05 PM",
         "14.03.2024 21:05",
         "3/14/24 9:05 PM",
+        45365.87847222,
+        "45365,87847222",
+        1710450300 * 10**6,
+        1710450300 * 10**9,
     ],
 )
 def test_times_as_spreadsheets_write_them(time):
     assert conversations([{"speaker": "Al", "text": "Hi", "time": time}])[0].turns[0].time == 1710450300
+
+
+def timed(times, **others):
+    return [
+        {"speaker": name, "text": text, "time": time, **others}
+        for (name, text), time in zip(LINES, times, strict=True)
+    ]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        timed([45365.375, 45365.376, 45365.75, 45365.751]),
+        timed([0.375, 0.376, 0.75, 0.751], date=45365),
+        timed(["09:00", "09:01", "18:00", "18:01"], date=45365),
+    ],
+)
+def test_serial_dates_give_the_right_sessions(tmp_path, rows):
+    pd.DataFrame(rows).to_csv(path := tmp_path / "chat.csv", index=False)
+    assert said(path) == [LINES[:2], LINES[2:]]
+    assert conversations(path)[0].turns[0].time == pd.Timestamp("2024-03-14 09:00Z").timestamp()
+
+
+def test_small_numbers_are_seconds_unless_all_could_be_serial_dates():
+    assert said(timed([0, 5, 45365, 45370])) == [LINES[:2], LINES[2:]]
+    with pytest.raises(InputError, match="45365 may be spreadsheet dates or seconds"):
+        said(timed([45365, 45370, 45380, 45390]))
+
+
+@pytest.mark.parametrize("link", ["1.1E+01", "1,10E+01", "１１", "11.0"])
+def test_ids_link_however_a_spreadsheet_wrote_them(link):
+    rows = [{"id": 11, "speaker": "Al", "text": "Tea?"}, {"speaker": "Bo", "text": "Yes.", "reply_to": link}]
+    assert conversations(rows)[0].turns[1].reply_to == 0
+
+
+def test_rounded_ids_are_refused():
+    with pytest.raises(InputError, match=r"a spreadsheet rounded 1\.23457E\+17"):
+        said([{"id": "1.23457E+17", "speaker": "Al", "text": "Tea?", "reply_to": None}])
 
 
 def test_times_that_cannot_be_read_are_reported():

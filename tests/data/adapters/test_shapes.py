@@ -63,6 +63,8 @@ def test_failed_requests_are_counted_and_scored_as_empty():
     assert "1 of its replies were cut off" in warnings(rows, references=BATCH_GOLD)
     with pytest.raises(InputError, match="3 of its requests failed"):
         system(rows[:3])
+    with pytest.raises(InputError, match="all 3 of its requests failed"):
+        system(rows[:3], references=[row | {"should_reply": False} for row in BATCH_GOLD])
 
 
 def test_batch_output_never_joins_by_position_out_of_order(clean):

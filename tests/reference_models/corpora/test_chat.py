@@ -87,6 +87,22 @@ def test_pseudonyms_leave_no_name_or_id_in_a_slack_corpus(tmp_path):
     assert (first.participants, first.meta) == (["Person1", "Person2", "Person3"], {"channel": "channel-1"})
 
 
+@pytest.mark.parametrize("nested", [False, True])
+def test_pseudonyms_cover_user_names_and_senders_of_media_in_a_table(tmp_path, nested):
+    def row(name, username, text):
+        person = {"name": name, "username": username}
+        return {"text": text} | ({"author": person} if nested else person)
+
+    rows = [
+        row("Ann", "teapot", "Ask Quentin or xq77."),
+        row("Quentin", "xq77", ""),
+        row("Bo", "b1", "teapot knows"),
+    ]
+    corpus = prepared(tmp_path, write(tmp_path / "chat.jsonl", rows * 3), "--pseudonyms")
+    texts = {turn.text for each in corpus.conversations for turn in each.turns}
+    assert texts == {"Ask Person3 or Person3.", "Person1 knows"}
+
+
 def test_pseudonyms_cover_people_who_never_speak(tmp_path):
     invitation = {
         "id": 1,
@@ -113,6 +129,9 @@ def test_pseudonyms_cover_people_who_never_speak(tmp_path):
         ("Will Smith", "Will will ask @will and smith", "Person1 will ask @Person1 and Person1"),
         ("José", "jose and JOSE\u0301", "Person1 and Person1"),
         ("王小明", "王小明在吗，小明？", "Person1在吗，Person1？"),
+        ("राहुल शर्मा", "राहुल, शर्मा जी", "Person1, Person1 जी"),
+        ("ສົມພອນ ວົງ", "ຖາມສົມພອນເດີ", "ຖາມPerson1ເດີ"),
+        ("Bjørn Łuczak", "bjorn luczak", "Person1"),
         ("민수", "민수가 왔다", "Person1가 왔다"),
         ("Block of Cheese", "a bit of cheese", "a bit of Person1"),
         (
