@@ -52,6 +52,14 @@ def flag_names(declaration: Field[Any]) -> tuple[str, ...]:
     return flag.names or (f"--{declaration.name.replace('_', '-')}",)
 
 
+def check_choices(options: Any) -> None:
+    """Refuse a value that is not among the allowed values of its option."""
+    for name, each in declared(options).items():
+        among, value = each.metadata[Flag].among, getattr(options, name)
+        if among and value is not None:
+            check_choice(name.replace("_", " "), value, among)
+
+
 def default_of(declaration: Field[Any]) -> Any:
     return cast(Callable[[], Any], declaration.default_factory)()
 
@@ -131,10 +139,7 @@ class ReadingOptions:
     )
 
     def __post_init__(self) -> None:
-        for name, each in declared(self).items():
-            among, value = each.metadata[Flag].among, getattr(self, name)
-            if among and value is not None:
-                check_choice(name.replace("_", " "), value, among)
+        check_choices(self)
 
 
 @dataclass(frozen=True, kw_only=True)

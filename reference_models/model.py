@@ -1,4 +1,4 @@
-"""What a model family implements for the one training loop and the one prediction writer."""
+"""The interface that a model family implements for training and prediction."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -73,7 +73,7 @@ class Model(nn.Module, ABC, Generic[Example, Batch]):
         raise NotImplementedError
 
     def review(self, corpus: Corpus, targets: Sequence[Target]) -> dict[str, float]:
-        """Further figures to log of the dev targets, which may be none. Each validation calls it, on every process.
+        """Further values to log for the dev targets, which may be empty. Every process calls it at each validation.
 
         What the model finds out about itself here goes into ``assets()``, and so is saved with these weights.
         """

@@ -1,4 +1,4 @@
-"""The one prediction writer. Processes share the batches, and finished batches survive an interruption."""
+"""Writing prediction files. Processes share the batches, and finished batches survive an interruption."""
 
 import hashlib
 from collections.abc import Callable, Container, Iterator, Sequence

@@ -37,8 +37,8 @@ FAMILIES: dict[str, "str | type[Model[Any, Any]]"] = {
     "sirnn": "reference_models.persona.families:SIRNN",
     "per-sirnn": "reference_models.persona.families:PerSIRNN",
     "postks": "reference_models.persona.families:PostKS",
-    "ngram": "reference_models.persona.floors:Ngram",
-    "constant": "reference_models.persona.floors:Constant",
+    "ngram": "reference_models.persona.baselines:Ngram",
+    "constant": "reference_models.persona.baselines:Constant",
 }
 
 # Each is a click command whose function returns a Corpus; `prepare` adds --out and writes it.

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import mpc_eval
-from mpc_eval.support.files import atomic_write
+from mpc_eval.support.commands import write_text
 from reference_models.corpora.conversation import Split
 from reference_models.recipe import Recipe, System, Table
 
@@ -71,5 +71,4 @@ def write_tables(
 
 def save_table(result: mpc_eval.Result, stem: Path) -> None:
     for extension, form in [("json", "json"), ("md", "markdown")]:
-        with atomic_write(stem.with_name(f"{stem.name}.{extension}")) as stream:
-            stream.write(mpc_eval.render(result, form).encode())
+        write_text(mpc_eval.render(result, form), stem.with_name(f"{stem.name}.{extension}"))

@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""The training loop that all model families share."""
 
 import math
 import shutil

@@ -1,4 +1,4 @@
-"""The one pass over the sources: each block of rows is read, tokenised, counted and dropped."""
+"""The one pass over the sources: each block of rows is read, tokenised, counted and then released."""
 
 import os
 from collections import Counter
@@ -26,7 +26,7 @@ from mpc_eval.evaluation.overlapping_contexts import OverlapFinder
 from mpc_eval.evaluation.plan import Plan
 from mpc_eval.evaluation.references import reference_hashes, with_like_references
 from mpc_eval.evaluation.run_stats import CONVERSATIONS, TIMED, Scan, splitting
-from mpc_eval.evaluation.trivial_baselines import floors
+from mpc_eval.evaluation.trivial_baselines import trivial_baselines
 from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.metrics.block import Block, Shared
 from mpc_eval.metrics.slices import DERIVED, slice_values
@@ -69,7 +69,7 @@ class _Pass:
             spellings,
         )
         self.respelt_too_late = False
-        """Whether blocks were counted before it showed that only some texts are tokenised."""
+        """Whether blocks were counted before it became clear that only some texts are tokenised."""
         self._counted_as_spelt = False
         self._respells = not is_raw(plan) and options.tokenize != "none"
         self.dialogues: Codes[Key] = Codes()
@@ -80,14 +80,14 @@ class _Pass:
         self._names: list[str] = []
 
     def scan(self, source: Source) -> list[Scan]:
-        """Named, with each system's runs together."""
+        """The named runs of one source, grouped by system."""
         files = [source]
         if self.plan.options.runs and len(source.paths) > 1:
             files = [replace(source, paths=[path]) for path in source.paths]
         systems: dict[tuple[str, bool], list[Scan]] = {}
         for file in files:
-            with_floors = self.plan.options.floors and not self.readers
-            for scan in self._scan_file(file, with_floors):
+            with_trivial = self.plan.options.floors and not self.readers
+            for scan in self._scan_file(file, with_trivial):
                 systems.setdefault((scan.name, scan.floor), []).append(scan)
         scans = []
         for (name, _), runs in systems.items():
@@ -122,19 +122,19 @@ class _Pass:
             reader.act_tokens.unknown_is_a_token.update(ACT_FIELDS)
         return reader
 
-    def _scan_file(self, source: Source, with_floors: bool) -> Iterator[Scan]:
+    def _scan_file(self, source: Source, with_trivial: bool) -> Iterator[Scan]:
         reader = self._reader(source)
         self.readers.append(reader)
         collected: dict[tuple[RunKey, bool], _Collected] = {}
         while not collected or reader.learnt_too_late():
             collected = {}
-            for run_key, floor, block in self._blocks(reader, with_floors):
-                collected.setdefault((run_key, floor), _Collected(self)).add(block)
+            for run_key, trivial, block in self._blocks(reader, with_trivial):
+                collected.setdefault((run_key, trivial), _Collected(self)).add(block)
         info = reader.info()
-        several = len({run_key.system for run_key, floor in collected if not floor}) > 1
-        for (run_key, floor), rows in collected.items():
+        several = len({run_key.system for run_key, trivial in collected if not trivial}) > 1
+        for (run_key, trivial), rows in collected.items():
             name, label = source.name, source.label
-            if floor:
+            if trivial:
                 name = str(run_key.system)
             elif several:
                 name = (
@@ -144,14 +144,14 @@ class _Pass:
             if run_key.run is not None:
                 label += f" (run {run_key.run})"
             scan = rows.scan(name, label)
-            if floor and not scan.empty.all():
+            if trivial and not scan.empty.all():
                 yield self._finished(replace(scan, floor=True), True)
-            elif not floor:
+            elif not trivial:
                 self._check_slices(scan, reader)
                 scan = replace(scan, run=run_key.run, source=info, author=run_key)
                 yield self._finished(scan, reader.has_replies)
 
-    def _blocks(self, reader: RecordReader, with_floors: bool) -> Iterator[tuple[RunKey, bool, Block]]:
+    def _blocks(self, reader: RecordReader, with_trivial: bool) -> Iterator[tuple[RunKey, bool, Block]]:
         """Each block with its run, and whether that is a trivial baseline. These answer the first run's rows."""
         first: RunKey | None = None
         with progress_bar(f"Scoring {reader.source.name}", reader.source.size()) as advance:
@@ -160,8 +160,8 @@ class _Pass:
                     self._learn_spellings((reader, run_key), records)
                 yield run_key, False, Block(records, self.shared)
                 first = first or run_key
-                if with_floors and run_key == first:
-                    for name, answers in floors(records):
+                if with_trivial and run_key == first:
+                    for name, answers in trivial_baselines(records):
                         yield RunKey(name), True, Block(answers, self.shared)
 
     def _learn_spellings(self, system: Hashable, records: Records) -> None:
@@ -184,10 +184,10 @@ class _Pass:
         for name, codes in scan.slices.items():
             if codes.max() < 0:
                 known = ", ".join(sorted(reader.fields.names)[:30])
-                hint = "it is worked out from fields that no row has" if name in DERIVED else "no row has it"
+                hint = "it is derived from fields that no row has" if name in DERIVED else "no row has it"
                 raise InputError(
                     f"{scan.label}: cannot slice by {excerpt(name)}: {hint}. "
-                    f"Its fields: {known}. Worked out from the record: {', '.join(DERIVED)}"
+                    f"Its fields: {known}. Derived fields: {', '.join(DERIVED)}"
                 )
             if len(self.slices[name]) > MAX_SLICES:
                 raise InputError(
@@ -222,7 +222,7 @@ def _check_requested_fields(readers: Sequence[RecordReader]) -> None:
 
 @dataclass
 class _Collected:
-    """The numbers of one run's blocks so far."""
+    """The statistics of one run's blocks so far."""
 
     scanning: _Pass
     sizes: list[int] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""The text of chosen rows. A scan keeps no text, so the sources are read again."""
+"""Looking up the text of selected rows. Scoring keeps no text, so the sources are read again."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence

@@ -29,21 +29,21 @@ def splitting(field: str) -> str:
 
 @dataclass(frozen=True)
 class Scan:
-    """One run of one system. Every array and list has one place for each row."""
+    """The statistics of one run of one system. Every array and list has one item for each row."""
 
     name: str
-    """The system's, which all its runs share."""
+    """The name of the system, which all its runs share."""
     label: str
     """The file, for messages."""
     statistics: dict[str, Statistics]
-    """By the name of a metric, a basis or an extra; one that no row served is absent."""
+    """By the name of a metric, a basis or an extra; one that applies to no row is absent."""
     ids: list[Key | None] | None
     dialogues: Ints
     """A number for each row's dialogue, or -1."""
     references: Array
-    """A hash of each row's references, or 0. Rows pair where it agrees."""
+    """A hash of each row's references, or 0. Only rows with equal hashes can be paired."""
     items: Array
-    """A hash of what each row answers, as far as it is known cheaply, to notice a test set that repeats."""
+    """A hash of what each row answers, as far as that is cheap to find. It reveals a repeated test set."""
     slices: dict[str, Ints]
     """For each field, a number for each row's value, or -1."""
     empty: Bools
@@ -59,6 +59,7 @@ class Scan:
     positions: Ints | None = None
     """Each row's position in the system's file, once rows have been reordered."""
     floor: bool = False
+    """Whether this is a trivial baseline."""
     source: SourceInfo | None = None
     """None for a trivial baseline, which has no file."""
     author: RunKey | None = None
@@ -70,7 +71,7 @@ class Scan:
     reasons: dict[str, list[str | None]] = field(default_factory=dict)
     """By metric, why each row got its score."""
     written_references: Array | None = None
-    """The hashes before Unicode forms and quotes were evened out, if they were. The signature keeps to these."""
+    """The hashes before Unicode forms and quotes were normalised, if they were. The signature uses these."""
 
     @property
     def rows(self) -> int:
@@ -107,7 +108,7 @@ class Scan:
         )
 
     def file_positions(self) -> Ints:
-        """Where each row stands among its run's rows in the file, from 0."""
+        """The position of each row among its run's rows in the file, from 0."""
         return np.arange(self.rows) if self.positions is None else self.positions
 
     def row_scores(self, metric: Metric, rows: Ints | None = None) -> Floats:

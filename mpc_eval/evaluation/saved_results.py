@@ -68,7 +68,8 @@ def as_saved(source: Any) -> Result | None:
     if isinstance(source, Result):
         return source
     if isinstance(source, dict) and "format_version" in source:
-        return msgspec.convert(source, Result)
+        text = msgspec.json.encode(source).decode()
+        return decode_saved("the baseline", text, Result, FORMAT_VERSION, *_NOUN_AND_HINT)
     if not isinstance(source, str | os.PathLike) or not Path(source).is_file():
         return None
     with open_input(source) as stream:

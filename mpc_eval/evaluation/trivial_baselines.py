@@ -10,7 +10,7 @@ from mpc_eval.result import FLOOR
 CONSTANT_REPLY = "I don't know."
 
 
-def floors(records: Records) -> Iterator[tuple[str, Records]]:
+def trivial_baselines(records: Records) -> Iterator[tuple[str, Records]]:
     """The name and the replies of each baseline. A reply is empty if its row lacks the field that it needs."""
     yield f"{FLOOR}constant", records.with_predictions([CONSTANT_REPLY] * records.size)
     offsets, references, replies = records.reference_offsets, records.references, [""] * records.size

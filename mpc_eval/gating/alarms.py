@@ -56,7 +56,7 @@ def _score(metric: Metric, system: System) -> float | None:
 def _appearance(metric: Metric, old: System, new: System, alpha: float) -> Iterator[str]:
     before, now = faulty_rows(metric, old), faulty_rows(metric, new)
     if metric.guard and before is not None and now is not None and _appeared(before, now, new.rows, alpha):
-        yield f"{metric.guard.fault} in {now:,.0f} rows, where the baseline has none"
+        yield f"{metric.guard.subject} in {now:,.0f} rows, where the baseline has none"
 
 
 def _kinds(metric: Metric, old: System, new: System, alpha: float) -> Iterator[str]:

@@ -11,7 +11,7 @@ from mpc_eval.support.arrays import Array
 
 
 class Encoder(LocalModel):
-    """Its outputs are numpy arrays, so that metrics do not import torch."""
+    """A local encoder model. Its outputs are numpy arrays, so that metrics do not import torch."""
 
     kind = "AutoModel"
     output = "last_hidden_state"

@@ -179,16 +179,16 @@ def _hash_of_folder(folder: Path) -> str:
     stamps = [
         (str(path), (stat := path.stat()).st_size, stat.st_ctime_ns, stat.st_mtime_ns) for path in paths
     ]
-    note = cache_dir() / "folders" / hashlib.sha256(ascii(stamps).encode()).hexdigest()
+    memo = cache_dir() / "folders" / hashlib.sha256(ascii(stamps).encode()).hexdigest()
     whole = hashlib.sha256()
     with suppress(OSError):
-        remembered = note.read_bytes()
+        remembered = memo.read_bytes()
         if len(remembered) == whole.digest_size:
             return remembered.hex()
     for path in paths:
         with path.open("rb") as stream:
             whole.update(path.name.encode() + hashlib.file_digest(stream, "sha256").digest())
-    with suppress(OSError, InputError), atomic_write(note) as stream:
+    with suppress(OSError, InputError), atomic_write(memo) as stream:
         stream.write(whole.digest())
     return whole.hexdigest()
 

@@ -168,7 +168,7 @@ class HuggingFace(LM):
 class LoadedModel(HuggingFace):
     """A model and its tokeniser that the caller has loaded. Its device, precision and weights are not changed."""
 
-    reproducible = False  # the caller may go on training it
+    reproducible = False  # the caller may continue to train it
 
     def __init__(self, model: Any, options: ModelOptions) -> None:
         self._given, self.tokenizer = model

@@ -126,9 +126,7 @@ def _loading(files: ModelFiles) -> Iterator[Any]:
     logging.disable_progress_bar()
     try:
         yield transformers
-    except (
-        Exception
-    ) as error:  # transformers, tokenizers and safetensors have no common base class for errors
+    except Exception as error:  # the errors of these libraries have no common base class
         raise InputError(f"cannot load the model {files.name}: {first_line(error)}") from error
     finally:
         logging.set_verbosity(verbosity)

@@ -29,6 +29,11 @@ _PLAIN_GENERATION = {
 }
 
 
+def cache_argument(model: Any) -> str:
+    """The name of the argument for cached keys and values, which transformers 5 renamed."""
+    return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+
+
 class Network:
     """A causal or encoder-decoder model of transformers."""
 
@@ -36,9 +41,7 @@ class Network:
         self.model = model
         self.has_encoder = bool(model.config.is_encoder_decoder)
         self.parameters = set(inspect.signature(model.forward).parameters)
-        self.cache_name = (
-            "cache" if "cache" in self.parameters else "past_key_values"
-        )  # transformers 5 renamed it
+        self.cache_name = cache_argument(model)
 
     @torch.inference_mode()
     def likelihoods(self, paths: Sequence[Path]) -> list[Likelihood]:

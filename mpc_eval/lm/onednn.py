@@ -16,7 +16,7 @@ _KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "32", "LRU_CACHE_CAPACITY":
 
 
 def prepare(network: nn.Module) -> None:
-    """For a network that predicts on the CPU."""
+    """Use oneDNN, where it is faster, for a network that predicts on the CPU."""
     for variable, capacity in _KERNEL_CACHES.items():
         os.environ.setdefault(variable, capacity)
     if is_faster():

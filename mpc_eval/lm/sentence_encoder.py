@@ -130,7 +130,7 @@ def _dense_weights(path: Path) -> tuple[Array, Array]:
 
 
 class SentenceEncoder(Encoder):
-    """It reads the end of a long text."""
+    """An encoder of sentence vectors. A long text is truncated at its start, unless the model has a prompt."""
 
     @cached_property
     def pooling(self) -> Pooling:

@@ -1,1 +1,1 @@
-"""One file for each family of metrics; ``catalogue`` names them and ``profiles`` picks their variants."""
+"""One file for each family of metrics; ``catalogue`` lists them, and ``profiles`` selects their variants."""

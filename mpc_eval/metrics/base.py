@@ -1,4 +1,4 @@
-"""What a metric is: a few numbers for each row, and a formula from their totals to the score."""
+"""The definition of a metric: sufficient statistics for each row, and a formula from their sums to the score."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -27,7 +27,7 @@ _MAX_DECIMALS = 12
 
 @dataclass(frozen=True)
 class Statistics:
-    """One metric's numbers for some rows. Sums of them are all that its ``Formula`` sees."""
+    """The sufficient statistics of one metric for some rows. Its ``Formula`` receives only their sums."""
 
     counted: Bools
     """The rows that have what the metric needs."""
@@ -36,7 +36,7 @@ class Statistics:
     types: Ragged | None = None
     """Each row's n-grams. The totals then end with the number of distinct ones, which is not a sum."""
     answered: bool = True
-    """False where the gold side is there but the system predicts nothing of the kind."""
+    """False if the gold labels are present, but the system predicts no such labels."""
 
     @staticmethod
     def of(counted: Bools, *columns: Array) -> "Statistics":
@@ -47,7 +47,7 @@ class Statistics:
 
     @staticmethod
     def of_scores(scores: Floats) -> "Statistics":
-        """For a mean of one number a row, where NaN is a row that does not count."""
+        """For a mean of one number for each row, where NaN marks a row that is not counted."""
         return Statistics.of(~np.isnan(scores), scores)
 
     @staticmethod
@@ -57,7 +57,7 @@ class Statistics:
 
     @staticmethod
     def concatenate(parts: Sequence["Statistics | None"], sizes: Sequence[int]) -> "Statistics | None":
-        """Join blocks, None standing for one in which no row counts. Later blocks may have more columns."""
+        """Join blocks. None is a block in which no row is counted. Later blocks may have more columns."""
         present = [part for part in parts if part is not None]
         if not any(part.answered for part in present) or not any(part.counted.any() for part in present):
             return None
@@ -75,7 +75,7 @@ class Statistics:
         return replace(self, counted=self.counted[rows], values=self.values[:, rows], types=types)
 
     def scattered(self, rows: Bools) -> "Statistics":
-        """The inverse of selecting ``rows``: the other rows count for nothing. There must be no n-grams."""
+        """The inverse of selecting ``rows``: the other rows are not counted. There must be no n-grams."""
         counted, values = (
             np.zeros(len(rows), bool),
             np.zeros((len(self.values), len(rows)), self.values.dtype),
@@ -84,14 +84,14 @@ class Statistics:
         return replace(self, counted=counted, values=values)
 
     def only(self, rows: Bools) -> "Statistics":
-        """The other rows count for nothing."""
+        """The same statistics, in which only these rows are counted."""
         types = None if self.types is None else self.types.take(np.where(rows, np.arange(len(rows)), -1))
         return replace(self, counted=self.counted & rows, values=self.values * rows, types=types)
 
 
 @dataclass(frozen=True)
 class Basis:
-    """What a metric measures against, beside the references. Two systems compare only if they agree on it."""
+    """Gold data of a metric other than the references. Two systems are comparable only if it is equal."""
 
     name: str
     fingerprints: Callable[["Block"], Array | None]
@@ -104,10 +104,10 @@ class Basis:
 
 @dataclass(frozen=True)
 class Scored:
-    """A scorer's answer. Every array and list has one place for each row that it was given."""
+    """The output of a scorer. Every array and list has one item for each row that it was given."""
 
     statistics: Mapping[str, Statistics]
-    """By metric; one that no row serves may be absent."""
+    """By metric; one that applies to no row may be absent."""
     signature: Mapping[str, str] = field(default_factory=dict)
     """Parts for the signature, such as each model and its revision."""
     tallies: Mapping[str, Array] = field(default_factory=dict)
@@ -115,16 +115,16 @@ class Scored:
     reasons: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
     """By metric, why each row got its score."""
     notes: Sequence[str] = ()
-    """Warnings that concern no one system."""
+    """Warnings that do not concern a particular system."""
 
 
 Scorer = Callable[[Sequence["Row"], Sequence[str], "Options"], Scored]
-"""Slow work, done once ahead of the sums: it gets the rows of all systems, and the names of its chosen metrics."""
+"""A slow computation that runs once. It gets the rows of all systems, and the names of its selected metrics."""
 
 
 @dataclass(frozen=True)
 class Coverage:
-    """What a metric's remarks on one system can draw on."""
+    """The counts from which a metric derives its warnings about one system."""
 
     rows: int
     """The system's rows, or its conversations if that is the metric's level."""
@@ -138,12 +138,12 @@ class Coverage:
 class Guard:
     """Makes a gate check a metric against any baseline, since a broken system can score well on the others."""
 
-    fault: str
+    subject: str
     """What the metric counts, for messages."""
     alarm: Literal["appearance", "kinds", "collapse", "silence"] = "appearance"
-    """The rule of ``gating.alarms`` that recognises a gross failure without a test."""
+    """The rule of ``gating.alarms`` that recognises a severe failure without a test."""
     count: Callable[[System], object] | None = None
-    """Reads the number of faulty replies from a result that lacks the metric."""
+    """Reads the number of affected replies from a result that lacks the metric."""
 
 
 def related_turn(metric: str) -> str:
@@ -153,22 +153,22 @@ def related_turn(metric: str) -> str:
 
 @dataclass(frozen=True)
 class Metric:
-    """A named score. All that tables, tests, gates and reports know of a metric stands here.
+    """A named score, with everything that tables, tests, gates and reports need to know about it.
 
-    Its numbers come from ``statistics``, a block at a time, or from a ``scorer``, for all rows at once.
+    Its statistics come from ``statistics``, a block at a time, or from a ``scorer``, for all rows at once.
     """
 
     name: str
     title: str
     definition: str
     needs: str
-    """In words, for the user whose file lacks it."""
+    """The required input, in words, for the message to a user whose file lacks it."""
     statistics: Callable[["Block"], Statistics | None] = lambda _: None
     """None if no row of the block has what it needs."""
     formula: Formula = field(default_factory=Formula)
     scorer: Scorer | None = None
     against_first: bool = False
-    """Whether the scorer needs ``Row.rival``, so that the systems must pair."""
+    """Whether the scorer needs ``Row.rival``, so that the systems must be paired."""
     finish: Callable[[Statistics], Statistics] | None = None
     """A step on the statistics of a whole system."""
     basis: Basis | None = None
@@ -190,38 +190,38 @@ class Metric:
     tested: bool = True
     """False for a figure about the measurement itself, on which systems are not compared."""
     pooled: bool = False
-    """Whether it is about a whole set of replies, and says little of a single one."""
+    """Whether it is a corpus-level score, which is not meaningful for a single reply."""
     reads_reply: bool = True
     """False if a file without replies can have it, as with labels and losses."""
     counts_silence: bool = False
     """Whether a row in which the system chose to stay silent counts, although the metric reads replies."""
     sparse: bool = False
-    """Whether a test set may well give what it needs in some rows only, as with labels and personas."""
+    """Whether it is normal for only some rows to have its input, as with labels and personas."""
     may_skip: bool = False
     """Whether it decides from each reply if the row counts, so that two systems may be scored on different rows."""
     decimals: int = 2
-    """The fewest that a table shows."""
+    """The minimum number of decimals in a table."""
 
     default: bool = False
     rare: bool = False
     """Whether few files have what it needs, so that the default table does not list it as not computed."""
     groups: tuple[str, ...] = ()
     named_only: bool = False
-    """Whether the group ``all`` leaves it out, because it downloads something or runs a model."""
+    """Whether the group ``all`` excludes it, because it downloads something or runs a model."""
     companions: tuple[str, ...] = ()
     """Metrics that are chosen with it, since it means little without them."""
     gated: bool = True
-    """Whether a gate checks it without being told to."""
+    """Whether a gate checks it by default."""
     guard: Guard | None = None
     tolerance: Callable[[int, int], float] = lambda _old, _new: 0
     """From two systems' numbers of rows, the loss in points that a gate accepts in conversations and in slices."""
 
     remarks: Callable[[Coverage], Iterable[str]] = lambda _: ()
-    """Warnings about one system's score. Metrics may share them: each is said once."""
+    """Warnings about one system's score. Metrics may share them: each is printed once."""
     further_need: Callable[[Counter[str]], str | None] = lambda _: None
     """From a system's tallies, why the metric was not computed although the file has what ``needs`` lists."""
     slice_caution: str | None = None
-    """Why slices do not compare on it."""
+    """A warning that explains why slices are not comparable on this metric."""
 
     @property
     def gated_formula(self) -> Formula:
@@ -232,7 +232,7 @@ class Metric:
 
     @property
     def depends_on_size(self) -> bool:
-        """Whether the number of replies alone moves the score, as it does for Distinct."""
+        """Whether the number of replies alone changes the score, as it does for Distinct."""
         return self.pooled and self.reads_reply
 
     @property
@@ -241,7 +241,7 @@ class Metric:
         return self.reads_reply and not self.counts_silence and self.level == "row"
 
     def description(self, scores: Sequence[float] = ()) -> Description:
-        """What a result keeps of it. Small ``scores`` on a scale of their own are shown with more decimals."""
+        """The description that a result stores. Small ``scores`` that are not percentages get more decimals."""
         lowest, highest = (
             end if isfinite(end) else None for end in (self.formula.lowest, self.formula.highest)
         )

@@ -80,8 +80,8 @@ def _sentence_bleu(profile: Profile, order: int, block: Block) -> Statistics | N
 
 def _method3(matches: Array, ngrams: Array) -> Floats:
     """nltk's smoothing 3: the k-th order without a match gets 1 / 2^k of one, even in a reply too short for it."""
-    stand_ins = 0.5 ** np.cumsum(matches == 0, axis=0)
-    precisions = np.where(matches > 0, matches, stand_ins) / np.maximum(ngrams, 1)
+    pseudo_counts = 0.5 ** np.cumsum(matches == 0, axis=0)
+    precisions = np.where(matches > 0, matches, pseudo_counts) / np.maximum(ngrams, 1)
     return np.where(matches[0] > 0, precisions, 0.0)
 
 
@@ -90,8 +90,8 @@ def _method7(matches: Array, ngrams: Array) -> Floats:
     length, denominators = ngrams[0], np.maximum(ngrams, 1)
     precisions = matches / denominators
     for n in range(ORDERS - 1):
-        stand_in = (n + 5 / np.log(np.maximum(length, 2))) / denominators[n]
-        precisions[n] = np.where(matches[n] > 0, precisions[n], stand_in)
+        pseudo_count = (n + 5 / np.log(np.maximum(length, 2))) / denominators[n]
+        precisions[n] = np.where(matches[n] > 0, precisions[n], pseudo_count)
     smoothed = [precisions[0] + 1]
     for n in range(ORDERS - 1):
         smoothed.append((smoothed[-1] + precisions[n] + precisions[n + 1]) / 3)

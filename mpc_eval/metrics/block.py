@@ -1,4 +1,4 @@
-"""A block of records as the metrics see it: tokenised on demand, and never twice."""
+"""A block of records as the input of metrics. It is tokenised on demand, and only once."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -66,7 +66,7 @@ def _reply_limit(tokeniser: Tokeniser) -> tuple[int, str]:
 
 
 class Block:
-    """Some rows of one system, with their tokens and whatever else several metrics would each work out."""
+    """Some rows of one system, with their tokens and other intermediate results that metrics share."""
 
     def __init__(self, records: Records, shared: Shared) -> None:
         self.records, self.shared, self.size = records, shared, records.size
@@ -111,7 +111,7 @@ class Block:
 
     @per_block
     def spelt_alike(self, texts: Texts) -> Texts:
-        """Rid of an earlier tokenisation, if that is not the same in all of the run."""
+        """The texts, detokenised if only some texts of the run are tokenised."""
         return Texts(list(map(detokenise, texts.texts))) if self.shared.spellings.differ else texts
 
     @per_block

@@ -1,4 +1,4 @@
-"""The counted metrics, which need no model, and choosing metrics by name."""
+"""The built-in metrics that need no model, and the selection of metrics by name."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -53,7 +53,7 @@ def _plain(name: str) -> str:
 
 
 def metric_name(spelling: str, known: Mapping[str, Metric] | None = None) -> str:
-    """``BLEU-1`` and ``bleu1`` are one name. ``known`` is by default the counted metrics."""
+    """``BLEU-1`` and ``bleu1`` are one name. ``known`` defaults to the metrics that need no model."""
     known = known or catalogue()
     if spelling in known:
         return spelling
@@ -61,7 +61,8 @@ def metric_name(spelling: str, known: Mapping[str, Metric] | None = None) -> str
     spellings |= {_plain(name): name for name in known}
     if _plain(spelling) not in spellings:
         raise InputError(
-            f"{unknown('metric', spelling, known)}. A field of yours needs --score, and a function --plugin"
+            f"{unknown('metric', spelling, known)}. "
+            "Use --score for a field of your file, or --plugin for a function"
         )
     return spellings[_plain(spelling)]
 

@@ -188,7 +188,7 @@ def metric(
 
 @dataclass(frozen=True)
 class _Caller:
-    """Runs a user's function on a block, and names the row where it goes wrong."""
+    """Runs a user's function on a block, and names the row on which it fails."""
 
     name: str
     function: Callable[[Any], Any]
@@ -199,16 +199,16 @@ class _Caller:
 
     def statistics(self, block: Block) -> Statistics | None:
         rows = rows_of(block.records)
-        due = block.first_rows
+        candidates = block.first_rows
         if self.level == "row":
-            due = block.everywhere if "should_reply" in self.needs else ~block.records.silent
-        served = [index for index in np.flatnonzero(due).tolist() if self._serves(rows[index])]
-        rows = [rows[index] for index in served]
+            candidates = block.everywhere if "should_reply" in self.needs else ~block.records.silent
+        usable = [index for index in np.flatnonzero(candidates).tolist() if self._is_usable(rows[index])]
+        rows = [rows[index] for index in usable]
         answers = (
             self._ask_batch(rows) if self.batch else [self._ask(self._argument(row), row) for row in rows]
         )
         scores = np.full(block.size, np.nan)
-        scores[served] = [self._checked(answer, row) for answer, row in zip(answers, rows, strict=True)]
+        scores[usable] = [self._checked(answer, row) for answer, row in zip(answers, rows, strict=True)]
         return Statistics.of_scores(scores)
 
     def _argument(self, row: Row) -> Row | Conversation:
@@ -222,7 +222,7 @@ class _Caller:
         }
         return structs.replace(row.conversation, turns=list(row.conversation.turns), meta=meta)
 
-    def _serves(self, row: Row) -> bool:
+    def _is_usable(self, row: Row) -> bool:
         return all(row.get(name) not in (None, [], {}) for name in self.needs)
 
     def _ask(self, argument: Any, row: Row) -> Any:
@@ -231,7 +231,7 @@ class _Caller:
         except InputError:
             raise
         except (Exception, SystemExit) as error:  # an exit code must not replace the gate's verdict
-            raise self._fault(row, f"raised {type(error).__name__}: {error}") from error
+            raise self._error(row, f"raised {type(error).__name__}: {error}") from error
 
     def _ask_batch(self, rows: Sequence[Row]) -> Sequence[Any]:
         if not rows:
@@ -239,44 +239,43 @@ class _Caller:
         try:
             answers = self._ask(list(map(self._argument, rows)), rows[0])
         except InputError:
-            if len(rows) > 1:  # halving finds the row at fault, if a single one is
+            if len(rows) > 1:  # bisection finds the row that causes the error, if there is one
                 self._ask_batch(rows[: len(rows) // 2])
                 self._ask_batch(rows[len(rows) // 2 :])
             raise
         answers = values.plain(answers)
         if not isinstance(answers, list | tuple) or len(answers) != len(rows):
             size = f"the {len(rows):,} rows from this one on"
-            raise self._fault(
+            raise self._error(
                 rows[0], f"returned {excerpt(answers)} for {size}; it must give a number for each"
             )
         return answers
 
     def _call(self, argument: Any) -> Any:
         answer = self.function(argument)
-        return (
-            list(answer) if isinstance(answer, Iterator) else answer
-        )  # a generator raises only when it is read
+        # A generator raises its errors only when it is read.
+        return list(answer) if isinstance(answer, Iterator) else answer
 
     def _checked(self, answer: Any, row: Row) -> float:
         if answer is None:
             return nan
         number = values.plain(answer)
         if not isinstance(number, int | float) or not abs(number) < LARGEST:
-            raise self._fault(
+            raise self._error(
                 row, f"returned {excerpt(answer)}, not a finite number; return None to skip a row"
             )
         if not self.formula.lowest <= number <= self.formula.highest:
             ends = f"{self.formula.lowest:g} to {self.formula.highest:g}"
-            raise self._fault(row, f"returned {number:g}, outside its range of {ends}")
+            raise self._error(row, f"returned {number:g}, outside its range of {ends}")
         return number
 
-    def _fault(self, row: Row, what: str) -> InputError:
+    def _error(self, row: Row, what: str) -> InputError:
         which = "" if row.id is None else f" (id {excerpt(row.id)})"
         return InputError(f"{row.place}{which}: the metric {self.name!r} {what}")
 
 
 def plugin_metrics(path: PathLike) -> list[Metric]:
-    """Run a Python file that the user named, and give the metrics that it defines."""
+    """Run a Python file that the user named, and return the metrics that it defines."""
     found = [each for each in run_plugin(path).values() if isinstance(each, Metric)]
     if not found:
         raise InputError(f"{path}: defines no metric; put @mpc_eval.metric above a function of a row")

@@ -19,9 +19,9 @@ from mpc_eval.text.lexicon import Texts
 from mpc_eval.text.overlap import overlap
 from mpc_eval.text.tokenisers import Tokeniser
 
-COMMONEST = 10
-# The commonest replies are those of the whole system. When two of them change places, many rows of a slice move
-# together, which is no evidence of collapse.
+TOP_REPLIES = 10
+# The most frequent replies are those of the whole system. When two of them change ranks, many rows of a slice
+# change together, which is not evidence of collapse.
 _TOLERATED_RISE = 10
 
 
@@ -44,13 +44,13 @@ def _reply_hashes(tokeniser: Tokeniser, block: Block) -> Statistics:
     return Statistics.of(~block.records.silent, fold(tokens.values.astype(np.uint64), tokens.offsets))
 
 
-def _mark_commonest(hashes: Statistics) -> Statistics:
-    """A silent row is a row without a stock reply. Excluding it would raise the share of any ten replies."""
+def _mark_most_frequent(hashes: Statistics) -> Statistics:
+    """A silent row is a row without a frequent reply. Excluding it would raise the share of any ten replies."""
     spoken = hashes.counted
     _, replies, counts = np.unique(hashes.values[0, spoken], return_inverse=True, return_counts=True)
     # Replies that tie for the last places share them, so that no result depends on the order of the rows.
-    last = np.sort(counts)[-COMMONEST:][0]
-    share = min(1.0, (COMMONEST - (counts > last).sum()) / (counts == last).sum())
+    last = np.sort(counts)[-TOP_REPLIES:][0]
+    share = min(1.0, (TOP_REPLIES - (counts > last).sum()) / (counts == last).sum())
     shares = np.select([counts > last, counts == last], [1.0, share])
     marks = np.zeros(len(spoken))
     marks[spoken] = 100 * shares[replies]
@@ -59,7 +59,7 @@ def _mark_commonest(hashes: Statistics) -> Statistics:
 
 def _tolerated_rise(old_rows: int, new_rows: int) -> float:
     """With fewer rows, any ten replies are a larger share."""
-    before, now = (min(100, 100 * COMMONEST / rows) for rows in (old_rows, new_rows))
+    before, now = (min(100, 100 * TOP_REPLIES / rows) for rows in (old_rows, new_rows))
     return round(_TOLERATED_RISE + max(now - before, 0))
 
 
@@ -118,8 +118,8 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         gated=False,
         groups=("diagnostics",),
     )
-    fault = partial(Metric, direction=-1, needs="prediction", groups=("diagnostics",))
-    guard = partial(fault, counts_silence=True)
+    diagnostic = partial(Metric, direction=-1, needs="prediction", groups=("diagnostics",))
+    guard = partial(diagnostic, counts_silence=True)
     yield guard(
         "empty_rate",
         "Empty",
@@ -139,19 +139,19 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         "Top-10 share",
         "Share of replies that are among the system's ten most frequent replies.",
         statistics=partial(_reply_hashes, tokeniser),
-        finish=_mark_commonest,
-        guard=Guard("stock replies", "collapse"),
+        finish=_mark_most_frequent,
+        guard=Guard("generic replies", "collapse"),
         tolerance=_tolerated_rise,
         pooled=True,
     )
-    yield fault(
+    yield diagnostic(
         "repetition",
         "Repetition",
         "Share of token pairs that repeat an earlier pair of the same reply.",
         statistics=partial(_repetition, tokeniser),
         formula=Formula(percentage),
     )
-    yield fault(
+    yield diagnostic(
         "context_copy",
         "Context copy",
         "Share of the replies' token pairs that appear in a turn of their context.",

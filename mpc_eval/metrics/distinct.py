@@ -18,7 +18,7 @@ from mpc_eval.support.arrays import Floats, divide
 from mpc_eval.text.ragged import Ragged
 from mpc_eval.text.tokenisers import Tokeniser
 
-_UNEQUAL_SLICES = "Distinct falls as a slice grows, so slices of unequal size do not compare on it"
+_UNEQUAL_SLICES = "Distinct falls as a slice grows, so slices of unequal size are not comparable on it"
 
 
 class Entropy(Formula):
@@ -45,9 +45,8 @@ def _share(totals: Floats) -> Floats:
 def _entropy(totals: Floats) -> Floats:
     rows, ngrams, concentration = totals
     nats = np.log(np.maximum(ngrams, 1)) - divide(concentration, ngrams)
-    return np.where(
-        rows > 0, np.where(nats > 1e-12, nats, 0), np.nan
-    )  # rounding leaves a trace of a single n-gram
+    # A single n-gram has the entropy 0, apart from rounding errors.
+    return np.where(rows > 0, np.where(nats > 1e-12, nats, 0), np.nan)
 
 
 def _per_reply(tokeniser: Tokeniser, order: int, block: Block) -> Statistics:
@@ -57,7 +56,7 @@ def _per_reply(tokeniser: Tokeniser, order: int, block: Block) -> Statistics:
 
 def metrics(profile: Profile) -> Iterator[Metric]:
     for order, unit in ((1, "tokens"), (2, "token pairs")):
-        name, title, share = f"dist{order}", f"Distinct-{order}", f"Distinct {unit} over all {unit}"
+        name, title, share = f"dist{order}", f"Distinct-{order}", f"Share of distinct {unit} among all {unit}"
         metric = partial(Metric, needs="prediction", gated=False)
         yield metric(
             name,
@@ -82,5 +81,5 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         Entropy(_entropy, highest=inf, fewest_units=20),
         pooled=True,
         gated=False,
-        slice_caution="Entropy-4 rises as a slice grows, so slices of unequal size do not compare on it",
+        slice_caution="Entropy-4 rises as a slice grows, so slices of unequal size are not comparable on it",
     )

@@ -29,7 +29,7 @@ _TREEBANK_PIECE = re.compile(rf"(?m)--|((?:{CLITICS})(?=$|'|--))|^({FUSED_WORDS}
 
 
 class _TokenVectors:
-    """The vectors of the run's tokens, and for each token the rows that stand for it."""
+    """The vectors of the run's tokens, and for each token the rows of the matrix that represent it."""
 
     def __init__(self, shared: Shared, tokeniser: Tokeniser) -> None:
         assert shared.vectors is not None

@@ -1,4 +1,4 @@
-"""From summed numbers to a score. Intervals and tests need this much of a metric, and no more."""
+"""The formula from summed statistics to a score. It is all that intervals and tests need to know of a metric."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ MIN_UNITS = 10
 
 
 def mean(totals: Floats) -> Floats:
-    """Of the one column, over the rows that count."""
+    """The mean of the only column, over the counted rows."""
     rows, total = totals
     return divide(total, rows, np.nan)
 
@@ -27,7 +27,7 @@ def percentage(totals: Floats) -> Floats:
 class Formula:
     """How totals become a score, and the range that the score lies in. By default a mean from 0 to 100.
 
-    The range sets the scale of an interval: logit between two ends, log beside one, and plain without any.
+    The range sets the scale of an interval: logit with two bounds, log with one, and linear with none.
     """
 
     score: Callable[[Floats], Floats] = mean
@@ -35,7 +35,7 @@ class Formula:
     lowest: float = 0
     highest: float = 100
     fewest_units: int = MIN_UNITS
-    """Below this, intervals on real outputs covered too seldom; see ``benchmarks/experiments/calibration.py``."""
+    """With fewer, intervals had too low a coverage on real outputs; see ``benchmarks/experiments/calibration.py``."""
     evidence: int | None = 0
     """The column that holds the rarest event, if there is one. An interval needs enough units that have it."""
     evidence_sets_freedom: bool = False
@@ -48,7 +48,7 @@ class Formula:
     """Why the score of these totals is undefined."""
 
     def freedom(self, units: Floats, evidence: Floats) -> Floats:
-        """The most degrees of freedom that its error has."""
+        """The maximum degrees of freedom of the standard error."""
         return evidence - 2 if self.evidence_sets_freedom else units - 1
 
     def tested(self) -> "Formula":
@@ -57,4 +57,4 @@ class Formula:
 
 
 PLAIN_MEAN = Formula(lowest=-inf, highest=inf, evidence=None)
-"""The mean of numbers on a scale that we know nothing of."""
+"""The mean of numbers on an unknown scale."""

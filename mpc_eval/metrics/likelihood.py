@@ -1,5 +1,5 @@
-"""Perplexity and token accuracy under teacher forcing, which hold only within one model vocabulary, and bits per
-byte, which compares across them.
+"""Perplexity and token accuracy under teacher forcing, which are comparable only within one vocabulary, and
+bits per byte, which is comparable across vocabularies.
 """
 
 from collections.abc import Iterator
@@ -75,13 +75,15 @@ def _perplexity(totals: Floats) -> Floats:
 
 def _left_out(coverage: Coverage) -> Iterator[str]:
     if missing := coverage.rows - coverage.counted:
-        yield f"{missing:,} of {coverage.rows:,} rows have no loss, or NaN, and are left out of PPL"
+        yield f"{missing:,} of {coverage.rows:,} rows have no loss, or NaN, and are excluded from PPL"
 
 
 def _overflow(totals: Floats) -> str:
     nll = _mean_nll(totals[:, None])[0]
     return (
-        "there are no tokens" if np.isnan(nll) else f"too large to hold: the mean nll is {nll:g} nats a token"
+        "there are no tokens"
+        if np.isnan(nll)
+        else f"too large to represent: the mean nll is {nll:g} nats per token"
     )
 
 
@@ -108,7 +110,7 @@ def metrics(profile: Profile) -> Iterator[Metric]:
     yield loss(
         "bits_per_byte",
         "Bits/byte",
-        "Total nll in bits / total UTF-8 bytes of the gold replies. It compares across vocabularies.",
+        "Total nll in bits / total UTF-8 bytes of the gold replies. It is comparable across vocabularies.",
         needs="nll and n_bytes",
         statistics=_bits,
         formula=Formula(_mean_nll, highest=inf, explain=lambda _: "there are no bytes"),

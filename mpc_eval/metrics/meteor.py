@@ -24,7 +24,7 @@ _ALPHA, _BETA, _GAMMA = 0.9, 3, 0.5
 _SYNONYM_STAGE = 2
 
 
-class _Relatives:
+class _WordForms:
     """For each token of the run, numbers for its lower-case form, for its stem, and for the stem's synonyms."""
 
     def __init__(self, shared: Shared, tokeniser: Tokeniser) -> None:
@@ -46,13 +46,18 @@ def _statistics(tokeniser: Tokeniser, block: Block) -> Statistics | None:
     if not block.records.references:
         return None
     replies, references = block.predictions(tokeniser), block.references(tokeniser)
-    relatives = block.shared.keep(_Relatives, tokeniser)
-    relatives.catch_up()
-    synonyms = relatives.synonyms.view()
+    word_forms = block.shared.keep(_WordForms, tokeniser)
+    word_forms.catch_up()
+    synonyms = word_forms.synonyms.view()
     matches, chunks = np.zeros((2, len(references)), np.int32)
     _align_all(
         *(replies.values, replies.offsets, references.values, references.offsets, block.pairs.offsets),
-        *(relatives.forms.array, synonyms.values, synonyms.offsets, np.zeros(len(relatives.words), np.int32)),
+        *(
+            word_forms.forms.array,
+            synonyms.values,
+            synonyms.offsets,
+            np.zeros(len(word_forms.words), np.int32),
+        ),
         *(matches, chunks),
     )
     weighted_length = _ALPHA * references.lengths + (1 - _ALPHA) * block.for_each_reference(replies.lengths)
@@ -112,7 +117,7 @@ def _align_all(
 
 def metrics(profile: Profile) -> Iterator[Metric]:
     definition = (
-        "Mean METEOR against the best reference, as nltk computes it. It reads WordNet, or downloads it."
+        "Mean METEOR against the best reference, as nltk computes it. It downloads WordNet if necessary."
     )
     yield Metric(
         "meteor", "METEOR", definition, "reference", partial(_statistics, profile.tokeniser), named_only=True

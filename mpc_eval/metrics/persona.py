@@ -149,7 +149,7 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         groups=("diagnostics",),
         companions=("persona_chance",),
     )
-    definition = "The persona_specificity of a reply that ignores who speaks."
+    definition = "The expected persona_specificity of a reply that ignores who is speaking."
     yield metric(
         "persona_chance",
         "Spec. by chance",

@@ -1,4 +1,4 @@
-"""Profiles: whose recipe each family of metrics follows."""
+"""Profiles, which select the variant of each family of metrics."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -20,7 +20,7 @@ from mpc_eval.text.tokenisers import (
 
 @dataclass(frozen=True)
 class Profile:
-    """A recipe for the counted metrics: ours, or one that repeats another tool."""
+    """The definitions of the metrics that need no model: the standard ones, or those of another tool or paper."""
 
     name: str
     bleu: Literal["sacrebleu", "coco", "product", "method3", "method7"] = "sacrebleu"
@@ -30,7 +30,7 @@ class Profile:
     rouge_tokeniser: Tokeniser = WORDS
     vector_tokeniser: Tokeniser = STANDARD
     bleu_tokeniser: Tokeniser | None = None
-    """Where BLEU has its own."""
+    """Set if BLEU has its own tokeniser."""
     folds_case: bool = False
     """Whether a tokeniser that the user names gets lower-case text, as the profile's own does."""
     default_bleu: tuple[int, ...] = (1, 2)
@@ -43,7 +43,7 @@ class Profile:
 
     @property
     def repeats_a_tool(self) -> bool:
-        """Then texts are scored as they stand, since that tool does not clean them."""
+        """Whether it reproduces another tool. Texts are then scored without cleaning, as that tool does."""
         return self.name != "standard"
 
 
@@ -71,7 +71,7 @@ PROFILES = {
             accuracy_per_reply=True,
             notice=(
                 "the personatkg profile is inferred, not published, and its BLEU can exceed 100; "
-                "use it only to set a figure beside that paper's Table 4"
+                "use it only to compare a score with that paper's Table 4"
             ),
         ),
         Profile(
@@ -92,7 +92,7 @@ def choose_profile(name: str, tokenize: str, stem: bool, all_personas: bool) -> 
         raise unknown("profile", name, PROFILES)
     profile = replace(PROFILES[name], all_personas=all_personas)
     if tokenize == "none":
-        # The `rouge` package cuts at full stops whatever it is given.
+        # The `rouge` package always splits text at full stops.
         rouge = SENTENCES if profile.rouge == "sets" else WHITE_SPACE
         profile = replace(profile, tokeniser=WHITE_SPACE, rouge_tokeniser=rouge, vector_tokeniser=WHITE_SPACE)
     elif tokenize != "profile":

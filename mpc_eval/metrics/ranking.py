@@ -1,7 +1,7 @@
-"""Response selection: the place of the true reply among candidates that the system scored, highest first.
+"""Response selection: the rank of the true reply among candidates that the system scored, highest first.
 
-Candidates that tie share their places, as if their order were drawn at random, so a system that gives all one
-score gets exactly chance. A row with a gold candidate and no scores counts as a miss.
+Tied candidates share their ranks, as if their order were random, so a system that gives all the same score is
+exactly at chance. A row with a gold candidate and no scores counts as a miss.
 """
 
 from collections.abc import Iterator
@@ -18,8 +18,8 @@ from mpc_eval.metrics.profiles import Profile
 from mpc_eval.support.arrays import Bools, Floats, Ints, divide
 
 
-class _Places(NamedTuple):
-    """For each row, the true reply shares the places from ``better + 1`` to ``better + tied``."""
+class _Ranks(NamedTuple):
+    """For each row, the true reply shares the ranks from ``better + 1`` to ``better + tied``."""
 
     counted: Bools
     candidates: Ints
@@ -29,7 +29,7 @@ class _Places(NamedTuple):
 
 
 @per_block
-def _places(block: Block) -> _Places | None:
+def _ranks(block: Block) -> _Ranks | None:
     if not block.records.part_with("gold_candidate"):
         return None
     scores, offsets, gold = candidate_scores(block.records)
@@ -40,32 +40,32 @@ def _places(block: Block) -> _Places | None:
     true_scores[ranked] = scores[(offsets[:-1] + gold)[ranked]]
     better = np.bincount(rows[scores > true_scores[rows]], minlength=block.size)
     tied = np.bincount(rows[scores == true_scores[rows]], minlength=block.size)
-    return _Places(gold >= 0, sizes, better, tied)
+    return _Ranks(gold >= 0, sizes, better, tied)
 
 
-def _statistics(places: _Places, shares: Floats) -> Statistics:
-    return replace(Statistics.of(places.counted, 100 * shares), answered=bool(places.tied.any()))
+def _statistics(ranks: _Ranks, shares: Floats) -> Statistics:
+    return replace(Statistics.of(ranks.counted, 100 * shares), answered=bool(ranks.tied.any()))
 
 
 def _recall(top: int, block: Block) -> Statistics | None:
-    if (places := _places(block)) is None:
+    if (ranks := _ranks(block)) is None:
         return None
-    return _statistics(places, np.clip(divide(top - places.better, places.tied), 0, 1))
+    return _statistics(ranks, np.clip(divide(top - ranks.better, ranks.tied), 0, 1))
 
 
 def _reciprocal_rank(block: Block) -> Statistics | None:
-    if (places := _places(block)) is None:
+    if (ranks := _ranks(block)) is None:
         return None
-    harmonic = np.cumsum(np.r_[0, 1 / np.arange(1, places.candidates.max() + 1)])
-    over_shared_places = harmonic[places.better + places.tied] - harmonic[places.better]
-    return _statistics(places, np.minimum(divide(over_shared_places, places.tied), 1))
+    harmonic = np.cumsum(np.r_[0, 1 / np.arange(1, ranks.candidates.max() + 1)])
+    over_shared_ranks = harmonic[ranks.better + ranks.tied] - harmonic[ranks.better]
+    return _statistics(ranks, np.minimum(divide(over_shared_ranks, ranks.tied), 1))
 
 
 def _pool_sizes(block: Block) -> Ints | None:
-    """Recall among 2 does not compare with recall among 10. A row without scores does not say how many it had."""
-    if (places := _places(block)) is None:
+    """Recall among 2 is not comparable with recall among 10. A row without scores has no known number."""
+    if (ranks := _ranks(block)) is None:
         return None
-    return np.asarray(np.where(places.tied > 0, places.candidates, places.candidates.max()) * places.counted)
+    return np.asarray(np.where(ranks.tied > 0, ranks.candidates, ranks.candidates.max()) * ranks.counted)
 
 
 def metrics(profile: Profile) -> Iterator[Metric]:
@@ -80,7 +80,7 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         sparse=True,
     )
     for top, where in ((1, "first"), (2, "in the first two"), (5, "in the first five")):
-        definition = f"Share of rows whose true reply is ranked {where}; ties share their places."
+        definition = f"Share of rows whose true reply is ranked {where}; ties share their ranks."
         yield metric(f"recall{top}", f"R@{top}", definition, statistics=partial(_recall, top))
-    definition = "Mean of 100 / the true reply's rank; ties share their places."
+    definition = "Mean of 100 / the true reply's rank; ties share their ranks."
     yield metric("mrr", "MRR", definition, statistics=_reciprocal_rank)

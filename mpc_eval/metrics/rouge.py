@@ -39,12 +39,8 @@ def _scores(block: Block, profile: Profile, kind: str, part: str) -> Floats:
         return {"": f, "precision": precision, "recall": recall}[part]
     precision, recall = shared / np.maximum(reply, 1), shared / np.maximum(reference, 1)
     # The `rouge` package and its fork add 1e-8; the other term only keeps 0 / 0 at 0.
-    f = (
-        2
-        * precision
-        * recall
-        / (precision + recall + (1e-8 if profile.rouge in ("sets", "chinese") else 1e-300))
-    )
+    epsilon = 1e-8 if profile.rouge in ("sets", "chinese") else 1e-300
+    f = 2 * precision * recall / (precision + recall + epsilon)
     return {"": f, "precision": precision, "recall": recall}[part][block.best(f)]
 
 
@@ -59,11 +55,11 @@ def metrics(profile: Profile) -> Iterator[Metric]:
         for kind, unit in (("1", "words"), ("2", "word pairs"), ("L", "the longest common subsequence")):
             how = "against the best reference"
             if profile.rouge == "sets":
-                how += ", counting each once, with text cut at full stops"
+                how += ", counting each once, with text split at full stops"
             elif profile.rouge == "chinese" and kind != "L":
                 how += ", counting each once"
             elif profile.rouge == "coco" and kind == "L":
-                how = "with beta 1.2, the best precision and the best recall taken apart"
+                how = "with beta 1.2, from the best precision and the best recall, which are selected separately"
             yield Metric(
                 f"rouge{kind}_{part}".rstrip("_"),
                 f"ROUGE-{kind} {part[:1].upper()}".rstrip(),

@@ -19,7 +19,7 @@ _LINE_END = -1
 
 
 def counted_sizes(block: Block, tokeniser: Tokeniser, kind: str) -> Sizes:
-    """As rouge-score has them. ``kind`` is 1, 2 or L."""
+    """The sizes as rouge-score computes them. ``kind`` is 1, 2 or L."""
     found, reference = block.overlap(tokeniser), block.references(tokeniser).lengths
     reply = block.for_each_reference(block.predictions(tokeniser).lengths)
     if kind == "2":
@@ -49,7 +49,7 @@ def _lines(block: Block, side: Texts, tokeniser: Tokeniser) -> Ragged:
 
 
 def set_sizes(block: Block, tokeniser: Tokeniser, kind: str, stop_word: str | None = SENTENCE_END) -> Sizes:
-    """As the `rouge` package 1.0.1 has them: sets of n-grams, and the set of words in a union of sentence LCSs."""
+    """As in the `rouge` package 1.0.1: sets of n-grams, and the set of words in a union of sentence LCSs."""
     lexicon = block.shared.lexicon
     stop = (
         int(lexicon.vocabulary(tokeniser).encode(split_texts([stop_word])).values[0])

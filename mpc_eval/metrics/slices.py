@@ -1,4 +1,4 @@
-"""What ``--by`` takes: any field of the file, or one worked out from the record."""
+"""The fields for ``--by``: any field of the file, or one that is derived from the record."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
@@ -87,7 +87,7 @@ DERIVED: dict[str, Callable[[Block], Column]] = {
 
 
 def slice_values(block: Block, field: str) -> Column:
-    """A row's own field of that name wins over what we would work out."""
+    """The value of each row. A row's own field takes precedence over the derived field of the same name."""
     if field in ("act", "predicted_act"):
         return _act(field, block)
     own = block.records.metadata(field) or [None] * block.size

@@ -1,4 +1,4 @@
-"""``reference_models.bench``."""
+"""The public function ``reference_models.bench``."""
 
 import os
 import warnings
@@ -27,7 +27,7 @@ from reference_models.benchmark.suite import Suite
 
 @public(declared(BenchOptions))
 def bench(*models: Any, out: PathLike | None = None, **options: Any) -> Leaderboard:
-    """Run models or agents at the benchmark's tasks, and score them.
+    """Run models or agents on the benchmark's tasks, and score them.
 
     Args:
         *models: Each is an agent ``function(turns, speaker)``, a pair of a loaded model and its tokeniser, or a

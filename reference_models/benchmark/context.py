@@ -31,7 +31,7 @@ def one_line(text: str, characters: int | None = None) -> str:
     return line
 
 
-def positions_in_view(target: Target, design: Design) -> list[int]:
+def positions_in_window(target: Target, design: Design) -> list[int]:
     """The last turns, and the opening turn if one of them answers it. The target's own link is not used."""
     start = max(0, target.position - design.turns)
     positions = list(range(start, target.position))
@@ -40,10 +40,10 @@ def positions_in_view(target: Target, design: Design) -> list[int]:
     return positions
 
 
-def speakers_in_view(target: Target, design: Design) -> list[str]:
+def speakers_in_window(target: Target, design: Design) -> list[str]:
     """The speakers in the context window, the most recent first."""
     turns = target.conversation.turns
-    speakers = (turns[position].speaker for position in reversed(positions_in_view(target, design)))
+    speakers = (turns[position].speaker for position in reversed(positions_in_window(target, design)))
     return list(dict.fromkeys(speaker for speaker in speakers if speaker is not None))
 
 
@@ -52,13 +52,15 @@ def aliases(target: Target, speaker: str | None, design: Design) -> dict[str, st
 
     The numbers are random. Consecutive numbers would reveal who spoke first or last, or how many have yet to speak.
     """
-    people = {*speakers_in_view(target, design), speaker}
+    people = {*speakers_in_window(target, design), speaker}
     names = shuffled([name for name in people if name is not None], design.seed, target.conversation.id)
     lowest = 10 ** len(str(len(names)))
     numbers: dict[int, str] = {}
     for name in names:
-        lots = (stable_fraction(f"{design.seed}/{target.conversation.id}/{name}/{draw}") for draw in count())
-        drawn = (lowest + int(lot * 9 * lowest) for lot in lots)
+        fractions = (
+            stable_fraction(f"{design.seed}/{target.conversation.id}/{name}/{draw}") for draw in count()
+        )
+        drawn = (lowest + int(fraction * 9 * lowest) for fraction in fractions)
         numbers[next(number for number in drawn if number not in numbers)] = name
     return {name: f"Speaker {number}" for number, name in numbers.items()}
 

@@ -37,7 +37,7 @@ def wait_for_other_processes() -> None:
 
 @dataclass
 class Job:
-    """One system at one task with one seed."""
+    """One system on one task with one seed."""
 
     backend: Backend
     prompter: Prompter
@@ -80,7 +80,7 @@ class Job:
         return stored is not None and stored.model == self.record.model
 
     def plan(self, overwrite: bool) -> Plan:
-        """Decide whether to ``start``, ``resume`` or ``reuse``. Raise an error if earlier answers are in the way."""
+        """Decide whether to ``start``, ``resume`` or ``reuse``. Raise an error if earlier answers conflict."""
         if self.path.is_dir():
             raise InputError(f"{self.path}: is a folder; choose another output folder")
         if overwrite and not self.backend.reproducible:

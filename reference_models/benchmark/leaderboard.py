@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import structs
 
 import mpc_eval
-from mpc_eval.choices import ALPHA
+from mpc_eval.choices import ALPHA, FORMATS
 from mpc_eval.reports import cells
 from mpc_eval.reports.grid import grid, paragraph
 from mpc_eval.reports.latex import latex_tables
@@ -17,7 +17,6 @@ from mpc_eval.reports.paper import BETTER, WORSE, Cell, PaperStyle, PaperTable, 
 from mpc_eval.result import Comparison, Estimate, System
 from mpc_eval.support.errors import check_choice
 from mpc_eval.support.names import counted
-from reference_models.benchmark.options import FORMATS
 from reference_models.benchmark.standings import Column, Standing
 
 _BEST = "best baseline"

@@ -72,7 +72,7 @@ def _with_names(given: Sequence[Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _is_part_of_every_run(model: Any) -> bool:
-    """The pattern ``runs/*`` also matches the tables and the trivial baselines, which are no models."""
+    """The pattern ``runs/*`` also matches the tables and the trivial baselines, which are not models."""
     if not isinstance(model, str | os.PathLike) or not Path(model).is_dir():
         return False
     return Path(model).name == "tables" or Path(model).name.startswith("floor-")
@@ -110,14 +110,14 @@ def _open(model: Any, url: str | None, key: str | None, options: BenchOptions) -
                 return _trained(path, options)
             if is_run_folder(path):
                 return Finished(path)
-    precision: Any = options.precision
+
     lm = open_model(
         model,
         ModelOptions(
             url=url,
             key_variable=key,
             concurrency=options.concurrency,
-            precision=precision,
+            precision=options.precision,
             batch_size=options.batch_size,
         ),
     )

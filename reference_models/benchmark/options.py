@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from mpc_eval.data.conversation import Split
-from mpc_eval.options import Flag, declared, option
+from mpc_eval.options import check_choices, option
 from mpc_eval.support.errors import InputError, check_choice, excerpt
 from mpc_eval.support.files import PathLike
 from mpc_eval.support.names import Names, listed
@@ -16,8 +16,6 @@ from reference_models.benchmark.tasks import TASKS
 PERSONAS = ("none", "name", "tag", "sent", "doc", "other")
 STRUCTURES = ("none", "links", "acts", "both")
 SPEAKERS = ("named", "anonymous")
-FORMATS = ("table", "markdown", "latex", "json", "csv")
-
 Numbers = int | str | Iterable[int | str]
 PerModel = str | Iterable[str] | Mapping[str, str] | None
 
@@ -105,12 +103,11 @@ class SuiteOptions:
     overwrite: bool = option(False, "Replace earlier results, and ask a server or an agent again.")
 
     def __post_init__(self) -> None:
-        for name, each in declared(self).items():
-            value, among = getattr(self, name), each.metadata[Flag].among
-            if value is not None and among:
-                check_choice(name, value, among)
-            if value is not None and name in _MINIMUM and not _MINIMUM[name] <= value < 1e9:
-                raise InputError(f"--{name.replace('_', '-')} must be at least {_MINIMUM[name]}, not {value}")
+        check_choices(self)
+        for name, minimum in _MINIMUM.items():
+            value = getattr(self, name, None)
+            if value is not None and not minimum <= value < 1e9:
+                raise InputError(f"--{name.replace('_', '-')} must be at least {minimum}, not {value}")
 
     @property
     def task_names(self) -> list[str]:

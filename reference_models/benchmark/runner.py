@@ -1,4 +1,4 @@
-"""Running every model at every task."""
+"""Running every model on every task."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
@@ -67,6 +67,9 @@ class Runner:
     def _corpus_hash(self) -> str:
         return fingerprint(self.tasks[0].corpus)
 
+    def _path(self, system: str, task: Task) -> Path:
+        return folders.task_file(self.out / folders.folder_name(system), task.name, task.design.seed)
+
     def _planned(self, name: str, backend: Backend) -> Iterator[System]:
         served_models: set[str] = set()
         for setting in dict.fromkeys(map(backend.applied, self.suite.options.settings)):
@@ -79,9 +82,7 @@ class Runner:
                 elif obstacle := backend.obstacle(task, prompter.questions):
                     obstacles[task.name] = obstacle
                 else:
-                    path = folders.task_file(
-                        self.out / folders.folder_name(system.name), task.name, task.design.seed
-                    )
+                    path = self._path(system.name, task)
                     system.files.setdefault(task.name, []).append(path)
                     self.jobs.append(
                         Job(backend, prompter, path, self._corpus_hash, self.command, served_models)
@@ -165,9 +166,7 @@ class Runner:
         files = {}
         for task in filter(self._needs_baselines, self.tasks):
             for name, answers in task.baselines().items():
-                path = folders.task_file(
-                    self.out / folders.folder_name(f"floor-{name}"), task.name, task.design.seed
-                )
+                path = self._path(f"floor-{name}", task)
                 systems.setdefault(name, System(name, None)).files.setdefault(task.name, []).append(path)
                 if (
                     path.exists()

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from reference_models.benchmark.context import one_line, positions_in_view, renamed
+from reference_models.benchmark.context import one_line, positions_in_window, renamed
 from reference_models.benchmark.items import Item
 from reference_models.benchmark.options import Design, Setting
 from reference_models.corpora.conversation import Turn
@@ -32,7 +32,8 @@ class View:
     def _indices(self) -> dict[int, int]:
         """For each position in the context window, its index there."""
         return {
-            position: index for index, position in enumerate(positions_in_view(self.item.target, self.design))
+            position: index
+            for index, position in enumerate(positions_in_window(self.item.target, self.design))
         }
 
     @property
@@ -87,10 +88,10 @@ class View:
 
     def responder(self, with_link: bool) -> dict[str, Any]:
         """The template variables about the member whose turn is due. The act of that turn is never shown."""
-        due = self.shown(self.item.target.position) | {"speaker": self.name(self.item.speaker), "act": None}
+        turn = self.shown(self.item.target.position) | {"speaker": self.name(self.item.speaker), "act": None}
         if not with_link:
-            due["reply_to"] = None
-        return {"speaker": due["speaker"], "persona": self.persona, "cue": self._label(due)}
+            turn["reply_to"] = None
+        return {"speaker": turn["speaker"], "persona": self.persona, "cue": self._label(turn)}
 
     def _label(self, turn: Mapping[str, Any]) -> str:
         """``Bob:``, or with links and acts, ``#2 Bob (answer to #1):``."""

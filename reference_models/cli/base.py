@@ -1,12 +1,12 @@
 """What the commands share."""
 
-import os
 from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
 from mpc_eval import InputError
+from mpc_eval.support import launcher
 from mpc_eval.support.errors import printable
 from mpc_eval.support.plugins import run_plugin
 from reference_models.corpora.options import EXISTING
@@ -17,7 +17,7 @@ EXTRA = (*_MODELS_NEED, "lxml", "scipy")
 
 
 def is_first_process() -> bool:
-    return os.environ.get("RANK", "0") == "0"
+    return launcher.rank() == 0
 
 
 def say(message: str) -> None:
@@ -46,7 +46,11 @@ overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace output that was made with other settings."
 )
 split_option = click.option(
-    "--split", type=click.Choice(["train", "dev", "test"]), default="test", show_default=True
+    "--split",
+    type=click.Choice(["train", "dev", "test"]),
+    default="test",
+    show_default=True,
+    help="The split to predict.",
 )
 set_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting. Can be repeated."

@@ -7,11 +7,12 @@ from typing import Any
 import click
 
 from mpc_eval import InputError
+from mpc_eval.choices import FORMATS
 from mpc_eval.cli.options import flags, typed
 from mpc_eval.options import declared
 from mpc_eval.support.commands import write_text
 from mpc_eval.support.plugins import run_plugin
-from reference_models.benchmark.options import FORMATS, BenchOptions, SuiteOptions
+from reference_models.benchmark.options import BenchOptions, SuiteOptions
 from reference_models.benchmark.tasks import TASKS, task_class
 from reference_models.cli import base
 
@@ -44,7 +45,7 @@ _out_option = click.option(
     help="The format to print.",
 )
 def bench(models: tuple[str, ...], out: Path, plugins: tuple[Path, ...], format: str, **options: Any) -> None:
-    """Run models or agents at the benchmark's tasks, and print a leaderboard.
+    """Run models or agents on the benchmark's tasks, and print a leaderboard.
 
     \b
     A MODEL is one of these, and NAME=MODEL gives it a name:

@@ -92,7 +92,14 @@ def train(out: Path, overwrite: bool, **choices: Any) -> None:
 @_recipe_options
 @base.split_option
 @click.option("--vectors", help="Word vectors for the embedding metrics, as in mpc-eval.")
-@click.option("-f", "--format", "form", type=click.Choice(["table", "markdown", "latex"]), default="table")
+@click.option(
+    "-f",
+    "--format",
+    "form",
+    type=click.Choice(["table", "markdown", "latex"]),
+    default="table",
+    help="The format to print.",
+)
 def run(out: Path, overwrite: bool, split: "Split", vectors: str | None, form: str, **choices: Any) -> None:
     """Train, predict and compare a recipe's systems. Finished work is skipped."""
     recipe, corpus = _load(**choices)

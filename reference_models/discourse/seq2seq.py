@@ -47,7 +47,7 @@ class Seq2SeqPlanner(Planner[Example, Batch]):
         self.markers = Markers(words.size, tuple(acts), settings.turns)
         room = settings.source_tokens - len(words.begin) - 1
         self.lineariser = Lineariser(self.markers, words.separator, room, settings.discourse != "none")
-        # BART was pretrained to write <s> after its start token; that is given, and no part of the target.
+        # BART was pretrained to write <s> after its start token; that is given, and not part of the target.
         self.prompt = [network.config.decoder_start_token_id, *words.begin]
         # A summariser's stored settings (beams, banned repeats, a forced <s>) must not steer our decoding.
         network.generation_config = GenerationConfig(
@@ -104,7 +104,7 @@ class Seq2SeqPlanner(Planner[Example, Batch]):
                 current, texts = conversation, self.words.encode(turn.text for turn in conversation.turns)
             source = self._source(target, texts)
             act = [self.markers.act(conversation.turns[position].act)] if self.plans_act else []
-            # Every setting gets the same reply tokens, so their PPLs compare. A truncated reply has no end token.
+            # Every setting gets the same reply tokens, so PPLs are comparable. A truncated reply has no end token.
             reply = [*texts[position], end][: self.settings.target_tokens - 1]
             examples.append(Example([*self.words.begin, *source, end], act + reply))
         return examples

@@ -1,6 +1,5 @@
 """Running an encoder-decoder's decoder: the source is read once, and finished replies leave the batch."""
 
-import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ from torch import Tensor
 from transformers import DynamicCache, EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
 
+from mpc_eval.lm.network import cache_argument
 from reference_models.settings import Decoding
 
 # Removing rows copies the cache, which is worthwhile only when this share of them has finished.
@@ -32,12 +32,7 @@ class Encoded:
         """The decoder's output for ``tokens``, which follow those in the self-attention cache ``earlier``."""
         caching: dict[str, Any] = {"use_cache": not torch.is_grad_enabled()}
         if caching["use_cache"]:
-            # transformers 5 renamed the argument.
-            name = (
-                "cache"
-                if "cache" in inspect.signature(self.network.forward).parameters
-                else "past_key_values"
-            )
+            name = cache_argument(self.network)
             caching[name] = EncoderDecoderCache(DynamicCache() if earlier is None else earlier, self._cross)
         logits: Tensor = self.network(
             encoder_outputs=BaseModelOutput(self.states),
@@ -57,7 +52,7 @@ def generate(
     """
     replies = prompt.new_full((len(prompt), decoding.max_tokens), end)
     rows = torch.arange(len(prompt), device=prompt.device)
-    going, banned = torch.ones_like(rows, dtype=torch.bool), prompt.new_tensor(suppressed)
+    unfinished, banned = torch.ones_like(rows, dtype=torch.bool), prompt.new_tensor(suppressed)
     tokens, earlier = prompt, DynamicCache()
     for step in range(decoding.max_tokens):
         logits = encoded.logits(tokens, earlier)[:, -1].index_fill_(1, banned, -torch.inf)
@@ -66,14 +61,14 @@ def generate(
             if decoding.strategy == "sample"
             else logits.argmax(1)
         )
-        replies[rows, step] = chosen.where(going, end)
-        going &= chosen != end
-        kept = going.nonzero()[:, 0].tolist()
+        replies[rows, step] = chosen.where(unfinished, end)
+        unfinished &= chosen != end
+        kept = unfinished.nonzero()[:, 0].tolist()
         if not kept:
             break
         if len(kept) <= (1 - _FINISHED_SHARE) * len(rows):
             earlier.batch_select_indices(prompt.new_tensor(kept))
-            encoded, rows, going, chosen = encoded[kept], rows[kept], going[kept], chosen[kept]
+            encoded, rows, unfinished, chosen = encoded[kept], rows[kept], unfinished[kept], chosen[kept]
         tokens = chosen[:, None]
     return replies
 

@@ -34,7 +34,7 @@ class Decoder(nn.Module):
         self.key = nn.Linear(hidden, hidden, bias=False)
         self.cell = nn.GRUCell(inputs + hidden, hidden)
 
-    def remember(self, encoding: Encoding) -> Memory:
+    def memory_of(self, encoding: Encoding) -> Memory:
         keys = self.key(encoding.memory).float()
         padding = torch.zeros_like(keys[..., 0]).masked_fill(~encoding.mask, -torch.inf)
         return keys, encoding.memory.float(), padding
@@ -52,7 +52,7 @@ class Decoder(nn.Module):
 
     def forward(self, words: Tensor, packing: Packing, encoding: Encoding) -> Tensor:
         """Teacher forcing: packed embeddings to packed states. A reply leaves the batch when it ends."""
-        memory = tuple(part.index_select(0, packing.order) for part in self.remember(encoding))
+        memory = tuple(part.index_select(0, packing.order) for part in self.memory_of(encoding))
         state = encoding.start.float().index_select(0, packing.order)
         states = []
         for word in words.split(packing.sizes):
@@ -71,7 +71,7 @@ class Output(nn.Linear):
         total: Tensor = _SummedNLL.apply(states, self.weight, self.bias, words)  # type: ignore[no-untyped-call]
         return total
 
-    def judge(self, states: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
+    def score(self, states: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
         """Each word's NLL, and whether it was the top-1 prediction."""
         nll, correct = [], []
         rows = _block_rows(self.weight)

@@ -150,7 +150,7 @@ class PersonaModel(Model[Example, Batch]):
         return {"prior_accuracy": check.accuracy, "prior_chance": check.chance}
 
     def score(self, batch: Batch) -> list[Row]:
-        nll, correct = self.network.judge(self.network.encode(batch.context, None), batch.gold.reply)
+        nll, correct = self.network.score(self.network.encode(batch.context, None), batch.gold.reply)
         columns = zip(nll.tolist(), batch.gold.reply.lengths.tolist(), correct.tolist(), strict=True)
         return [{"nll": loss, "n_tokens": tokens, "n_correct": hits} for loss, tokens, hits in columns]
 

@@ -28,8 +28,8 @@ def rerank(network: Seq2Seq, encoding: Encoding, draws: Tensor, decoding: Decodi
     for own_draws in draws.unbind(1):
         replies = search.sample(network, encoding, own_draws, decoding.top_k, decoding.temperature)
         ended = Padded(Padded.of([[*reply, END] for reply in replies]).ids.to(draws.device))
-        conditional_nll, _ = network.judge(encoding, ended)
-        unconditional_nll, _ = network.judge(unconditional, ended)
+        conditional_nll, _ = network.score(encoding, ended)
+        unconditional_nll, _ = network.score(unconditional, ended)
         candidates.append(replies)
         scores.append(decoding.mmi_weight * unconditional_nll - conditional_nll)
     return [candidates[best][row] for row, best in enumerate(torch.stack(scores).argmax(0).tolist())]

@@ -24,9 +24,9 @@ class FusionDecoder(Decoder):
         self.w_k = nn.Linear(hidden, hidden, bias=False)
         self.w_z = nn.Linear(2 * hidden, hidden, bias=False)
 
-    def remember(self, encoding: Encoding) -> Memory:
+    def memory_of(self, encoding: Encoding) -> Memory:
         assert encoding.knowledge is not None
-        return (*super().remember(encoding), encoding.knowledge)
+        return (*super().memory_of(encoding), encoding.knowledge)
 
     def step(self, word: Tensor, state: Tensor, memory: Memory) -> Tensor:
         attended = self.attend(state, memory)

@@ -11,7 +11,7 @@ from reference_models.persona.vocabulary import END, UNKNOWN
 
 
 def greedy(network: Seq2Seq, encoding: Encoding, max_words: int) -> list[list[int]]:
-    return _follow(network, encoding, max_words, lambda log_p, rows, step: log_p.argmax(-1))
+    return _decode(network, encoding, max_words, lambda log_p, rows, step: log_p.argmax(-1))
 
 
 def sample(
@@ -25,13 +25,13 @@ def sample(
         passed = cumulative < draws[rows, step, None] * cumulative[:, -1:]
         return words.gather(1, passed.sum(-1, keepdim=True))[:, 0]
 
-    return _follow(network, encoding, draws.shape[1], choose)
+    return _decode(network, encoding, draws.shape[1], choose)
 
 
 def beam(network: Seq2Seq, encoding: Encoding, max_words: int, width: int) -> list[list[int]]:
     """Beam search over finished and unfinished replies. The best mean log probability per word wins."""
     size, device = len(encoding.start), encoding.start.device
-    memory = tuple(part.repeat_interleave(width, 0) for part in network.decoder.remember(encoding))
+    memory = tuple(part.repeat_interleave(width, 0) for part in network.decoder.memory_of(encoding))
     state = encoding.start.float().repeat_interleave(width, 0)
     offsets = torch.arange(size, device=device)[:, None] * width
     words = torch.full((size * width, 1), END, device=device)
@@ -52,21 +52,21 @@ def beam(network: Seq2Seq, encoding: Encoding, max_words: int, width: int) -> li
     return _until_end(words[winners, 1:])
 
 
-def _follow(
+def _decode(
     network: Seq2Seq, encoding: Encoding, max_words: int, choose: Callable[[Tensor, Tensor, int], Tensor]
 ) -> list[list[int]]:
-    memory, state = network.decoder.remember(encoding), encoding.start.float()
+    memory, state = network.decoder.memory_of(encoding), encoding.start.float()
     rows = torch.arange(len(state), device=state.device)
     words = torch.full((len(state), max_words), END, device=state.device)
     word = words[:, 0].clone()
     for step in range(max_words):
         log_p, state = _advance(network, word, state, memory, step)
         words[rows, step] = word = choose(log_p, rows, step)
-        going = word != END
-        if not going.any():
+        unfinished = word != END
+        if not unfinished.any():
             break
-        rows, word, state = rows[going], word[going], state[going]
-        memory = tuple(part[going] for part in memory)
+        rows, word, state = rows[unfinished], word[unfinished], state[unfinished]
+        memory = tuple(part[unfinished] for part in memory)
     return _until_end(words)
 
 

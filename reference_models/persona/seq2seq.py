@@ -42,10 +42,10 @@ class Seq2Seq(nn.Module):
         h_u = self.utterances(context, self.embedding)
         return Encoding(h_u, context.turns.mask, start=latest(h_u, context))
 
-    def judge(self, encoding: Encoding, reply: Padded) -> tuple[Tensor, Tensor]:
+    def score(self, encoding: Encoding, reply: Padded) -> tuple[Tensor, Tensor]:
         """Each gold reply's summed NLL and its number of top-1 hits."""
         states, words, rows = self.teacher_force(encoding, reply)
-        nll, correct = self.output.judge(states, words)
+        nll, correct = self.output.score(states, words)
         zeros = nll.new_zeros(len(reply.ids))
         return zeros.index_add(0, rows, nll), zeros.long().index_add(0, rows, correct.long())
 

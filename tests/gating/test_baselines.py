@@ -69,6 +69,14 @@ def test_an_option_that_only_one_side_has_is_refused(rows, option, part):
             mpc_eval.gate(rows, mpc_eval.score(rows, **before), max_drop={"distinct1": 1}, **now)
 
 
+@pytest.mark.parametrize(
+    ("change", "message"), [({"format_version": 99}, "upgrade"), ({"systems": 1}, "not a saved")]
+)
+def test_a_baseline_in_memory_is_validated_like_a_file(change, message):
+    with pytest.raises(InputError, match=message):
+        mpc_eval.gate(CLEAN, mpc_eval.score(CLEAN).to_dict() | change)
+
+
 def test_the_gate_computes_no_more_differences_than_a_comparison(monkeypatch):
     calls, jackknife = [], differences.jackknife
     monkeypatch.setattr(differences, "jackknife", lambda *given: calls.append(1) or jackknife(*given))

@@ -87,7 +87,7 @@ def _win_rates(name: str, criterion: Criterion, max_missing: float) -> Iterator[
         _rating(name, criterion, max_missing),
         name=f"win_{name}",
         title=f"Win {name}",
-        definition=f"How often an LLM prefers the reply to the first system's for {name}. A tie counts half",
+        definition=f"How often an LLM prefers the reply to the first system's for {name}. A tie counts half.",
         formula=Formula(evidence=None),
         direction=1,
         against_first=True,
@@ -100,7 +100,7 @@ def _win_rates(name: str, criterion: Criterion, max_missing: float) -> Iterator[
         companion,
         name=f"win_{name}_lc",
         title=f"Win {name} LC",
-        definition=f"win_{name} as it would be with replies of equal length",
+        definition=f"The length-controlled win_{name}: an estimate for replies of equal length.",
         formula=Formula(
             length_control.controlled_rate,
             evidence=None,
@@ -112,7 +112,7 @@ def _win_rates(name: str, criterion: Criterion, max_missing: float) -> Iterator[
         companion,
         name=f"win_{name}_flips",
         title=f"Flips {name}",
-        definition=f"The share of pairs for win_{name} whose verdict changed with their order",
+        definition=f"The share of pairs for win_{name} whose verdict changed with their order.",
         formula=Formula(percentage, explain=lambda _: "no pair was judged"),
         neutral=True,
         tested=False,
@@ -125,7 +125,7 @@ def _remarks(metric: str, criterion: Criterion, max_missing: float, coverage: Co
     missing, asked = coverage.tallies[f"{metric} missing"], coverage.tallies[f"{metric} asked"]
     refuse_many_missing(metric, criterion, missing, asked, max_missing, "These figures are for one system")
     if missing:
-        yield f"the judge gave no verdict for {missing:,} of {asked:,} {criterion.units}, which {metric} leaves out"
+        yield f"the judge gave no verdict for {missing:,} of {asked:,} {criterion.units}, which {metric} excludes"
 
 
 def _fingerprints(turns: int | None, block: Block) -> Array:

@@ -1,4 +1,4 @@
-"""The exact words that a judge reads.
+"""The prompts of the judge.
 
 Everything that comes from a file is written as a JSON string on one line, so no reply can start a section of the
 prompt, or end the user's turn of a chat template.

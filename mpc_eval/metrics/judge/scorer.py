@@ -143,8 +143,8 @@ def refuse_many_missing(
         tolerated = max(tolerated, _ALWAYS_TOLERATED)
     if missing > tolerated:
         raise InputError(
-            f"{metric}: the judge gave no verdict for {missing:,} of {asked:,} {criterion.units}. {detail}. To leave "
-            "them out, raise --judge-max-missing. The verdicts so far are in the cache"
+            f"{metric}: the judge gave no verdict for {missing:,} of {asked:,} {criterion.units}. {detail}. To "
+            "exclude them, raise --judge-max-missing. The verdicts so far are in the cache"
         )
 
 
@@ -192,9 +192,8 @@ def _prompt_hash(task: Task, options: JudgeOptions) -> str:
         prompt(example, task.criterion, strictness)
         for strictness in range(options.judge_brief, STRICTEST + 1)
     ]
-    return hashlib.sha256(ascii((prompts, task.criterion.needs, options.judge_turns)).encode()).hexdigest()[
-        :8
-    ]
+    content = ascii((prompts, task.criterion.needs, options.judge_turns))
+    return hashlib.sha256(content.encode()).hexdigest()[:8]
 
 
 def _model_signature(judge: Judge, served: Sequence[str]) -> str:

@@ -24,7 +24,7 @@ class ReplyLikelihood(NamedTuple):
 
 
 class ReplyModel(LocalModel):
-    """It uses no chat template, since the transcript is a document and not a request."""
+    """The model of ``quality``. It uses no chat template, since the transcript is a document and not a request."""
 
     def __init__(self, name: str, options: ModelOptions, warnings: list[str]) -> None:
         super().__init__(name, options, warnings)

@@ -68,12 +68,14 @@ class Act(Task):
             if target.turn.act:
                 after[_parent_act(target)][target.turn.act] += 1
 
-        def commonest(counts: Counter[str]) -> Row:
+        def most_frequent(counts: Counter[str]) -> Row:
             return {"predicted_act": counts.most_common(1)[0][0]}
 
         return {
-            "majority": [commonest(overall) for _ in self.items],
-            "parent's act": [commonest(after.get(_parent_act(item.target), overall)) for item in self.items],
+            "majority": [most_frequent(overall) for _ in self.items],
+            "parent's act": [
+                most_frequent(after.get(_parent_act(item.target), overall)) for item in self.items
+            ],
         }
 
 

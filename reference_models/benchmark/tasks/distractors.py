@@ -8,7 +8,7 @@ such as short or common ones, is correct once in ten.
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 
-from reference_models.benchmark.context import one_line, positions_in_view, shuffled
+from reference_models.benchmark.context import one_line, positions_in_window, shuffled
 from reference_models.benchmark.options import Design
 from reference_models.corpora.conversation import Target
 
@@ -24,12 +24,14 @@ class _Set:
         self.design = design
         self.members: list[Target] = []
         self.replies: set[str] = set()
-        self.in_view: set[str] = set()
+        self.in_window: set[str] = set()
         for member in members:
             turns = member.conversation.turns
             self.members.append(member)
             self.replies.add(_key(member.turn.text))
-            self.in_view.update(_key(turns[position].text) for position in positions_in_view(member, design))
+            self.in_window.update(
+                _key(turns[position].text) for position in positions_in_window(member, design)
+            )
 
     @property
     def full(self) -> bool:
@@ -39,11 +41,11 @@ class _Set:
         """Add the other's members if they fit."""
         if len(self.members) + len(other.members) > CANDIDATES:
             return False
-        if other.replies & self.replies or other.replies & self.in_view or self.replies & other.in_view:
+        if other.replies & self.replies or other.replies & self.in_window or self.replies & other.in_window:
             return False
         self.members += other.members
         self.replies |= other.replies
-        self.in_view |= other.in_view
+        self.in_window |= other.in_window
         return True
 
 
@@ -79,22 +81,22 @@ def candidate_sets(targets: Sequence[Target], design: Design) -> dict[str, list[
     sets = {member.id: each.members for each in dealt if each.full for member in each.members}
     left_over = [member for each in dealt if not each.full for member in each.members]
     by_id = {target.id: target for target in targets}
-    lenders = [by_id[key] for key in shuffled(by_id, design.seed, "lenders")] if left_over else []
+    pool = [by_id[key] for key in shuffled(by_id, design.seed, "lenders")] if left_over else []
     for number, target in enumerate(left_over):
-        filled = _borrow(target, lenders, number * CANDIDATES, design)
+        filled = _fill(target, pool, number * CANDIDATES, design)
         if not filled.full:
             return {}
         sets[target.id] = filled.members
     return sets
 
 
-def _borrow(target: Target, lenders: Sequence[Target], start: int, design: Design) -> _Set:
+def _fill(target: Target, pool: Sequence[Target], start: int, design: Design) -> _Set:
     """Find distractors for a reply that is in no full set, so that every seed tests the same replies."""
     filled = _Set(design, [target])
-    for offset in range(len(lenders)):
-        lender = _Set(design, [lenders[(start + offset) % len(lenders)]])
-        # The lender is only a distractor here, so its own context does not matter.
-        lender.in_view.clear()
-        if filled.take(lender) and filled.full:
+    for offset in range(len(pool)):
+        distractor = _Set(design, [pool[(start + offset) % len(pool)]])
+        # The context of a distractor is not shown, so it does not matter.
+        distractor.in_window.clear()
+        if filled.take(distractor) and filled.full:
             break
     return filled

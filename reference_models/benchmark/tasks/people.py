@@ -7,9 +7,9 @@ from typing import Any
 from reference_models.benchmark.context import (
     aliases,
     mentions,
-    positions_in_view,
+    positions_in_window,
     shuffled,
-    speakers_in_view,
+    speakers_in_window,
 )
 from reference_models.benchmark.items import Item
 from reference_models.benchmark.options import Setting
@@ -47,7 +47,7 @@ In the last turn, {{ speaker }} answers:
 
 class _PersonTask(Task):
     def _items(self, target: Target, people: Sequence[str], gold: str | None) -> list[Item]:
-        """A turn whose answer is not in the context is no example, since that name would stand out."""
+        """A turn whose answer is not in the context is excluded, since that name would stand out."""
         if len(people) < 2 or gold is None or gold not in people:
             return []
         options = shuffled(people, self.design.seed, self.name, target.id)
@@ -61,7 +61,7 @@ class _PersonTask(Task):
         return [view.names[option] for option in view.item.options]
 
     def _latest_first(self, item: Item) -> list[int]:
-        people = speakers_in_view(item.target, self.design)
+        people = speakers_in_window(item.target, self.design)
         return [item.options.index(person) for person in people if person in item.options]
 
 
@@ -78,7 +78,7 @@ class Speaker(_PersonTask):
         return [
             item
             for target in self.targets()
-            for item in self._items(target, speakers_in_view(target, self.design), target.turn.speaker)
+            for item in self._items(target, speakers_in_window(target, self.design), target.turn.speaker)
         ]
 
     def variables(self, view: View) -> dict[str, Any]:
@@ -96,7 +96,9 @@ class Speaker(_PersonTask):
     def _most_frequent(self, item: Item) -> int:
         """A tie goes to the most recent speaker."""
         turns = item.target.conversation.turns
-        counts = Counter(turns[position].speaker for position in positions_in_view(item.target, self.design))
+        counts = Counter(
+            turns[position].speaker for position in positions_in_window(item.target, self.design)
+        )
         return max(self._latest_first(item), key=lambda index: counts[item.options[index]])
 
 
@@ -114,7 +116,7 @@ class Addressee(_PersonTask):
     def examples(self) -> list[Item]:
         items = []
         for target in self.targets():
-            others = [name for name in speakers_in_view(target, self.design) if name != target.turn.speaker]
+            others = [name for name in speakers_in_window(target, self.design) if name != target.turn.speaker]
             items += self._items(target, others, target.addressee)
         return items
 

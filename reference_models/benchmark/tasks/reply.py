@@ -1,5 +1,6 @@
 """The task ``reply``: write the next turn."""
 
+from mpc_eval.evaluation.trivial_baselines import CONSTANT_REPLY
 from reference_models.benchmark import answers
 from reference_models.benchmark.context import one_line, renamed
 from reference_models.benchmark.items import Item, Question, Style
@@ -18,7 +19,6 @@ About {{ speaker }}: {{ persona | join("; ") }}
 {{ transcript }}
 {{ cue }}
 """
-_CONSTANT_REPLY = "I don't know."
 
 
 class Reply(Task):
@@ -60,7 +60,7 @@ class Reply(Task):
 
     def baselines(self) -> dict[str, list[Row]]:
         return {
-            "constant": [{"prediction": _CONSTANT_REPLY} for _ in self.items],
+            "constant": [{"prediction": CONSTANT_REPLY} for _ in self.items],
             "last turn": [{"prediction": item.target.context(1)[0].text} for item in self.items],
         }
 

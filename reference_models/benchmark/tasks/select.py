@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from reference_models.benchmark import answers
-from reference_models.benchmark.context import one_line, positions_in_view, renamed, shuffled
+from reference_models.benchmark.context import one_line, positions_in_window, renamed, shuffled
 from reference_models.benchmark.items import Item, Question, Style
 from reference_models.benchmark.tasks.base import Task, parsed
 from reference_models.benchmark.tasks.distractors import CANDIDATES, candidate_sets
@@ -103,8 +103,8 @@ class Select(Task):
     def _overlaps(self, item: Item) -> list[float]:
         """The TF-IDF cosine of each candidate with the context, without the context's norm, which all share."""
         turns = item.target.conversation.turns
-        in_view = positions_in_view(item.target, self.design)
-        context = self._weights(" ".join(turns[position].text for position in in_view))
+        in_window = positions_in_window(item.target, self.design)
+        context = self._weights(" ".join(turns[position].text for position in in_window))
         scores = []
         for text in item.options:
             weights = self._weights(text)

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from mpc_eval import InputError
-from reference_models.benchmark.context import mentions, positions_in_view, renamed
+from reference_models.benchmark.context import mentions, positions_in_window, renamed
 from reference_models.benchmark.items import Item, Question
 from reference_models.benchmark.options import Design
 from reference_models.benchmark.prompts import Template
@@ -60,7 +60,7 @@ def test_each_candidate_of_a_set_is_the_true_one_once():
 def test_distractors_differ_and_are_not_in_view(corpus):
     for item in make_task("select", corpus).items:
         turns = item.target.conversation.turns
-        in_view = {turns[position].text for position in positions_in_view(item.target, Design())}
+        in_view = {turns[position].text for position in positions_in_window(item.target, Design())}
         assert len(set(item.options)) == 10
         assert item.options[item.gold] == item.target.turn.text
         assert not (set(item.options) - {item.target.turn.text}) & in_view

@@ -11,7 +11,7 @@ from reference_models.checkpoints import load_model
 from reference_models.corpora.conversation import Conversation, Corpus, Turn
 from reference_models.corpora.storage import write_corpus
 from reference_models.persona import addressees
-from reference_models.persona.floors import Constant, ConstantSettings
+from reference_models.persona.baselines import Constant, ConstantSettings
 from reference_models.prediction import predict_rows
 from reference_models.settings import Decoding
 from tests.helpers.models import mpc_models, read_rows

@@ -7,8 +7,8 @@ import torch
 from torch.testing import assert_close
 
 from reference_models.corpora.conversation import Conversation, Corpus, Turn
+from reference_models.persona.baselines import Ngram, NgramSettings
 from reference_models.persona.dialogue_gcn import RelationalLayer, relations
-from reference_models.persona.floors import Ngram, NgramSettings
 from reference_models.persona.sirnn import InteractiveGRU
 from reference_models.prediction import predict_rows
 from reference_models.settings import Decoding
@@ -53,7 +53,7 @@ def test_every_parameter_learns(family):
 def test_seq2seq_attends_to_earlier_turns_and_not_only_to_its_first_state():
     model = tiny("seq2seq")
     encoding = encode(model)
-    loss, _ = model.network.judge(encoding, batch_of(model, SCENE).gold.reply)
+    loss, _ = model.network.score(encoding, batch_of(model, SCENE).gold.reply)
     (gradient,) = torch.autograd.grad(loss.sum(), encoding.memory)
     assert gradient[0, 0].any()
 
@@ -150,7 +150,7 @@ def test_postks_selects_one_item_by_the_prior_at_test_time_and_samples_the_poste
 def test_postks_gates_a_word_gru_and_a_knowledge_gru():
     model = tiny("postks")
     decoder, encoding, word = model.network.decoder, encode(model), torch.randn(1, 6)
-    memory, state = decoder.remember(encoding), encoding.start
+    memory, state = decoder.memory_of(encoding), encoding.start
     attended = decoder.attend(state, memory)
     s_y = decoder.cell(torch.cat([word, attended], -1), state)
     s_k = decoder.knowledge_cell(torch.cat([encoding.knowledge, attended], -1), state)

@@ -125,7 +125,7 @@ def test_at_test_time_the_gold_reply_changes_neither_addressee_nor_text(family):
     for decoding in STRATEGIES:
         assert model.decode(one, decoding) == model.decode(other, decoding)
     # Nor does it help to predict itself, in validation or in scoring.
-    blind, _ = model.network.judge(model.network.encode(other.context, None), one.gold.reply)
+    blind, _ = model.network.score(model.network.encode(other.context, None), one.gold.reply)
     assert model(one)["nll"].item() == pytest.approx(blind.item())
     assert model.score(one)[0]["nll"] == pytest.approx(blind.item())
 
@@ -209,7 +209,7 @@ def test_mmi_keeps_the_candidate_that_gains_most_from_its_context(family):
 
     def best(scene, own_draws, weight):
         encoding = network.encode(batch_of(model, scene).context, None)
-        start, memory = encoding.start, network.decoder.remember(encoding)
+        start, memory = encoding.start, network.decoder.memory_of(encoding)
         nothing = tuple(map(torch.zeros_like, memory))
         replies = [search.sample(network, encoding, row[None], 50, 1.0)[0] for row in own_draws]
         return max(replies, key=lambda r: log_p(r, start, memory) - weight * log_p(r, start * 0, nothing))
