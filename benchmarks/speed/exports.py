@@ -1,26 +1,15 @@
-"""Reading and scoring a chat export, beside the same turns as our own JSON Lines.
-
-Each export holds the same synthetic channel. Times are CPU seconds of ``mpc_eval.score`` with the default metrics.
-
-    python -m benchmarks.speed.exports --messages 1000000 telegram slack
-"""
+"""One synthetic channel, as each chat application exports it and as our own JSON Lines."""
 
 import csv
 import json
 import random
-import tempfile
-import time
-import warnings
 import zipfile
 from datetime import UTC, datetime
 from itertools import groupby
-from pathlib import Path
 from typing import NamedTuple
 
-import click
 import msgspec
 
-import mpc_eval
 from mpc_eval.data.history import read_conversations
 
 NAMES = [f"{first} {last}" for first in ("Ana", "Bo", "Cy", "Dee") for last in ("Ito", "Roy", "Voss")]
@@ -140,7 +129,7 @@ def whatsapp(lines, folder):
     return folder / "chat.txt"
 
 
-def rows(lines, folder):
+def message_rows(lines, folder):
     with (folder / "chat.csv").open("w", encoding="utf-8", newline="") as out:
         writer = csv.writer(out)
         writer.writerow(["id", "author", "content", "timestamp", "reply_to"])
@@ -150,48 +139,33 @@ def rows(lines, folder):
     return folder / "chat.csv"
 
 
-WRITERS = {writer.__name__: writer for writer in (slack, discord, telegram, whatsapp, rows)}
+def convokit(lines, folder):
+    with (folder / "utterances.jsonl").open("w", encoding="utf-8") as out:
+        for line in lines:
+            first = line.number - line.number % 30
+            utterance = {
+                "id": str(line.number),
+                "conversation_id": str(first),
+                "text": line.text,
+                "speaker": NAMES[line.speaker],
+                "meta": {},
+                "reply-to": None if line.number == first else str(line.number - 1),
+                "timestamp": line.time,
+            }
+            out.write(json.dumps(utterance) + "\n")
+    return folder / "utterances.jsonl"
 
 
-def as_own_jsonl(export, folder):
+def own_jsonl(lines, folder):
+    """The turns that are read from the Telegram export."""
+    export = telegram(lines, folder)
     with (folder / "own.jsonl").open("w", encoding="utf-8") as out:
         for each in read_conversations(export).conversations:
             out.write(json.dumps({"id": each.id, "turns": msgspec.to_builtins(each.turns)}) + "\n")
+    export.unlink()
     return folder / "own.jsonl"
 
 
-def timed(path):
-    start = time.process_time()
-    system = mpc_eval.score(path).systems[0]
-    return time.process_time() - start, (
-        system.rows,
-        {name: each.value for name, each in system.metrics.items()},
-    )
-
-
-@click.command()
-@click.argument("formats", nargs=-1, type=click.Choice(list(WRITERS)))
-@click.option("--messages", default=1_000_000, show_default=True)
-def main(formats, messages):
-    warnings.simplefilter("ignore", mpc_eval.EvaluationWarning)
-    lines = list(channel(messages))
-    print(
-        "| Export | Seconds | Own JSONL | Ratio | A tenth of the messages | Growth |\n|---|--:|--:|--:|--:|--:|"
-    )
-    for name in formats or WRITERS:
-        with tempfile.TemporaryDirectory() as temporary:
-            write, folder = WRITERS[name], Path(temporary)
-            timed(write(lines[:1000], folder))  # loads the compiled kernels
-            tenth, _ = timed(write(lines[: messages // 10], folder))
-            export = write(lines, folder)
-            whole, scores = timed(export)
-            own, own_scores = timed(as_own_jsonl(export, folder))
-        assert scores == own_scores
-        print(
-            f"| {name} | {whole:.2f} | {own:.2f} | {whole / own:.2f} | {tenth:.2f} | {whole / tenth:.1f} |",
-            flush=True,
-        )
-
-
-if __name__ == "__main__":
-    main()
+WRITERS = {
+    each.__name__: each for each in (slack, discord, telegram, whatsapp, message_rows, convokit, own_jsonl)
+}

@@ -1,39 +1,54 @@
-"""Timing a process, a peer, and a warm call of the Python API."""
+"""Timing a process or a call, in this checkout or in another one."""
 
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from benchmarks.speed import workloads
+T = TypeVar("T")
 
-MPC_EVAL = str(Path(sys.executable).with_name("mpc-eval"))
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
 _MEASURE = """
 import os, subprocess, sys, time
 start = time.perf_counter()
 _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
-print("\\n", time.perf_counter() - start, usage.ru_maxrss / (1024 ** 2 if sys.platform == "darwin" else 1024))
+megabytes = usage.ru_maxrss / (1024 ** 2 if sys.platform == "darwin" else 1024)
+print("\\n", time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes)
 sys.exit(os.waitstatus_to_exitcode(status))
+"""
+_SERVE_CALLS = """
+import os, pickle, pkgutil, sys, time, warnings
+warnings.simplefilter("ignore")
+answers, sys.stdout = sys.stdout, sys.stderr
+while sys.stdin.buffer.peek():
+    name, arguments, keywords, environment = pickle.load(sys.stdin.buffer)
+    os.environ.update(environment)
+    function, start, cpu = pkgutil.resolve_name(name), time.perf_counter(), time.process_time()
+    function(*arguments, **keywords)
+    print(time.perf_counter() - start, time.process_time() - cpu, file=answers, flush=True)
 """
 
 
 class Timing(NamedTuple):
     seconds: float
-    megabytes: float
-    last_line: str
+    cpu_seconds: float
+    megabytes: float = 0
+    last_line: str = ""
 
 
-def run(*command: object, repeats: int = 1) -> Timing:
-    """The fastest of some runs."""
+def run(*command: object, repeats: int = 1, folder: Path | None = None) -> Timing:
+    """The fastest of some runs of a process."""
     found = []
     for _ in range(repeats):
         with tempfile.TemporaryFile("w+") as out:
             arguments = [sys.executable, "-c", _MEASURE, *map(str, command)]
-            done = subprocess.run(arguments, stdout=out, stderr=subprocess.PIPE, text=True)
+            done = subprocess.run(arguments, stdout=out, stderr=subprocess.PIPE, text=True, cwd=folder)
             if done.returncode:
                 sys.exit(f"{command} failed:\n{done.stderr}")
             out.seek(0)
@@ -42,26 +57,39 @@ def run(*command: object, repeats: int = 1) -> Timing:
     return min(found)
 
 
-def name_vectors_for_peers() -> None:
-    os.environ["PEER_VECTORS"] = str(workloads.vectors().with_suffix(".npz"))
+def timed(work: Callable[[], T]) -> tuple[T, float]:
+    """The result of a call in this process, and its seconds."""
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
 
 
-def peer(
-    name: str, rows: int, *paths: Path, sample: int | None = None, repeats: int = 1
-) -> tuple[Timing, float]:
-    """The whole process, and its seconds without start-up. With ``sample``, time per row is scaled up to all."""
-    name_vectors_for_peers()
-    timed = min(rows, sample or rows)
-    whole = run(sys.executable, "-m", "benchmarks.speed.peers", name, timed, *paths, repeats=repeats)
-    work, scale = float(whole.last_line), rows / timed
-    return whole._replace(seconds=whole.seconds + work * (scale - 1)), work * scale
+class Checkout:
+    """A copy of the source tree, such as an earlier release. It runs with this environment's libraries."""
+
+    def __init__(self, folder: Path = Path(__file__).parents[2]) -> None:
+        self.folder = folder
+
+    def command(self, package: str, *arguments: object, repeats: int = 1) -> Timing:
+        return run(sys.executable, "-m", package, *arguments, repeats=repeats, folder=self.folder)
+
+    def call(self, function: str, *arguments: object, **keywords: object) -> Timing:
+        """Call ``package:function`` in a process that stays alive, so that only the first call imports."""
+        pickle.dump((function, arguments, keywords, dict(os.environ)), self._process.stdin)
+        self._process.stdin.flush()
+        answer = self._process.stdout.readline() or sys.exit(f"{function} failed in {self.folder}")
+        return Timing(*map(float, answer.split()))
+
+    @cached_property
+    def _process(self) -> subprocess.Popen:
+        command = [sys.executable, "-c", _SERVE_CALLS]
+        return subprocess.Popen(command, cwd=self.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
-def call(function: object, repeats: int = 1) -> float:
-    """The fastest of some calls in this process."""
-    found = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        function()
-        found.append(time.perf_counter() - start)
-    return min(found)
+def print_header(*titles: str) -> None:
+    """Start a Markdown table whose columns after the first are numbers."""
+    print_row(*titles)
+    print("|---|" + "--:|" * (len(titles) - 1))
+
+
+def print_row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)

@@ -4,6 +4,7 @@ import gzip
 import json
 import lzma
 import random
+import tempfile
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -12,9 +13,12 @@ import numpy as np
 import pandas
 
 from benchmarks.real_outputs import GLOVE, data_folder
+from benchmarks.speed import exports, producers
 from mpc_eval.data.acts import CDSC_ACTS
 from mpc_eval.support.downloads import cache_dir
 from mpc_eval.support.files import atomic_write, open_input
+
+NAMES = ("Ana", "Bo", "Cy", "Dara", "Eli", "Fen")
 
 
 def folder() -> Path:
@@ -55,6 +59,7 @@ def _rows(kind: str, size: int, system: int) -> Iterator[dict]:
     gold, own = random.Random(0), random.Random(1 + system)
     texts = {"reddit": _reddit_posts, "chinese": _chinese_lines}.get(kind, _tv_lines)()
     cast = {f"P{i}": " ".join(gold.choices(texts, k=170 if kind == "personas" else 5)) for i in range(40)}
+    history = texts[:1]
     for index in range(size):
         row = {"id": index, "prediction": own.choice(texts), "reference": gold.choice(texts)}
         if kind == "long":
@@ -83,22 +88,16 @@ def _rows(kind: str, size: int, system: int) -> Iterator[dict]:
             row["prediction"] = (
                 f"<think>{' '.join(own.choices(texts, k=5))}</think>{row['prediction']}<|im_end|>"
             )
-        elif kind == "chats":
-            asked = {"role": "user", "content": gold.choice(texts)}
-            messages = [asked, {"role": "assistant", "content": row["prediction"]}]
-            row = {"messages": messages, "labels": row["reference"], "response": row["prediction"]}
-        elif kind == "batch":
-            body = {"choices": [{"message": {"role": "assistant", "content": row["prediction"]}}]}
-            row = {"custom_id": f"row-{index}", "response": {"status_code": 200, "body": body}}
-        elif kind == "harness":
-            row = {"doc_id": index, "filtered_resps": [row["prediction"]], "target": row["reference"]}
-        elif kind == "turns":
-            if index % 10:
-                continue
-            row = {
-                "id": index,
-                "turns": [{"speaker": own.choice("ABC"), "text": own.choice(texts)} for _ in range(10)],
-            }
+        elif kind == "timing":
+            row["should_reply"] = gold.random() < 0.5
+            row["prediction"] = own.choice([row["prediction"], ""])
+        elif kind == "attribution":
+            row |= {"attribution": gold.choice(NAMES), "predicted_attribution": own.choice(NAMES)}
+        elif kind == "scenes":
+            row["context"] = [{"speaker": gold.choice(NAMES), "text": text} for text in history]
+            history = [*history[-9:], row["reference"]] if index % 20 else [row["reference"]]
+        elif kind in producers.OF_REPLIES:
+            row = producers.OF_REPLIES[kind](row | {"prompt": gold.choice(texts)})
         elif kind == "full":
             party, tokens = gold.sample(sorted(cast), 4), len(row["reference"].split()) + 1
             row |= {"dialogue_id": index // 8, "speaker": party[0], "addressee": party[1]}
@@ -117,12 +116,39 @@ def _rows(kind: str, size: int, system: int) -> Iterator[dict]:
         yield row
 
 
+def _conversations(kind: str, size: int, system: int) -> Iterator[dict]:
+    """``size`` turns. A tenth each ask a member something, repeat an earlier turn, or contain a speaker label."""
+    own, length = random.Random(1 + system), min(size, 10_000 if kind == "long_turns" else 10)
+    for index in range(size // length):
+        texts: list[str] = []
+        for _ in range(length):
+            text, other = own.choice(_tv_lines()), own.choice(NAMES)
+            faults = [f"{other}, {text[:-1]}?", own.choice(texts or [text]), f"{text}\n{other}: Fine."]
+            texts.append(faults[fault] if (fault := own.randrange(10)) < len(faults) else text)
+        row = {"id": index, "turns": [{"speaker": own.choice(NAMES), "text": text} for text in texts]}
+        yield producers.OF_CONVERSATIONS.get(kind, dict)(row)
+
+
+def _export(kind: str, size: int) -> Path:
+    """Readers recognise some exports by the file's name, so each has a folder."""
+    own = folder() / f"{kind}-{size}"
+    if not own.exists():
+        folder().mkdir(parents=True, exist_ok=True)
+        unfinished = Path(tempfile.mkdtemp(dir=folder()))
+        exports.WRITERS[kind](exports.channel(size), unfinished)
+        unfinished.rename(own)
+    return next(own.iterdir())
+
+
 def workload(kind: str, size: int, system: int = 0, suffix: str = ".jsonl") -> Path:
-    """``kind`` is tv, reddit, chinese, or one of those that ``_rows`` knows."""
+    """``kind`` is tv, reddit, chinese, a producer, an export, or another of those that ``_rows`` knows."""
+    if kind in exports.WRITERS:
+        return _export(kind, size)
     path = folder() / f"{kind}-{size}-{system}{suffix}"
     if path.exists():
         return path
-    rows = _rows(kind, size, system)
+    whole = kind in ("turns", "long_turns", *producers.OF_CONVERSATIONS)
+    rows = (_conversations if whole else _rows)(kind, size, system)
     with atomic_write(path) as stream:
         if suffix == ".jsonl":
             stream.writelines(json.dumps(row).encode() + b"\n" for row in rows)
@@ -139,6 +165,9 @@ def workload(kind: str, size: int, system: int = 0, suffix: str = ".jsonl") -> P
             pandas.DataFrame(rows).replace("^=", "", regex=True).to_excel(stream, index=False)
         elif suffix == ".jsonl.gz":
             stream.write(gzip.compress(workload(kind, size, system).read_bytes(), 1))
+        elif kind == "inspect":
+            log = {"version": 2, "eval": {"run_id": "1", "task": "chat", "model": "model"}}
+            stream.write(json.dumps(log | {"samples": list(rows)}).encode())
         elif suffix == ".json":
             stream.write(json.dumps(list(rows)).encode())
         else:
