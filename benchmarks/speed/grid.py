@@ -89,7 +89,9 @@ def _metric_cases() -> Iterator[Case]:
     yield Case("persona, 2,000 words on each row", "personas", {"metrics": "persona"})
     yield Case("PPL, ACC and labels", "full", {"metrics": "ppl,acc,act,speaker_accuracy,addressee_accuracy"})
     yield Case("default, all fields", "full", with_vectors)
-    yield Case("diagnostics, all fields", "full", {"metrics": "diagnostics", "by": "party_size,reply_distance"})
+    yield Case(
+        "diagnostics, all fields", "full", {"metrics": "diagnostics", "by": "party_size,reply_distance"}
+    )
     for profile, metrics in PROFILES.items():
         yield Case(f"profile {profile}", options={"metrics": metrics, "profile": profile})
     for metric in ("chrf", "meteor", "rougeLsum", "nist4", "entropy4"):

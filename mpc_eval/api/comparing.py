@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mpc_eval.api.provenance import recorded
+from mpc_eval.api.provenance import recorder
 from mpc_eval.api.public import public
 from mpc_eval.api.results import Result
 from mpc_eval.evaluation.collect import scan_sources
@@ -38,6 +38,7 @@ def compare(*sources: Any, **options: Any) -> Result:
     """
     chosen, testing = split_keywords(options)
     plan = Plan.of(sources, chosen)
+    recorded = recorder("compare", plan.sources, options, references=plan.gold_sources)
     scanned = scan_sources(plan)
     if len(scanned.systems()) < 2:
         raise InputError(
@@ -45,4 +46,4 @@ def compare(*sources: Any, **options: Any) -> Result:
         )
     check_tests(scanned, testing)
     result = compared(complete(scanned, paired=True, common_rows=testing.common_rows), testing)
-    return recorded(Result.of(result), "compare", plan.sources, options, references=plan.gold_sources)
+    return recorded(Result.of(result))

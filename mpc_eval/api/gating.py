@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from mpc_eval.api.provenance import recorded
+from mpc_eval.api.provenance import recorder
 from mpc_eval.api.public import check_keyword, public
 from mpc_eval.api.results import Result
 from mpc_eval.data.sources import Source, as_sources
@@ -69,6 +69,13 @@ def gate(source: Any, baseline: Any = None, *, config: PathLike | None = None, *
     plan = Plan.of(
         [*([] if saved is not None else earlier), source], chosen, replace(selection, wanted=names)
     )
+    *baselines, new = plan.sources
+    named = {
+        "baseline": baselines or _files(earlier),
+        "config": _files([config]),
+        "references": plan.gold_sources,
+    }
+    recorded = recorder("gate", [new], options, **named)
     scanned = as_runs(scan_sources(plan))
     paired = len(plan.sources) > 1 and (bool(rules.within or chosen.by) or pairing_suffices(scanned, rules))
     evaluation = complete(scanned, paired)
@@ -79,13 +86,7 @@ def gate(source: Any, baseline: Any = None, *, config: PathLike | None = None, *
     if saved is not None:
         result.systems.insert(0, check_saved(saved, result))
     add_checks(evaluation, result, rules, differences)
-    *baselines, new = plan.sources
-    named = {
-        "baseline": baselines or _files(earlier),
-        "config": _files([config]),
-        "references": plan.gold_sources,
-    }
-    return recorded(Result.of(result), "gate", [new], options, **named)
+    return recorded(Result.of(result))
 
 
 def _files(given: list[Any]) -> list[Source]:

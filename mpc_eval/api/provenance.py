@@ -7,7 +7,8 @@ import hashlib
 import os
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -19,16 +20,17 @@ from mpc_eval.result import InputFile, Provenance
 from mpc_eval.support.names import listed
 
 _OPTIONS = COMPARE_OPTIONS | GATE_OPTIONS
+_LARGE_FILE_BYTES = 1 << 19
+_READ_BYTES = 1 << 24  # the thread waits for the interpreter lock after each read, so reads are few
 
 
-def recorded(
-    result: Result,
-    command: str,
-    sources: Sequence[Source],
-    options: Mapping[str, Any],
-    **other_sources: Sequence[Source],
-) -> Result:
-    """Add the record to a result. ``other_sources`` are those that an option names, such as ``references``."""
+def recorder(
+    command: str, sources: Sequence[Source], options: Mapping[str, Any], **other_sources: Sequence[Source]
+) -> Callable[[Result], Result]:
+    """Return a function that adds the record to a result. Until it is called, large files are hashed in a thread.
+
+    ``other_sources`` are those that an option names, such as ``references``.
+    """
     everything = [*sources, *(source for own in other_sources.values() for source in own)]
     names = _file_names([path for source in everything for path in source.paths])
     words = ["mpc-eval", command, *_source_words(sources, names)]
@@ -38,11 +40,26 @@ def recorded(
     for option in _OPTIONS:
         if option in options and option not in other_sources:
             words += _option_words(option, options[option])
-    inputs = [InputFile(name, _sha256(path)) for path, name in names.items()]
-    result.provenance = Provenance(shlex.join(words), inputs)
-    for path in filter(Path.is_absolute, names):
-        result.warnings = [warning.replace(str(path), names[path]) for warning in result.warnings]
-    return result
+    pool = ThreadPoolExecutor(1)
+    started = {path: pool.submit(_sha256, path) for path in names if _is_large_file(path)}
+    pool.shutdown(wait=False)
+
+    def recorded(result: Result) -> Result:
+        hashes = (started[path].result() if path in started else _sha256(path) for path in names)
+        result.provenance = Provenance(shlex.join(words), list(map(InputFile, names.values(), hashes)))
+        for path in filter(Path.is_absolute, names):
+            result.warnings = [warning.replace(str(path), names[path]) for warning in result.warnings]
+        return result
+
+    return recorded
+
+
+def _is_large_file(path: Path) -> bool:
+    """On macOS, all readers of ``/dev/stdin`` share one position in the file, so they must not overlap."""
+    try:
+        return not path.is_relative_to("/dev") and path.is_file() and path.stat().st_size >= _LARGE_FILE_BYTES
+    except OSError:  # the reader reports it
+        return False
 
 
 def _file_names(paths: Sequence[Path]) -> dict[Path, str]:
@@ -96,5 +113,6 @@ def _sha256(path: Path) -> str | None:
     digest = hashlib.sha256()
     for file in files:
         with file.open("rb") as stream:
-            hashlib.file_digest(stream, lambda: digest)
+            while data := stream.read(_READ_BYTES):
+                digest.update(data)
     return digest.hexdigest() if files else None

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from mpc_eval import choices
-from mpc_eval.api.provenance import recorded
+from mpc_eval.api.provenance import recorder
 from mpc_eval.api.public import public
 from mpc_eval.api.results import Result
 from mpc_eval.evaluation.plan import Plan
@@ -53,6 +53,7 @@ def report(
     refuse_overwrite([output], plan.inputs())
     if Path(output).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: a report is a web page; end its name with .html")
+    recorded = recorder("report", plan.sources, options, references=plan.gold_sources)
     found = study(plan, testing)
     files = {Path(output): page(found, title)}
     if figures is not None:
@@ -65,4 +66,4 @@ def report(
     for path, content in files.items():
         with atomic_write(path) as stream:
             stream.write(content)
-    return recorded(Result.of(found.result), "report", plan.sources, options, references=plan.gold_sources)
+    return recorded(Result.of(found.result))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from mpc_eval.api.provenance import recorded
+from mpc_eval.api.provenance import recorder
 from mpc_eval.api.public import public
 from mpc_eval.api.results import Result
 from mpc_eval.data.sources import Source
@@ -51,8 +51,8 @@ def score(
     if all_profiles and per_row:
         raise InputError("per-row scores need a single profile")
     plan = Plan.of(given, replace(chosen, profile="standard") if all_profiles else chosen)
-    result = _under_all_profiles(plan.sources, chosen) if all_profiles else _scores(plan, per_row)
-    return recorded(result, "score", plan.sources, options, references=plan.gold_sources)
+    recorded = recorder("score", plan.sources, options, references=plan.gold_sources)
+    return recorded(_under_all_profiles(plan.sources, chosen) if all_profiles else _scores(plan, per_row))
 
 
 def _scores(plan: Plan, per_row: bool | PathLike | None) -> Result:

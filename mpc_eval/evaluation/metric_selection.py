@@ -51,10 +51,11 @@ class Selection:
 
     def chosen(self) -> dict[str, Metric]:
         """The metrics to compute. If a file lacks one that was named, this is reported even for a rare metric."""
-        named = self.named()
+        selected = select_metrics(self.wanted, self.known)
+        named = self.named() if any(metric.rare for metric in selected.values()) else []
         return {
             name: replace(metric, rare=False) if metric.rare and name in named else metric
-            for name, metric in select_metrics(self.wanted, self.known).items()
+            for name, metric in selected.items()
         }
 
     def only_by_default(self) -> set[str]:

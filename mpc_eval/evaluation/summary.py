@@ -1,6 +1,6 @@
 """Turning scans into the systems of a result, with warnings about them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -153,6 +153,12 @@ def _warnings_on_table(evaluation: Evaluation, result: Result) -> Iterator[str]:
         yield from filter(None, (metric.slice_caution for metric in evaluation.metrics.values()))
 
 
+def _repeated_ids(ids: Sequence[Hashable]) -> int:
+    """How many rows have the id of an earlier row."""
+    distinct = set(ids)
+    return len(ids) - len(distinct) - (ids.count(None) - 1 if None in distinct else 0)
+
+
 def _warnings_on_scans(evaluation: Evaluation) -> Iterator[str]:
     """Each warning once, after the names of all systems that it concerns."""
     concerned: dict[str, dict[str, None]] = {}
@@ -178,7 +184,7 @@ def _warnings_on_scan(evaluation: Evaluation, scan: Scan) -> Iterator[str]:
             yield from metric.remarks(
                 Coverage(scan.size(metric), int(scan.statistics[name].counted.sum()), tallies)
             )
-    if scan.ids and (repeats := scan.rows - scan.ids.count(None) - len(set(scan.ids) - {None})):
+    if repeats := _repeated_ids(scan.ids or []):
         advice = "" if scan.unit == ITEM else f"; {run_advice(scan)}"  # the note on items has given it
         yield f"{repeats:,} {of_all} rows repeat an earlier id, and are scored again{advice}"
     if scan.unit_name(evaluation.plan.options.unit) != "row" and (lone := int((scan.dialogues < 0).sum())):

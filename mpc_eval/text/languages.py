@@ -1,5 +1,6 @@
 """Noticing that texts are not in English, for metrics whose default model or stop list knows only English."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +9,7 @@ import regex
 from mpc_eval.text.stopwords import load_stopwords
 
 ENGLISH_STOPWORDS = load_stopwords(None, "utf-8")
+_PROBED_TEXTS = 10  # if each of these is plain English, the larger sample is not needed
 _SAMPLED_TEXTS = 100
 _SAMPLED_CHARACTERS = 400
 _MIN_LETTERS = 24  # fewer Latin letters do not identify a language
@@ -18,7 +20,9 @@ _MIN_OTHER_SHARE = 0.4
 # may resemble another language, but get much less.
 _MIN_MARGIN = 0.7
 _NO_LANGUAGE = "zxx"
-_CODE = regex.compile(r"```.*?(?:```|$)|`[^`\n]*`|[!-~]*(?:[0-9_/\\=@{}<>\[\]]|\w[.(]\w)[!-~]*", regex.DOTALL)
+_CODE = re.compile(
+    r"```.*?(?:```|$)|`[^`\n]*`|(?<![!-~])[!-~]*?(?:[0-9_/\\=@{}<>\[\]]|\w[.(]\w)[!-~]*", re.DOTALL
+)
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
 _OTHER_SCRIPT = regex.compile(r"[\p{L}--[\p{Latin}\p{Common}]]", regex.VERSION1)
 
@@ -30,7 +34,9 @@ def other_language(texts: Sequence[str]) -> str | None:
     addresses and numbers are ignored.
     """
     distinct = sorted(set(texts))  # so that the order of the rows does not matter
-    passages = list(_passages(distinct[:: -(-len(distinct) // _SAMPLED_TEXTS) or 1]))
+    if all(_is_plain_english(_words(text)) for text in _sample(distinct, _PROBED_TEXTS)):
+        return None
+    passages = list(_passages(_sample(distinct, _SAMPLED_TEXTS)))
     doubtful = [words for words in passages if not _is_plain_english(words)]
     if not doubtful or len(doubtful) < _MIN_OTHER_SHARE * len(passages):
         return None
@@ -47,11 +53,19 @@ def _clearly_other_language(passage: str) -> str | None:
     return str(code) if is_clear and code != _NO_LANGUAGE else None
 
 
+def _sample(texts: Sequence[str], size: int) -> Sequence[str]:
+    return texts[:: -(-len(texts) // size) or 1]
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(_CODE.sub(" ", text[:_SAMPLED_CHARACTERS]).lower())
+
+
 def _passages(texts: Sequence[str]) -> Iterator[list[str]]:
     words: list[str] = []
     letters = 0
     for text in texts:
-        new = _WORD.findall(_CODE.sub(" ", text[:_SAMPLED_CHARACTERS]).lower())
+        new = _words(text)
         words, letters = words + new, letters + sum(map(len, new))
         if letters >= _PASSAGE_LETTERS:
             yield words

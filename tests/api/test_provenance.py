@@ -43,3 +43,9 @@ def test_a_gate_records_its_saved_baseline(cli):
     result = mpc_eval.gate("a.jsonl", "old.json", max_drop={"bleu1": "5%"})
     assert result.provenance.command == "mpc-eval gate a.jsonl --baseline old.json --max-drop bleu1=5%"
     assert mpc_eval.load_result("old.json").provenance.command == "mpc-eval score a.jsonl"
+
+
+def test_a_large_file_has_the_same_hash_as_a_small_one_would(tmp_path):
+    path = write(tmp_path / "large.jsonl", [{"prediction": f"{'word ' * 200}{row}"} for row in range(1000)])
+    (recorded,) = mpc_eval.score(path, metrics="length").provenance.inputs
+    assert recorded.sha256 == hashlib.sha256((tmp_path / "large.jsonl").read_bytes()).hexdigest()

@@ -26,6 +26,7 @@ from mpc_eval.support.errors import InputError, excerpt, unknown
 from mpc_eval.support.names import plain_name
 
 _FIRST_ALIAS_WINS = ("context", "dialogue_id")
+_SPELLINGS = {name: set(map(plain_name, (name, *field.aliases))) for name, field in FIELDS.items()}
 
 
 def find_column(table: Table, wanted: str) -> str | None:
@@ -140,6 +141,8 @@ class FieldMap:
         def spelt(*names: str) -> list[str]:
             return [column for name in names for column in spellings.get(plain_name(name), [])]
 
+        if field != self.side and field not in LOOSE_NAMES and _SPELLINGS[field].isdisjoint(spellings):
+            return []  # most fields, so this is worth a shortcut
         names = sorted(spelt(field), key=lambda name: name != field) + spelt(*FIELDS[field].aliases)
         if not names and field in LOOSE_NAMES:
             names = spelt(*filter(LOOSE_NAMES[field].fullmatch, spellings))

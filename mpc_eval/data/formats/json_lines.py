@@ -45,6 +45,7 @@ class _RowDecoder:
     def table(self, text: str, place: Callable[[int], str]) -> Table:
         rows = self._decoder.decode_lines(text)
 
+        @cache
         def stored(name: str) -> list[Any]:
             return list(map(attrgetter(self._attributes[name]), rows))
 
