@@ -1,1 +1,1 @@
-"""From what the user passed to blocks of ``Records``. ``reader.py`` has the route."""
+"""Reading the user's input into blocks of ``Records``. ``reader.py`` describes the steps."""

@@ -17,14 +17,14 @@ _TOKEN = re.compile(r"\s*<([^<>\n]{1,80})>\s*")
 class ActTokens:
     """The labels that count as act tokens in one source.
 
-    ``<unk>`` is one only on a side, gold or predicted, that has other act tokens or that label. Elsewhere it is a
-    word that the model lacked.
+    ``<unk>`` is one only on a side, gold or predicted, that has other act tokens or that label. Elsewhere it is an
+    out-of-vocabulary word.
     """
 
     def __init__(self) -> None:
         self.labels: set[str] = set(CDSC_ACTS)
         self.unknown_is_a_token: set[str] = set()
-        """For which of ``ACT_FIELDS``."""
+        """The fields, of ``ACT_FIELDS``, in which ``<unk>`` is an act token."""
         self.kept_as_text = False
         """Whether a text starts with ``<unk>`` as a word, or with an act's name as a tag that it closes."""
         self._skipped: set[str] = set()
@@ -59,7 +59,7 @@ class ActTokens:
         return None
 
     def learnt_too_late(self) -> bool:
-        """Whether a token left in an early row proved to be a label, so that the source needs a second read."""
+        """Whether a token kept in an early row was later found to be a label, so that a second read is needed."""
         late = bool(self._skipped & self.labels or self._unknown_skipped & self.unknown_is_a_token)
         self._skipped.clear()
         self._unknown_skipped.clear()

@@ -83,9 +83,8 @@ class ConversationReader:
                 ) from None
             if not any(turn.target for turn in turns):
                 _check_has_no_reply(own, record)
-                turns.append(
-                    Turn("")
-                )  # a failed conversation is one empty reply, so that it counts and pairs
+                # A failed conversation is one empty reply, so that it is counted and can be paired.
+                turns.append(Turn(""))
                 fields.append(_NOTHING_ELSE)
             starts = session_starts([turn.time for turn in turns], gap) if gap else [0]
             for number, (part, piece) in enumerate(pieces(turns, starts), 1):
@@ -185,5 +184,5 @@ def _participants(value: Any) -> list[str]:
 def _check_has_no_reply(own: MappedTable, record: int) -> None:
     if "prediction" in own.columns and own.table.values(own.columns["prediction"])[record] is not None:
         raise InputError(
-            f"{own.table.place(record)}: has one reply where other records have turns; keep them in separate files"
+            f"{own.table.place(record)}: has a single reply, but other records have turns; keep them in separate files"
         )

@@ -141,7 +141,7 @@ class Join:
         if seen + own.table.size > self.gold.size:
             raise InputError(
                 f"{own.table.place(self.gold.size - seen)}: has no reference, since {self.gold.label} ends after "
-                f"{self.gold.size:,} rows; without ids in both, the files must be equally long, empty lines included"
+                f"{self.gold.size:,} rows; without ids in both, the files must be equally long, including empty lines"
             )
         if not self._trusts_position:
             self._check_shared_columns(own, seen)
@@ -157,7 +157,7 @@ class Join:
         could_align = own.table.order != Order.LOST and seen + own.table.size <= self.gold.size
         advice = f"; if the files are in the same order, and number their rows differently, pass {self._id_option('')}"
         return InputError(
-            message + self.gold.label + (advice if could_align else "; give both files the same ids")
+            message + self.gold.label + (advice if could_align else "; use the same ids in both files")
         )
 
     def _numbered_rows(self, own: MappedTable) -> list[int]:
@@ -248,7 +248,7 @@ class Join:
             if not moved or not (most_moved or rows.keys() >= set(keys)):
                 continue
             row = moved[0]
-            hint = "give both files an id"
+            hint = "add an id column to both files"
             if self.gold.is_keyed_by(key.gold) and names_a_key(key.own[0]):
                 hint = f"to join by it, pass {self._id_option(key.gold[0] if 'id' in own.columns else key.own[0])}"
             raise InputError(

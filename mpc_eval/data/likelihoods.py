@@ -1,4 +1,4 @@
-"""What a model says of given replies: the gold one's likelihood, in any of three forms, and candidates' scores."""
+"""Reading a model's scores of given replies: the reference's likelihood, in three forms, and candidate scores."""
 
 from itertools import chain
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from mpc_eval.support.arrays import Bools, Floats, Ints, offsets_of
 
 
 class Likelihoods(NamedTuple):
-    """NaN where a row does not say."""
+    """One value for each row, or NaN where it is missing."""
 
     nll: Floats
     n_tokens: Floats
@@ -34,13 +34,13 @@ def likelihoods(records: Records) -> Likelihoods:
         _refuse(records, used & (abs(tokens - count) > 0), "n_tokens", "the length of reference_logprobs")
         nll, tokens = np.where(used, total, nll), np.where(used, count, tokens)
     nll = np.where(np.isnan(nll), records.numbers("mean_nll") * tokens, nll)
-    _refuse(records, correct > tokens, "n_correct", "no more hits than n_tokens")
+    _refuse(records, correct > tokens, "n_correct", "a count of at most n_tokens")
     _refuse(records, (nll > 0) & (tokens == 0), "n_tokens", "1 or more, since the row has a loss")
     return Likelihoods(nll, tokens, correct)
 
 
 def candidate_scores(records: Records) -> tuple[Floats, Ints, Ints]:
-    """All rows' scores in one array, where each row's start, and each row's gold candidate or -1."""
+    """The scores of all rows in one array, the offset of each row, and each row's gold candidate or -1."""
     rows = [row or () for row in records.read("candidate_scores", _scores, list[float])]
     offsets = offsets_of(list(map(len, rows)))
     scores, sizes = np.fromiter(chain.from_iterable(rows), np.float64, offsets[-1]), np.diff(offsets)
@@ -53,7 +53,7 @@ def candidate_scores(records: Records) -> tuple[Floats, Ints, Ints]:
 
 
 def _scores(value: Any) -> list[float]:
-    """A spreadsheet's cell holds them as text, the way JSON, Python or numpy prints a list."""
+    """In a spreadsheet cell, the list is text in the notation of JSON, Python or numpy."""
     if isinstance(value, str):
         value = value.strip(" []()").replace(",", " ").split()
     try:

@@ -1,4 +1,4 @@
-"""One file's share of a block, and the conversion of its columns with messages that name the place."""
+"""One file's part of a block, and the conversion of its columns, with error messages that give the location."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -15,7 +15,7 @@ from mpc_eval.support.errors import InputError, excerpt
 T = TypeVar("T")
 
 _NESTED = {name for name, field in FIELDS.items() if field.nested}
-# In 1,234 the comma may set off thousands. In 1,5 or 0,125 it cannot.
+# In 1,234 the comma may separate thousands. In 1,5 or 0,125 it cannot.
 DECIMAL_COMMA = re.compile(r"\s*(?![-+]?[1-9]\d{0,2},\d{3}\s*$)[-+]?\d*,\d+([eE][-+]?\d+)?\s*")
 _TEXT_KEYS = ("text", "content", "generated_text", "utterance", "message")
 
@@ -28,7 +28,7 @@ class MappedTable:
     columns: Mapping[str, str]
 
     def read(self, field: str, convert: Callable[[Any], T | None], ready: Any = None) -> list[T | None]:
-        """Values of the type ``ready`` need no converting, which spares a call per row in clean files."""
+        """Values of the type ``ready`` need no conversion, which saves a call per row in clean files."""
         column = self.columns[field]
         # Some tools, such as OpenCompass, print the list of references into one JSON string.
         printed = self.table.cells or (field == "references" and isinstance(self.table.first(column), str))
@@ -52,7 +52,7 @@ class MappedTable:
         return converted
 
     def _holds_lists(self, field: str) -> bool:
-        """One reply may well look like a list. If all do, they are lists."""
+        """A single reply may look like a list, so replies are parsed as lists only if all of them do."""
         if field == "prediction":
             cells = filter(None, self.table.values(self.columns[field]))
             return all(isinstance(cell, str) and cell.startswith(("['", '["')) for cell in cells)
@@ -89,7 +89,7 @@ class MappedTable:
         if field == "id" and not isinstance(found, dict | list):
             return "to join by position, pass --field id="
         if isinstance(found, str) and re.fullmatch(r"[-\d.]*,[\d.,]*", found):
-            return "write it with a decimal point, and no separator of thousands"
+            return "write it with a decimal point, and no thousands separator"
         if column in self.table.hidden or not (field == "prediction" or holds_references(field)):
             return None
         if isinstance(found, list) and len(found) > 1 and field == "prediction":
@@ -113,7 +113,9 @@ class MappedTable:
         paths = list(_paths_to_text(found, column, depth=6))
         paths = [path for path in paths if path.rpartition(".")[2] in _TEXT_KEYS] or paths
         if paths and not isinstance(found, str):
-            return f"point into it, as in {' or '.join(option(field, path) for path in paths[:3])}"
+            return (
+                f"select the text inside it, as in {' or '.join(option(field, path) for path in paths[:3])}"
+            )
         return None
 
 

@@ -19,9 +19,9 @@ _FLAGS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
 
 def own_numbers(records: Records, name: str) -> Floats | None:
-    """NaN where a row has none, and None if the block lacks the column. Several raters' numbers give their mean.
+    """The column's numbers (NaN if missing), or None without such a column. Several ratings are averaged.
 
-    It reads the system's own file alone: a number in a file of references is not about this system's reply.
+    Only the system's own file is read, since a number in a reference file does not describe this system's reply.
     """
     own = records.parts[0]
     column = find_column(own.table, name)
@@ -33,7 +33,7 @@ def own_numbers(records: Records, name: str) -> Floats | None:
 
 
 def later_turns(records: Records, name: str) -> int:
-    """The rows that need no number of their own, since the column is about their whole conversation."""
+    """The number of rows that need no value of their own, since the column describes their whole conversation."""
     own = records.parts[0]
     column = find_column(own.table, name)
     return 0 if column is None else len(repeats_of_the_record(own, column))

@@ -48,7 +48,7 @@ class _Seen:
 
 
 class RecordReader:
-    """Iterate over ``blocks``. Afterwards, ``notes`` has what the user should know."""
+    """Reads one source. Iterate over ``blocks``, and then read the warnings in ``notes``."""
 
     def __init__(
         self,
@@ -68,13 +68,13 @@ class RecordReader:
         self._cleaners: dict[RunKey, Cleaner] = {}
         self.notes: list[str] = []
         self.unanswered = 0
-        """Rows of a file of references that a system has no row for."""
+        """The number of references for which a system has no row."""
         self.has_replies = True
         """False for a file of labels or scores alone."""
         self.whole_conversations = False
         """Whether the rows are the turns of generated conversations, so that systems pair by dialogue."""
         self.read_as_log = False
-        """Whether speech was told from other entries, which the signature records."""
+        """Whether speech was separated from other entries, which the signature records."""
 
     def blocks(self, advance: Callable[[float], None] = lambda _: None) -> Iterator[tuple[RunKey, Records]]:
         """Each block with the system and the run that wrote it."""
@@ -93,7 +93,9 @@ class RecordReader:
 
     def learnt_too_late(self) -> bool:
         """Whether a later block showed how an earlier one must be cleaned, so that the source needs a second read."""
-        answers = [cleaner.learnt_too_late() for cleaner in self._cleaners.values()]  # each must be asked
+        answers = [
+            cleaner.learnt_too_late() for cleaner in self._cleaners.values()
+        ]  # each call also resets a flag
         return self.act_tokens.learnt_too_late() or any(answers)
 
     def info(self) -> SourceInfo:
@@ -157,7 +159,7 @@ class RecordReader:
                 waiting = max((gold.needed for gold in self._gold), default=0) - seen.rows.total()
                 kept = table.take(range(min(max(waiting, 0), table.size)))
                 if not self._gold:
-                    seen.remarks["left out the blank lines after its last reply: {count}"] += table.size
+                    seen.remarks["skipped the blank lines after its last reply: {count}"] += table.size
                 table = replace(kept, padding=False)
             if table.size:
                 yield without_reply(self.fields.apply(table))
@@ -220,7 +222,7 @@ class RecordReader:
             if rows < gold.needed and join.by_position:
                 raise InputError(
                     f"{self.source.label} has {rows:,} rows but {gold.label} has {gold.needed:,}: row {rows + 1:,} "
-                    "has no prediction; without ids in both, the files must be equally long, empty lines included"
+                    "has no prediction; without ids in both, the files must be equally long, including empty lines"
                 )
             self.unanswered = max(self.unanswered, gold.needed - rows)
 
@@ -232,5 +234,9 @@ class RecordReader:
             yield f"split into {systems} systems by {self.fields.columns['system'].partition(' as ')[0]!r}"
         if self.unanswered:
             from_batch = seen.first is not None and seen.first.table.order == Order.LOST
-            cause = "; append the batch's error file, so that its failed requests count" if from_batch else ""
+            cause = (
+                "; append the batch's error file, so that its failed requests are counted"
+                if from_batch
+                else ""
+            )
             yield f"has no row for {self.unanswered:,} of the references{cause}"

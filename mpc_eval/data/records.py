@@ -36,7 +36,7 @@ _LARGEST_NUMBER = 1e100  # sums of these cannot overflow
 
 
 class _Side(NamedTuple):
-    """Replies or references as they are scored, and by position what they were rid of."""
+    """Replies or references as they are scored, with the act tokens and other text removed at each position."""
 
     texts: list[str]
     acts: dict[int, str]
@@ -44,7 +44,7 @@ class _Side(NamedTuple):
 
 
 class Records:
-    """``parts`` is the system's own file, then any files of references, whose fields replace its own."""
+    """A block of rows. ``parts`` is the system's file and then the reference files, whose fields take priority."""
 
     def __init__(
         self,
@@ -108,12 +108,12 @@ class Records:
 
     @cached_property
     def given_predictions(self) -> list[str | None]:
-        """As the file has them."""
+        """The replies before cleaning."""
         return self.read("prediction", values.text, str)
 
     @property
     def predictions(self) -> list[str]:
-        """Cleaned, and without act tokens; an absent one is an empty reply."""
+        """The cleaned replies, without act tokens. A missing reply is empty."""
         return self._predictions.texts
 
     @cached_property
@@ -136,7 +136,7 @@ class Records:
 
     @property
     def removed(self) -> dict[int, list[Removal]]:
-        """By row, what cleaning took out of a reply, or under ``--raw`` would have."""
+        """By row, what cleaning removed from the reply, or would have removed without ``--raw``."""
         return self._predictions.removed
 
     @property
@@ -190,7 +190,7 @@ class Records:
         drafts = artefacts.clean(replace(column, texts=texts), suspects) if artefacts and texts else {}
         if self.cleaner and not self.cleaner.raw:
             for index, draft in drafts.items():
-                put(index, draft.text)  # an act token may have stood behind what was taken
+                put(index, draft.text)  # an act token may follow the removed text
         for index, draft in drafts.items():
             removed.setdefault(index, []).extend(draft.removed)
         return _Side(texts, acts, removed)
@@ -274,7 +274,7 @@ class Records:
 
     @cached_property
     def _listed_personas(self) -> list[tuple[str | None, dict[str, values.Persona]]]:
-        """Each row's personas by speaker, after the key that is the responder's, if any is."""
+        """For each row, the responder's key (or None) and the personas by speaker."""
         rows = self.read("personas", values.personas, dict[str, values.Persona])
         listed = []
         for speaker, everyone in zip(self.names("speaker"), rows, strict=True):
@@ -321,7 +321,7 @@ class Records:
 
 
 def _pooled(cells: Sequence[str | list[str] | None]) -> list[str]:
-    """One row's references from several columns or files, where a blank or a repeat adds none."""
+    """One row's references from several columns or files, without blanks and duplicates."""
     groups = [[cell] if isinstance(cell, str) else cell for cell in cells if cell is not None]
     if len(groups) == 1:
         return groups[0]

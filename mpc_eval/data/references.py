@@ -22,7 +22,7 @@ from mpc_eval.support.errors import InputError, excerpts
 
 
 class ReferenceFile:
-    """The test set's fields of one source. It never supplies what a system wrote."""
+    """A source that supplies the fields of the test set. It never supplies a system's output."""
 
     def __init__(self, source: Source, requested: Mapping[str, str], encoding: str) -> None:
         self.label, self.in_memory = source.label, not source.paths

@@ -88,22 +88,22 @@ class _Columns(dict[str, Sequence[Any]]):
 
 
 class Row(Mapping[str, Any]):
-    """One reply with its conversation, under our names whatever the file calls them.
+    """One reply with its conversation. Fields have their standard names, whatever the file calls them.
 
-    ``row.prediction`` and ``row["prediction"]`` are the same. Any other column of the file is there too, as the
-    file has it. A field that the row lacks is None, or empty.
+    ``row.prediction`` and ``row["prediction"]`` are the same. All other columns of the file are also available,
+    unchanged. A missing field is None or empty.
     """
 
     prediction: str
     """The reply as it is scored: cleaned, and without its act token."""
     raw_prediction: str
-    """The reply as the file has it."""
+    """The reply before cleaning."""
     references: list[str]
     reference: str | None
-    """The first of them."""
+    """The first reference."""
     context: list[Turn]
     answers: int | None
-    """The index of the turn that the reply answers, where the row says so by ``reply_to`` or ``addressee``."""
+    """The index of the turn that the reply answers, if the row has ``reply_to`` or ``addressee``."""
     speaker: str | None
     addressee: str | None
     act: str | None
@@ -111,9 +111,9 @@ class Row(Mapping[str, Any]):
     predicted_addressee: str | None
     predicted_act: str | None
     persona: str | None
-    """The speaker's own."""
+    """The speaker's persona."""
     personas: dict[str, str]
-    """By speaker."""
+    """All personas, by speaker."""
     id: values.Key | None
     dialogue_id: values.Key | None
 
@@ -126,7 +126,7 @@ class Row(Mapping[str, Any]):
 
     @property
     def place(self) -> str:
-        """Where it came from, for messages: ``a.jsonl, line 7``."""
+        """The location of the row, for messages: ``a.jsonl, line 7``."""
         return self._columns.records.place(self._index)
 
     @property

@@ -25,7 +25,7 @@ class IdOrder(NamedTuple):
     ids: list[Key]
     """In the order of the file."""
     replies: list[str]
-    """Those of the first rows."""
+    """The replies of the first rows."""
 
     @staticmethod
     def read(column: str, blocks: Iterable[MappedTable], size: int) -> "IdOrder | None":

@@ -10,7 +10,7 @@ from mpc_eval.support.names import plain_name
 
 
 class Owner(Enum):
-    """Who supplies a field, which settles what a file of references may do to it."""
+    """Who supplies a field, which determines whether a reference file can override it."""
 
     SYSTEM = "the system's own file alone"
     TEST_SET = "a file of references, or else the system's file"
@@ -24,9 +24,9 @@ class Field:
     name: str
     owner: Owner
     aliases: tuple[str, ...] = ()
-    """Names that stand for it without an option, in any letter case and with any spaces, hyphens or underscores."""
+    """Column names that need no option. Letter case, spaces, hyphens and underscores are ignored."""
     nested: bool = False
-    """Whether it may be a list or a mapping, which a spreadsheet holds written out in a cell."""
+    """Whether it may be a list or a mapping, which a spreadsheet cell holds as text."""
     scorable: bool = False
     """Whether a file that has it can be scored without replies."""
 
@@ -146,7 +146,7 @@ def names_side(name: str, side: str) -> bool:
 
 
 def may_name_a_reply(name: str) -> bool:
-    """``gpt4_answer`` is no name of ours, but a sign that ``answer`` is the gold reply."""
+    """``gpt4_answer`` is not a known name, but it suggests that ``answer`` is the gold reply."""
     return bool(_ANY_REPLY.fullmatch(plain_name(name))) and not names_a_field(name)
 
 
@@ -158,10 +158,10 @@ def is_reserved(name: str) -> bool:
 
 
 def option(field: str, column: str) -> str:
-    """For a message, as it can be pasted into a shell."""
+    """A ``--field`` option for a message, quoted so that it can be pasted into a shell."""
     return f"--field {shlex.quote(f'{field}={column}')}"
 
 
 def view_name(column: str, field: str) -> str:
-    """The name of a hidden column, which holds a field that we took out of one of the file's."""
+    """The name of a hidden column, which holds a field extracted from one of the file's columns."""
     return f"{column} as {field}"

@@ -25,7 +25,7 @@ class SourceInfo:
     whole_conversations: bool
     """Whether the rows are the turns of generated conversations, so that systems are paired by dialogue."""
     read_as_log: bool
-    """Whether speech was told from other entries, such as tool calls."""
+    """Whether speech was separated from other entries, such as tool calls."""
     unanswered: int
     """The number of references for which it has no row."""
     kept_tags: bool

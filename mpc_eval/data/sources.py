@@ -1,4 +1,4 @@
-"""What the user passed, as named sources that can be read more than once."""
+"""The user's inputs, as named sources that can be read more than once."""
 
 import glob
 import os
@@ -40,7 +40,7 @@ class Source:
 
     @property
     def label(self) -> str:
-        """What messages call it."""
+        """The name of the source in messages."""
         return _label(self.paths[0]) if len(self.paths) == 1 else self.name
 
     def size(self) -> int | None:
@@ -49,15 +49,15 @@ class Source:
         return sum(path.stat().st_size for path in self.paths) if self.paths and plain else None
 
     def tables(self, wanted: Wanted, advance: Callable[[float], None] = lambda _: None) -> Iterator[Table]:
-        """``advance`` is told how many bytes each block took."""
+        """``advance`` is called with the size of each block in bytes."""
         wanted = replace(wanted, record_keys=RECORD_KEYS)
         if not self.paths:
-            yield from _some(object_tables(self.data, self.name, wanted), self.name)
+            yield from _not_empty(object_tables(self.data, self.name, wanted), self.name)
         elif may_be_export(self.paths) and (exported := self._export_tables(wanted)):
             yield from exported
         else:
             for path in self.paths:
-                yield from _some(
+                yield from _not_empty(
                     file_tables(self._seekable(path), _label(path), wanted, advance), _label(path)
                 )
 
@@ -87,7 +87,7 @@ def _label(path: Path) -> str:
     return "standard input" if str(path) == "-" else str(path)
 
 
-def _some(tables: Iterator[Table], label: str) -> Iterator[Table]:
+def _not_empty(tables: Iterator[Table], label: str) -> Iterator[Table]:
     first = next(tables, None)
     if first is None:
         raise InputError(f"{label}: has no rows")
@@ -108,7 +108,7 @@ def as_sources(arguments: Iterable[Any], default_name: str = "system") -> list[S
             sources.append(_source(argument, default_name))
     if sum(str(path) == "-" for source in sources for path in source.paths) > 1:
         raise InputError("standard input can be read only once")
-    _tell_apart(sources)
+    _make_names_unique(sources)
     return sources
 
 
@@ -205,7 +205,7 @@ def _stem(path: Path) -> str:
     return before_wildcard or path.parent.name or "shards"
 
 
-def _tell_apart(sources: Sequence[Source]) -> None:
+def _make_names_unique(sources: Sequence[Source]) -> None:
     """Files with the same name are named after their folders. Names that still collide are numbered."""
     for name in {source.name for source in sources}:
         twins = [source for source in sources if source.name == name and source.paths and not source.named]

@@ -1,4 +1,4 @@
-"""Telling speech from the other entries of a log, and reporting those entries."""
+"""Separating speech from the other entries of a log, and reporting those entries."""
 
 import re
 from collections.abc import Mapping

@@ -43,7 +43,7 @@ def check_run_keys(run_keys: Collection[RunKey], block: MappedTable) -> None:
 
 
 class RunItems:
-    """What each run answers. A column that numbers shards looks like one of runs until all blocks are read."""
+    """Checks that the runs answer the same rows. Shard numbers look like runs until all blocks have been read."""
 
     def __init__(self) -> None:
         self._seen: dict[tuple[str, RunKey], set[int]] = {}

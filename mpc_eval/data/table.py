@@ -1,4 +1,4 @@
-"""A block of rows as a format gave them, before any field has a meaning."""
+"""A block of rows as they were read, before the columns are mapped to fields."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,14 +21,14 @@ JSON_NULL = msgspec.Raw(b"null")
 
 
 class Order(Enum):
-    """What the place of a row says about the row of the test set that it answers."""
+    """How the order of the rows relates to the order of the test set."""
 
     KEPT = auto()
-    """They are in the same order."""
+    """The orders are the same."""
     NUMBERED = auto()
-    """Nothing, but its id is that row's number, from 0."""
+    """The order may differ, but a row's id is its position in the test set, counted from 0."""
     LOST = auto()
-    """Nothing."""
+    """The order is arbitrary."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Table:
     column: Callable[[str], list[Any]]
     """The values under one of ``names`` or ``hidden``, with None where a row has none."""
     place: Callable[[int], str]
-    """Where a row came from, for messages: ``a.jsonl, line 7``."""
+    """The location of a row, for messages: ``a.jsonl, line 7``."""
     cells: bool = False
     """Whether every value is a spreadsheet cell, so that lists and numbers arrive as text."""
     decimal_comma: bool = False
@@ -55,9 +55,9 @@ class Table:
     """The column of each field that an adapter determines."""
     order: Order = Order.KEPT
     remarks: Mapping[str, int] = field(default_factory=dict)
-    """What the user should know. ``{count}`` in a remark stands for its sum over all blocks."""
+    """Warnings for the user, each with a count. ``{count}`` is replaced by the sum over all blocks."""
     skipped: Mapping[Skipped, int] = field(default_factory=dict)
-    """The entries of a log that were left out because they are not speech."""
+    """The entries of a log that were skipped because they are not speech."""
     served: Collection[str] = ()
     """The fields of ``--field`` options that an adapter has already read."""
     file: str = ""
@@ -98,11 +98,11 @@ class Table:
         )
 
     def cached(self) -> "Table":
-        """The same, for a table whose columns will be asked for many times."""
+        """The same table with cached columns, for repeated access."""
         return replace(self, column=cache(self.column), undecoded=cache(self.undecoded))
 
     def adding(self, makers: Mapping[str, Callable[[], list[Any]]]) -> "Table":
-        """With hidden columns, each made by its function when it is first asked for."""
+        """The table with further hidden columns, each computed on first access."""
         made = {name: cache(make) for name, make in makers.items()}
         return replace(
             self,
@@ -113,7 +113,7 @@ class Table:
         )
 
     def deriving(self, name: str, derive: Callable[["Table"], list[Any]]) -> "Table":
-        """With a hidden column whose value in each row follows from that row alone."""
+        """The table with a hidden column whose value in each row depends only on that row."""
         return replace(
             self.adding({name: lambda: derive(self)}),
             few=lambda other, rows: derive(self.take(rows)) if other == name else self.few(other, rows),
@@ -137,7 +137,7 @@ class Table:
             return None
 
     def values(self, path: str) -> list[Any]:
-        """A column, or what lies along a dotted path into one: ``output.text``, ``messages.-1.content``."""
+        """A column, or the values at a dotted path such as ``output.text`` or ``messages.-1.content``."""
         if path in self.names or path in self.hidden:
             return self.column(path)
         name, *steps = path.split(".")
@@ -146,7 +146,7 @@ class Table:
         return [follow(value, steps) for value in self.parsed(name)]
 
     def parsed(self, path: str) -> list[Any]:
-        """The values as Python's own types, with the lists and mappings that cells hold written out."""
+        """The values as Python's own types, with lists and mappings parsed from the text of cells."""
         if self.cells:
             return [from_cell(cell, lambda value: value) for cell in self.values(path)]
         return list(map(plain, self.values(path)))
@@ -157,8 +157,8 @@ class Table:
         return [dict(zip(names, row, strict=True)) for row in zip(*map(self.column, names), strict=True)]
 
     def first(self, path: str) -> Any:
-        """The first value that is not None, if any is."""
-        # The first row nearly always has one, which spares the decoding of a whole column of contexts.
+        """The first value that is not None, or None."""
+        # The first row nearly always has one, which avoids decoding a whole column of contexts.
         value = plain(self.take([0]).values(path)[0])
         if value is None:
             value = next((value for value in map(plain, self.values(path)) if value is not None), None)
@@ -183,7 +183,7 @@ def _column_of(kind: Any) -> Any:
 
 
 def follow(value: Any, steps: Iterable[str]) -> Any:
-    """What lies along a path of keys and indices, or None. The index -1 is the last."""
+    """The value at a path of keys and indices, or None. The index -1 is the last."""
     for step in steps:
         if isinstance(value, dict):
             value = plain(value.get(step))

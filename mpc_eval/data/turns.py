@@ -37,7 +37,7 @@ def parse_turns(given: Sequence[Any], start: int = 0) -> list[Turn]:
     """Consecutive turns, of which the first has the position ``start`` in its conversation.
 
     ``reply_to`` is the ``id`` of an earlier turn, or else a position. Where a turn has a numeric id, a number
-    cannot refer to it by position. A link to a missing or later turn is no link.
+    cannot refer to it by position. A link to a missing or later turn is dropped.
     """
     turns = []
     positions: dict[values.Key | None, int] = {}
@@ -97,7 +97,7 @@ def role(given: Any) -> str | None:
 
 
 def kept_turns(turns: Sequence[Turn], positions: Sequence[int]) -> list[Turn]:
-    """Only the turns at these positions. Links are renumbered, and a link to a removed turn is no link."""
+    """Only the turns at these positions. Links are renumbered, and links to removed turns are dropped."""
     renumbered: dict[int | None, int] = {old: new for new, old in enumerate(positions)}
     return [replace(turns[old], reply_to=renumbered.get(turns[old].reply_to)) for old in positions]
 

@@ -100,7 +100,7 @@ def personas(value: Any) -> dict[str, Persona]:
 
 
 def key(value: Any) -> Key | None:
-    """An id, such that 1, 1.0 and "1" are equal while "01" stays another."""
+    """An id, such that 1, 1.0 and "1" are equal, while "01" is different."""
     if type(value) is str and value.isascii() and value.isdigit() and value[0] != "0" and len(value) < 100:
         return int(value)
     label = name(value)
@@ -110,7 +110,7 @@ def key(value: Any) -> Key | None:
 
 
 def plain_keys(texts: list[Any]) -> list[Any] | None:
-    """The same texts if ``key`` would leave each as it is, which is found without a call for each."""
+    """The same texts if ``key`` would leave each as it is, or else None. This avoids a call for each text."""
     try:
         lines = "\n".join(["", *texts, ""])
     except TypeError:
@@ -122,7 +122,7 @@ def plain_keys(texts: list[Any]) -> list[Any] | None:
 def name(value: Any) -> str | None:
     """A speaker, an act or a value to slice by."""
     if isinstance(value, str):
-        if not value.isascii():  # one spelling, and none that cannot be written out again
+        if not value.isascii():  # normalise, and escape lone surrogates
             value = unicodedata.normalize("NFC", value.encode(errors="backslashreplace").decode())
         label: str = value.strip()
         # One missing value in a column of integers makes pandas write 1.0 for 1.

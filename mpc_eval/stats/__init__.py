@@ -1,1 +1,1 @@
-"""Intervals and tests, each a way of summing statistics."""
+"""Confidence intervals and significance tests, computed from sums of per-row statistics."""

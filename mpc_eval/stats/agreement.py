@@ -1,4 +1,4 @@
-"""How far raters agree, and whether wins outnumber losses by more than chance."""
+"""Inter-rater agreement, ranks and the sign test."""
 
 import numpy as np
 
@@ -6,14 +6,14 @@ from mpc_eval.support.arrays import Array, Floats, Ints
 
 
 def sign_test(wins: int, losses: int) -> float:
-    """The exact two-sided p. Ties say nothing of direction, so they do not enter."""
+    """The exact two-sided p-value. Ties are excluded."""
     total, counts = wins + losses, np.arange(min(wins, losses))
     log_ways = np.r_[0, np.log2((total - counts) / (counts + 1)).cumsum()]
     return min(1.0, float(np.exp2(log_ways + 1 - total).sum()))
 
 
 def midranks(values: Array) -> Floats:
-    """How many values lie below each, counting equal ones, itself among them, by half."""
+    """For each value, the number of smaller values plus half the number of equal ones, including itself."""
     return weight_below(values, np.ones(len(values)))
 
 

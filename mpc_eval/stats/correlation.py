@@ -1,7 +1,7 @@
-"""Pearson's and Spearman's correlation, with intervals that allow for replies which share a context.
+"""Pearson's and Spearman's correlation, with intervals that account for replies which share a context.
 
-The error is the jackknife's over units, carried to Fisher's z so that an interval stays within -1 and 1. It is
-never taken below Fisher's own: where few replies have a score above zero, the jackknife alone is far too sure.
+The jackknife standard error over units is transformed to Fisher's z, so that an interval stays within -1 and 1.
+Fisher's standard error is its lower limit, since the jackknife is overconfident if few scores are above zero.
 """
 
 from dataclasses import replace
@@ -30,7 +30,7 @@ _CORRELATION = Formula(_pearson, lowest=-1, highest=1)
 
 
 def correlation(x: Floats, y: Floats, units: Ints, ranked: bool = False) -> Estimate:
-    """Over the places where neither is NaN. ``ranked`` gives Spearman's."""
+    """Pearson's correlation over the rows where neither value is NaN. ``ranked`` gives Spearman's."""
     both = ~(np.isnan(x) | np.isnan(y))
     x, y, rows = x[both], y[both], int(both.sum())
     if rows < 3:

@@ -1,6 +1,6 @@
 """The sum of c log c over the counts c of n-grams, from which their entropy follows.
 
-It is no sum over rows, so this works out what leaving a unit out, or swapping units, does to it.
+It is not a sum over rows, so this module computes how it changes when a unit is left out or units are swapped.
 """
 
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ def _c_log_c(counts: Array) -> Floats:
 
 
 def concentration(types: Ragged, partition: Partition) -> tuple[Floats, Floats]:
-    """The sum in each group, and how much of it goes with each cell."""
+    """The sum in each group, and how much it falls when each cell is left out."""
     repeated = np.bincount(types.values)[types.values] > 1  # most n-grams occur once, and add nothing
     keys = (
         types.values[repeated].astype(np.int64) * partition.n_cells

@@ -1,9 +1,9 @@
 """95% intervals for scores.
 
-The jackknife error is carried to a scale without ends (logit, or log where there is one end), so that an
-interval stays in range and leans away from the nearer end. Scores of short replies are mostly zero with a few
-large values; Satterthwaite's degrees of freedom, from the kurtosis, widen the interval where few units decide.
-A score without ends gets the plain t interval.
+The jackknife error is transformed to an unbounded scale (logit, or log if there is one bound), so that an
+interval stays in range and is skewed away from the nearer bound. Scores of short replies are mostly zero with a few
+large values; Satterthwaite's degrees of freedom, from the kurtosis, widen the interval if few units dominate.
+An unbounded score gets the plain t interval.
 """
 
 from math import isfinite

@@ -1,4 +1,4 @@
-"""A score, and how it moves when each unit is left out."""
+"""The jackknife: a score, and its change when each unit is left out."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +24,7 @@ class RunSpread:
     count: int
     variance: Floats
     noise: Floats
-    """The part of the variance that comes of having only so many units, and is in the jackknife error too."""
+    """The part of the variance that is due to the finite number of units, and is also in the jackknife error."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Jackknife:
     rows: Floats
     """The number of rows that count."""
     shift: Floats
-    """The score without this cell, less the score."""
+    """The score without this cell, minus the full score."""
     active: Bools
     """Whether the cell has a row that counts."""
     evidence: Floats
@@ -108,7 +108,7 @@ def row_scores(formula: Formula, statistics: Statistics) -> Floats:
 
 
 def _pooled_total(formula: Formula, types: Ragged, partition: Partition) -> tuple[Array, Array]:
-    """The one total that is no sum over rows: its value in each group, and how much of that goes with each cell."""
+    """The total that is not a sum over rows: its value in each group, and its loss when each cell is left out."""
     return concentration(types, partition) if isinstance(formula, Entropy) else _count_types(types, partition)
 
 

@@ -33,9 +33,9 @@ def bonferroni_level(least_p: Floats, budget: float) -> float:
 
 
 def simes_level(p: Floats, single: float) -> float:
-    """The level at which tests fail together: k of them may each have k times the level of a ``single`` one.
+    """The joint level of a family: if k tests reject, each may use k times the level of a ``single`` test.
 
-    The chance that any fails stays within the budget, for tests that are independent or agree (Simes 1986).
+    The family-wise error rate stays within the budget for independent or positively dependent tests (Simes 1986).
     """
     levels = single * np.arange(1, len(p) + 1)
     return float(levels[np.sort(p) <= levels].max(initial=single))
@@ -44,7 +44,7 @@ def simes_level(p: Floats, single: float) -> float:
 def largest_loss(difference: Difference, metric: Metric, alpha: float, growth: float = 1) -> Floats:
     """The upper confidence bound of the true loss, as it would be on ``growth`` times as many units.
 
-    Where a loss comes from a few units that lose much, a sample that caught fewer of them also has a smaller
+    Where a loss comes from a few units that lose much, a sample that contains fewer of them also has a smaller
     variance. As in Wilson's interval, the variance is therefore taken at the bound. It grows with the loss at the
     rate of the third moment over the second, and at least as if a unit could lose its whole score, since such
     units may not have been drawn at all.
@@ -61,7 +61,7 @@ def largest_loss(difference: Difference, metric: Metric, alpha: float, growth: f
 
 
 def units_to_rule_out(difference: Difference, metric: Metric, room: float, alpha: float) -> float:
-    """How many units would, four times in five, put the bound within ``room`` of the loss. Infinite if none."""
+    """The number of units that puts the bound within ``room`` of the loss with 80% power, or infinity."""
     loss = -metric.direction * difference.value[0]
 
     def suffices(growth: float) -> bool:

@@ -14,9 +14,9 @@ from mpc_eval.stats.runs import SMALLEST_P, Uncertainty, lent_to_single_run
 from mpc_eval.support.arrays import Array, Bools, Floats, run_sums
 
 POWER_LEVEL = 2 * (1 - 0.8)
-"""The two-sided level whose margin a true difference needs on top, to be found four times in five."""
+"""The two-sided level whose margin, added to a test's own margin, gives 80% power."""
 MIN_DIFFERING = 5
-"""Fewer than a score needs units, since the skew of two scores cancels in their difference."""
+"""Lower than the minimum number of units for a score, since the skew of two scores cancels in their difference."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Difference:
     value: Floats
     uncertainty: Uncertainty
     left_out: Jackknife
-    """Of the difference itself."""
+    """The jackknife of the difference."""
     differing: Floats
     """The number of units in which the two systems differ."""
     baseline: Floats
@@ -36,7 +36,7 @@ class Difference:
     def between(
         formula: Formula, baseline: Jackknife, system: Jackknife, differs: Bools, lend: bool = True
     ) -> "Difference":
-        """``differs`` marks the cells. With ``lend``, a single run is taken to vary as the other side's runs do."""
+        """``differs`` marks the cells. With ``lend``, a single run is assumed to vary like the other side's runs."""
         found, scale = system.minus(baseline), abs(baseline.value) + abs(system.value)
         error = found.error()
         error = np.where(negligible(error, scale), 0.0, error)
@@ -56,7 +56,7 @@ class Difference:
 
     @property
     def least_p(self) -> Floats:
-        """The two-sided p if every differing unit went the same way. No test may claim less."""
+        """The two-sided p if every differing unit had the same sign. This is a lower limit for every test."""
         return np.asarray(np.clip(0.5 ** (self.differing - 1), SMALLEST_P, 1))
 
     def p(self, null: Floats | float = 0) -> Floats:
@@ -64,7 +64,7 @@ class Difference:
         if self.identical.all():
             return np.ones(len(self.value))
         with np.errstate(all="ignore"):
-            # The same change in every unit has no spread to test against. It is as rare as one sign in all.
+            # The same change in every unit has no variance, so it gets the p-value of the sign test.
             p = np.where(self.uncertainty.none, 0, self.uncertainty.p(self.value - null))
         return np.where(self.identical, 1.0, np.maximum(p, self.least_p))
 
@@ -75,7 +75,7 @@ class Difference:
         return np.where(too_few | ~(margin > 0), np.nan, margin)
 
     def detectable(self, alpha: float) -> Floats:
-        """The true difference that the two-sided t-test at level ``alpha`` finds four times in five."""
+        """The true difference that the two-sided t-test at level ``alpha`` detects with 80% power."""
         return np.asarray(self.uncertainty.margin(alpha) + self.uncertainty.margin(POWER_LEVEL))
 
 

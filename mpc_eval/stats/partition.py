@@ -1,4 +1,4 @@
-"""How rows fall into slices and into independent units."""
+"""The partition of rows into slices and independent units."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from mpc_eval.support.arrays import Array, Floats, Ints
 
 @dataclass(frozen=True)
 class Partition:
-    """A cell is the rows of one unit within one group. None stands for the trivial index, which is faster."""
+    """A cell is the rows of one unit within one group. None means the trivial index, which is faster."""
 
     n_cells: int
     n_groups: int = 1

@@ -1,6 +1,6 @@
 """Prediction-powered inference (Angelopoulos et al. 2023), as formulas of sums.
 
-People rated a random few rows, and a metric scored all. The people's mean over all rows is estimated as
+Humans rated a random sample of rows, and a metric scored all rows. The mean human rating of all rows is estimated as
 
     mean rating + slope * (mean score of all rows - mean score of the rated rows)
 
@@ -69,13 +69,13 @@ def _variance(mean_square: Floats, mean: Floats) -> Floats:
 
 
 def estimate(totals: Floats) -> Floats:
-    """The people's mean over all rows."""
+    """The estimated mean human rating of all rows."""
     found = _Moments.of(totals)
     return found.rating + divide(found.covariance, found.variance) * (found.score - found.rated_score)
 
 
 def bias(totals: Floats) -> Floats:
-    """The metric's mean less the people's."""
+    """The metric's mean minus the estimated mean human rating."""
     return _Moments.of(totals).score - estimate(totals)
 
 
@@ -87,7 +87,7 @@ def agreement(totals: Floats) -> Floats:
 
 
 def worth(totals: Floats) -> Floats:
-    """How many ratings alone would give as small an error: n / (1 - r² * unrated share), for independent rows."""
+    """The effective number of ratings: n / (1 - r² * unrated share), for independent rows."""
     found = _Moments.of(totals)
     explained = np.nan_to_num(agreement(totals)) ** 2 * (1 - divide(found.rated, found.rows))
     return divide(found.rated, 1 - explained, np.nan)

@@ -100,7 +100,7 @@ def permutation(
     seed: int,
     advance: Callable[[float], None] = lambda _: None,
 ) -> list[float]:
-    """Two-sided p: each unit's two outputs change sides by a coin."""
+    """Two-sided p-values. In each resample, each unit's two outputs are swapped with probability 0.5."""
     columns, random = _Columns(partition), np.random.default_rng(seed)
     places = [(columns.of(contrast.baseline), columns.of(contrast.system)) for contrast in contrasts]
     types = [_swapped(contrast, partition) for contrast in contrasts]
@@ -121,13 +121,13 @@ def permutation(
 
 
 def _swapped(contrast: Contrast, partition: Partition) -> SwappedTypes | SwappedFrequencies | None:
-    """For the total that is no sum over rows, if the metric has one."""
+    """For the total that is not a sum over rows, if the metric has one."""
     kind = SwappedFrequencies if isinstance(contrast.formula, Entropy) else SwappedTypes
     return kind.of(contrast.baseline, contrast.system, partition)
 
 
 def _add(a: Floats, b: Floats) -> Floats:
-    """A system that was read later may have columns for labels that an earlier one never met."""
+    """A system that was read later may have columns for labels that an earlier one does not have."""
     short, long = sorted((a, b), key=len)
     total = long.copy()
     total[: len(short)] += short

@@ -1,4 +1,4 @@
-"""A system that is several runs on the same rows: its mean, and how far that may be from the method's.
+"""The mean of a system's runs on the same rows, and its uncertainty.
 
 Runs and units are crossed random effects. The jackknife of the mean over runs gives the units' part of the error.
 The variance between the runs' scores gives the runs' part, with far fewer degrees of freedom.
@@ -38,7 +38,7 @@ def over_runs(runs: Sequence[Jackknife]) -> Jackknife:
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """How far a score, or a difference of two, may be from the truth. Arrays have one value for each group."""
+    """The uncertainty of a score, or of a difference of two scores. Arrays have one value for each group."""
 
     error: Floats
     """The standard error over units."""
@@ -50,7 +50,7 @@ class Uncertainty:
         """The half-width of the two-sided interval at this level.
 
         With runs, each part of the variance gets the t of its own degrees of freedom (Banerjee 1961). One pooled t
-        is too sure whenever two or three seeds happen to agree.
+        is overconfident whenever two or three seeds happen to agree.
         """
         t = critical_t(self.freedom, alpha)
         if not self.spreads:
@@ -82,7 +82,7 @@ class Uncertainty:
         return np.where(np.isnan(self.margin(0.05) + value), np.nan, np.exp(high))
 
     def on_more_units(self, growth: float) -> "Uncertainty":
-        """What is expected on so many times the units. What the seeds themselves add stays."""
+        """The expected uncertainty with ``growth`` times as many units. The variance due to seeds is unchanged."""
         spreads = [
             RunSpread(
                 each.count, np.maximum(each.variance - each.noise * (1 - 1 / growth), 0), each.noise / growth
@@ -98,6 +98,6 @@ class Uncertainty:
 
 
 def lent_to_single_run(spread: RunSpread) -> RunSpread:
-    """The spread for a difference whose other side is a single run, taken to vary as these runs do."""
+    """The spread for a difference whose other side is a single run, assumed to vary like these runs."""
     factor = spread.count + 1
     return RunSpread(spread.count, factor * spread.variance, factor * spread.noise)

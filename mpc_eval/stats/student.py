@@ -1,4 +1,4 @@
-"""Student's t distribution, from ``scipy.special``, which imports far sooner than ``scipy.stats``."""
+"""Student's t distribution, from ``scipy.special``, which imports much faster than ``scipy.stats``."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +8,7 @@ from mpc_eval.support.arrays import Floats
 
 
 def two_sided_p(freedom: ArrayLike, t: ArrayLike) -> Floats:
-    """P(|T| >= |t|). The arguments broadcast, and no degree of freedom gives NaN."""
+    """P(|T| >= |t|). The arguments broadcast, and zero degrees of freedom give NaN."""
     return np.asarray(2 * stdtr(freedom, -np.abs(t)))
 
 

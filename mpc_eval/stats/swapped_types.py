@@ -9,7 +9,7 @@ from mpc_eval.stats.partition import Partition
 from mpc_eval.support.arrays import Array, Ints, offsets_of
 from mpc_eval.support.kernels import kernel
 
-# An n-gram in this many units leaves a side with a chance of 2^-64, which is no chance.
+# An n-gram in this many units disappears from a side with probability 2^-64, which is negligible.
 _ALWAYS = 64
 _LOW_BITS = np.uint64(0x0101010101010101)
 

@@ -15,7 +15,7 @@ H = TypeVar("H", bound=Hashable)
 
 
 def offsets_of(lengths: ArrayLike) -> Ints:
-    """Where each run starts when runs of these lengths lie end to end, and where the last ends."""
+    """The start of each run when runs of these lengths are concatenated, and the end of the last."""
     lengths = np.asarray(lengths, dtype=np.int64)
     offsets = np.zeros(len(lengths) + 1, np.int64)
     lengths.cumsum(out=offsets[1:])
@@ -37,7 +37,7 @@ def divide(top: ArrayLike, bottom: ArrayLike, otherwise: float = 0.0) -> Floats:
 
 
 class Codes(Generic[H]):
-    """Numbers for values, in order of first appearance. None is -1."""
+    """Integer codes for values, in order of first appearance. None is -1."""
 
     def __init__(self) -> None:
         self._codes: dict[H | None, int] = {None: -1}
@@ -64,7 +64,7 @@ class Growing:
         self._buffer = self.array = start
 
     def grow(self, count: int) -> Array:
-        """Add so many zeros, and give them to be filled in."""
+        """Append ``count`` zeros, and return a view of them."""
         size, end = len(self.array), len(self.array) + count
         if end > len(self._buffer):
             self._buffer = np.zeros((2 * end, *self.array.shape[1:]), self.array.dtype)

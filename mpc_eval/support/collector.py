@@ -1,4 +1,4 @@
-"""Keeping Python's garbage collector out of the way while files are read."""
+"""Making Python's garbage collector run less often while files are read."""
 
 import gc
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 @contextmanager
 def collecting_seldom() -> Iterator[None]:
-    """A block of parsed rows is many containers and no garbage. Searching them took up to half of a call."""
+    """A block of parsed rows has many containers and no garbage. Scanning them can take half of the run time."""
     before = gc.get_threshold()
     # Otherwise a caller, or another thread, has made this choice and will undo it.
     ours = 0 < before[0] < _OBJECTS_BETWEEN_COLLECTIONS

@@ -1,6 +1,6 @@
-"""What all commands share: how they write, and how they end.
+"""What all commands share: output, error messages and exit codes.
 
-Exit 1 is kept for a failed gate. Bad input and output that cannot be written give exit 2 with one message.
+Exit code 1 is reserved for a failed gate. Bad input and output that cannot be written give exit 2 with one message.
 """
 
 import errno
@@ -22,7 +22,7 @@ FILE = click.Path(path_type=Path, allow_dash=True, readable=False)
 
 
 class Command(click.Command):
-    """A command whose every ending has its own exit code."""
+    """A command that maps each kind of failure to its exit code."""
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         if sys.stderr is None:  # closed by the caller
@@ -36,9 +36,8 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         with _exit_codes(), warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore", EvaluationWarning
-            )  # commands print a result's warnings themselves
+            # Commands print a result's warnings themselves.
+            warnings.simplefilter("ignore", EvaluationWarning)
             result = super().invoke(ctx)
             if sys.stdout is not None:
                 sys.stdout.flush()
@@ -78,7 +77,7 @@ def _stop(code: int, message: str | None = None) -> NoReturn:
 
 
 def write_text(text: str, path: Path | None = None) -> None:
-    """As UTF-8 whatever the console's encoding, to a file or else to standard output."""
+    """Write UTF-8, whatever the console's encoding, to a file or else to standard output."""
     data = text.encode("utf-8", "backslashreplace")
     if path is not None and str(path) != "-":
         with atomic_write(path) as stream:

@@ -18,7 +18,7 @@ def cache_dir() -> Path:
 
 
 def download(url: str, path: Path, checksum: str | None = None) -> Path:
-    """Fetch ``url`` to ``path`` unless it is there already. A broken transfer leaves nothing behind.
+    """Fetch ``url`` to ``path`` unless it is there already. A failed transfer leaves no file.
 
     ``checksum`` is the publisher's, as in ``md5:9e10...``.
     """
@@ -50,10 +50,10 @@ def download(url: str, path: Path, checksum: str | None = None) -> Path:
 
 
 def certificate_hint(error: BaseException) -> str | None:
-    """What to do, if ``error`` comes of a server's certificate that Python does not trust."""
+    """Advice for the user, if ``error`` was caused by a server's certificate that Python does not trust."""
     if "CERTIFICATE_VERIFY_FAILED" not in "".join(traceback.format_exception(error)):
         return None
     return (
-        "Set SSL_CERT_FILE to a file of trusted certificates (your proxy's, or what `python -m certifi` names); "
+        "Set SSL_CERT_FILE to a file of trusted certificates (your proxy's, or see `python -m certifi`); "
         "with python.org's Python on macOS, run its Install Certificates.command"
     )

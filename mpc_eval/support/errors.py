@@ -1,4 +1,4 @@
-"""The one error that users are meant to see, and helpers for wording it."""
+"""The exception for invalid input, and helpers for its messages."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,15 +8,15 @@ _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 class InputError(ValueError):
-    """Bad input or usage. The message names the place and the hint; commands exit 2 with it."""
+    """Invalid input or usage. The message gives the location and how to fix it. Commands exit with code 2."""
 
 
 class EvaluationWarning(UserWarning):
-    """One of ``result.warnings``, as the Python functions also issue it."""
+    """The category with which the Python functions issue each of ``result.warnings``."""
 
 
 def printable(text: str) -> str:
-    """Spell out the characters that could move a cursor or break a line."""
+    """Escape the characters that could move a cursor or break a line."""
     return re.sub(_UNPRINTABLE, lambda match: ascii(match[0])[1:-1], text)
 
 

@@ -1,4 +1,4 @@
-"""Opening inputs, compressed or not, and writing outputs whole or not at all."""
+"""Opening inputs, compressed or not, and writing outputs atomically."""
 
 import lzma
 import os

@@ -29,12 +29,12 @@ def kernel(function: F) -> F:
 
 
 def usable_cpus() -> int:
-    """Those that this process may run on, which under a job scheduler are fewer than the machine's."""
+    """The number of CPUs that this process may use, which a job scheduler may limit."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def in_threads(work: Callable[[int, int], None], costs: Ints, least: int) -> None:
-    """Call ``work(start, stop)`` on runs of rows of like cost. A cost below ``least`` does not pay for a thread."""
+    """Call ``work(start, stop)`` on ranges of rows of similar cost. Each thread gets a cost of at least ``least``."""
     threads = min(usable_cpus(), _MAX_THREADS, int(costs.sum()) // least)
     if threads < 2:
         work(0, len(costs))

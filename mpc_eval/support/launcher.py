@@ -1,4 +1,4 @@
-"""This process's place among those that ``torchrun`` or ``accelerate launch`` started."""
+"""This process's rank among those that ``torchrun`` or ``accelerate launch`` started."""
 
 import os
 import sys
@@ -22,7 +22,7 @@ def rank() -> int:
 
 
 def local_rank() -> int:
-    """Among the processes of this machine."""
+    """The rank among the processes of this machine."""
     return _whole_number("LOCAL_RANK")
 
 
@@ -30,6 +30,7 @@ def leave_reporting_to_first() -> None:
     """End every command but the first, so that the result is printed and written once."""
     if as_command.get() and rank() > 0:
         print(
-            f"Process {rank() + 1} of {processes()} has done its share; the first reports.", file=sys.stderr
+            f"Process {rank() + 1} of {processes()} has finished; the first process reports the result.",
+            file=sys.stderr,
         )
         raise SystemExit(0)

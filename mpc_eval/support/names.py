@@ -1,4 +1,4 @@
-"""Names as people type them: their spellings, their order, and telling equal ones apart."""
+"""Normalising names, sorting them, and making duplicates unique."""
 
 import math
 import os

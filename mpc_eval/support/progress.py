@@ -1,4 +1,4 @@
-"""A progress bar that shows only on a terminal, and only once the work proves long."""
+"""A progress bar that appears only on a terminal, and only if the work takes more than a second."""
 
 import sys
 import time
@@ -8,14 +8,14 @@ from contextlib import ExitStack, contextmanager
 from mpc_eval.support import launcher
 from mpc_eval.support.errors import printable
 
-_PATIENCE_SECONDS = 1.0
+_DELAY_SECONDS = 1.0
 
 
 @contextmanager
 def progress_bar(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Yield a function that takes the amount of work just done."""
     watched = sys.stderr is not None and sys.stderr.isatty() and launcher.rank() == 0
-    show_at = time.monotonic() + _PATIENCE_SECONDS if watched else float("inf")
+    show_at = time.monotonic() + _DELAY_SECONDS if watched else float("inf")
     done = 0.0
     draw: Callable[[float], None] | None = None
     with ExitStack() as stack:

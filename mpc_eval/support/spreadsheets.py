@@ -15,7 +15,7 @@ def csv_text(rows: Iterable[Iterable[object]], separator: str = ",") -> str:
 
 
 def _text(cell: str) -> str:
-    """Line feeds stay. Other control characters are spelt out, since CSV is also printed to terminals."""
+    """Line feeds stay. Other control characters are escaped, since CSV is also printed to terminals."""
     if not cell.isprintable():
         cell = "\n".join(map(printable, cell.replace("\r\n", "\n").split("\n")))
     return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -1,1 +1,1 @@
-"""From text to integers and vectors."""
+"""Tokenising text, and comparing sequences of token ids."""

@@ -12,12 +12,12 @@ from mpc_eval.text.ragged import Ragged
 
 _SCRIPTS_WITHOUT_SPACES = ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
 _UNSPACED_SCRIPTS = "|".join(rf"\p{{scx={script}}}" for script in _SCRIPTS_WITHOUT_SPACES)
-# Letters before Thai, punctuation and symbols, and emoji: English text is spared the import of the scripts' tables.
+# Letters before Thai, punctuation and symbols, and emoji: English text does not need to import the script tables.
 _SPACED = (range(0x0E00), range(0x2000, 0x2E80), range(0xFE00, 0xFE10), range(0x1F300, 0x20000))
 _SEEN, _WORD, _MARK, _WHITE, _UNSPACED = 1, 2, 4, 8, 16
 _SPACE = 32
 
-_classes = np.zeros(0x110000, np.uint8)  # filled in as characters are met
+_classes = np.zeros(0x110000, np.uint8)  # filled in as characters occur
 
 
 @cache

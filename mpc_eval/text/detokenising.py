@@ -1,7 +1,7 @@
-"""Undoing someone else's tokenisation, where only some of a run's texts have been through it.
+"""Undoing an earlier tokenisation, if only some of a run's texts are tokenised.
 
-``do n't`` and ``don't`` are the same words. If replies and references all spell them one way, they are scored as they
-stand, as any other tool would score them. If they differ, all the run's texts are put back as a person writes them.
+``do n't`` and ``don't`` are the same words. If replies and references all spell them one way, they are scored
+unchanged, as in other tools. If they differ, all texts of the run are detokenised.
 """
 
 import re
@@ -57,7 +57,7 @@ _MARK_APART = re.compile(f" [{_CLOSING}]|[{_OPENING}] ")
 _ESCAPED = re.compile(rf"&(?:apos;|#(?:91|93|124);|(?<=[ {END}]&)(?:quot|amp); [^{END}]{{0,400}} [.?!]{END})")
 _ESCAPED_DASH = re.compile("-(?:(?<= @-)@|LRB-|lrb-) ")
 _PLAIN_ENDING = re.compile(rf"{END}(?<=\w[.?!]{END})")
-# A way of spelling counts from this share on. People's slips stay far below it: 0.1% on IRC.
+# The minimum share at which a spelling counts. Human typing errors are far below it: 0.1% on IRC.
 _STRAY = 0.03
 _PAIRS = (("apart", "attached"), ("marks apart", "marks attached"))
 
@@ -75,7 +75,7 @@ class Spellings:
         self._first_samples: dict[Hashable, str] = {}
 
     def learn(self, side: Hashable, texts: Sequence[str]) -> None:
-        """``side`` stands for one system's replies, or for its references."""
+        """``side`` identifies one system's replies, or for its references."""
         if self.differ or not texts:
             return
         sample = END.join(["", *texts[:: sampled_rows(len(texts)).step], ""]).replace("’", "'")

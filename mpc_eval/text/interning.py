@@ -1,6 +1,6 @@
-"""Words to consecutive integers, without a Python object for each word.
+"""Mapping words to consecutive integers, without a Python object for each word.
 
-A word is known by a 64-bit hash of its bytes. Among a million distinct words, the chance that any two
+A word is identified by a 64-bit hash of its bytes. Among a million distinct words, the chance that any two
 share a hash is 3 in 100 million.
 """
 
@@ -14,7 +14,7 @@ from mpc_eval.support.kernels import kernel
 from mpc_eval.text.ragged import Ragged
 
 END = "\x1e"
-"""Ends each text of a batch. To Python it is white space, so one inside a text may become another."""
+"""Ends each text of a batch. It is white space to Python, so inside a text other white space can replace it."""
 
 _END = ord(END)
 _IN_WORD = np.array([chr(byte) not in f" \t\n\v\f\r{END}" for byte in range(256)], np.uint8)
@@ -24,7 +24,7 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Words(NamedTuple):
-    """Some texts, cut at ASCII white space."""
+    """A batch of texts, split at ASCII white space."""
 
     joined: str
     data: Array
@@ -76,7 +76,7 @@ class KeyTable:
         return int(self._size[0])
 
     def intern(self, keys: Array) -> tuple[Ints, Ints]:
-        """Each key's number, and the positions at which new keys first stand."""
+        """Each key's number, and the positions at which new keys first occur."""
         numbers, firsts = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64)
         before, done = len(self), 0
         while (done := _intern(keys, done, self._slots, self._size, before, numbers, firsts)) < len(keys):
@@ -91,7 +91,7 @@ class Vocabulary:
     def __init__(self) -> None:
         self._table = KeyTable()
         self.additions: list[str] = []
-        """The words in order of their numbers, as one batch for each call that met new ones."""
+        """The words in order of their numbers, as one batch for each call that added words."""
 
     def __len__(self) -> int:
         return len(self._table)
@@ -113,7 +113,7 @@ def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
 
 @kernel
 def _find_edges(data: Array, edges: Array, offsets: Ints) -> None:
-    """Word ends cannot be predicted, so in place of a branch each slot is rewritten until an edge is met."""
+    """Branch-free, since word boundaries are unpredictable: each slot is overwritten until a boundary occurs."""
     count = text = inside = np.uint64(0)
     for position in range(len(data)):
         byte = data[position]
@@ -128,7 +128,7 @@ def _find_edges(data: Array, edges: Array, offsets: Ints) -> None:
 
 @kernel
 def _eight_bytes(data: Array, position: np.uint64) -> np.uint64:
-    """Little-endian. The compiler makes one load of it."""
+    """Little-endian. This compiles to a single load."""
     value = np.uint64(0)
     for index in range(8):
         value |= np.uint64(data[position + np.uint64(index)]) << np.uint64(8 * index)
@@ -182,7 +182,7 @@ def _slot(slots: Array, key: np.uint64) -> np.uint64:
 def _intern(
     keys: Array, start: int, slots: Array, size: Ints, before: int, numbers: Ints, firsts: Ints
 ) -> int:
-    """How many keys are done. It stops early when the table is half full."""
+    """Return the number of keys processed. It stops early when the table is half full."""
     for position in range(start, len(keys)):
         slot = _slot(slots, keys[position])
         if not slots[slot, 1]:

@@ -1,6 +1,6 @@
-"""Texts to token numbers, tokenising each distinct chunk of a run only once.
+"""Converting texts to token ids, tokenising each distinct chunk of a run only once.
 
-A chunk is what stands between ASCII white space. Two million lines of dialogue hold about a hundred thousand.
+A chunk is the text between ASCII white space. Two million lines of dialogue hold about a hundred thousand.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from mpc_eval.text.interning import END, KeyTable, Vocabulary, split_batch, spli
 from mpc_eval.text.ragged import GrowingRagged, Ragged
 from mpc_eval.text.tokenisers import Tokeniser
 
-# Text without spaces never repeats a chunk, so the memory of them is emptied at this many characters.
+# Text without spaces never repeats a chunk, so the cache of chunks is cleared at this many characters.
 _MAX_REMEMBERED = 30_000_000
 
 

@@ -1,4 +1,4 @@
-"""Tokenisers that exist to repeat other people's scripts."""
+"""Tokenisers that reproduce the evaluation scripts of published papers."""
 
 import re
 from collections.abc import Callable
@@ -11,7 +11,7 @@ SENTENCE_END = "."
 CLITICS = "n't|'s|'m|'d|'ll|'re|'ve"
 FUSED_WORDS = "can(?=not)|gim(?=me)|gon(?=na)|got(?=ta)|lem(?=me)|wan(?=na)"
 
-# Treebank's rules see where a text starts and ends, and tell a space from other white space. These marks keep
+# Treebank's rules see where a text starts and ends, and distinguish a space from other white space. These marks keep
 # that knowledge inside the chunks: all three are white space to Python, but chunks are not cut at them.
 _EDGE, _SPACE, _OTHER_SPACE = "\x1c", "\x1d", "\x1f"
 _ODD_SPACES = re.compile("[\t-\r\x1c-\x1f]")
@@ -48,7 +48,7 @@ def _treebank_chunk(chunk: str) -> str:
 
 
 def _mark_sentences(text: str) -> str:
-    """The `rouge` package cuts at full stops, and reads a piece of white space as one word, the empty one."""
+    """The `rouge` package splits at full stops, and reads a piece of white space as one word, the empty one."""
     pieces = (piece if piece.strip() else "<.>" for piece in text.split(".") if piece)
     return f" {SENTENCE_END} ".join(pieces)
 
@@ -72,7 +72,7 @@ _STANFORD_TOKEN = re.compile(
     re.VERBOSE,
 )
 _COCO_DROPS = frozenset(".?!,:-;'`\"…–—")
-# coco-caption means to drop brackets too, but looks for their upper-case names in lower-cased text.
+# coco-caption intends to drop brackets too, but looks for their upper-case names in lower-cased text.
 
 
 def _coco(text: str) -> str:
@@ -81,7 +81,7 @@ def _coco(text: str) -> str:
 
 
 def _mark_blank_lines(text: str) -> str:
-    """rouge-chinese cuts at line ends and after some marks, and reads a blank piece as one word, the empty one."""
+    """rouge-chinese splits at line ends and after some marks, and reads a blank piece as one word, the empty one."""
     return re.sub(r"(?:\A[^\S\n]+|(?<=[\n。！？?])[^\S\n]*)\n", " \ue000\n", text.rstrip())
 
 

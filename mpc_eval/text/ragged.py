@@ -87,7 +87,7 @@ def _expanded_size(values: Ints, starts: Ints) -> int:
 
 @kernel
 def _expand(values: Ints, offsets: Ints, table: Ints, starts: Ints, out: Ints, bounds: Ints) -> None:
-    """Most sequences of a table hold one or two values. Copying two regardless spares a mispredicted branch."""
+    """Most sequences of a table hold one or two values. Always copying two avoids a mispredicted branch."""
     one, two, size, last = np.uint64(1), np.uint64(2), np.uint64(0), np.uint64(len(table) - 1)
     for row in range(len(offsets) - 1 if len(table) else 0):
         for value in values[offsets[row] : offsets[row + 1]]:

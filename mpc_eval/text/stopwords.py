@@ -25,7 +25,7 @@ _FUNCTION_WORDS = """
 
 
 def load_stopwords(path: PathLike | None, encoding: str) -> frozenset[str]:
-    """Ours, or a file's words, split as replies are."""
+    """The built-in list, or the words of a file, tokenised like replies."""
     if path is None:
         return frozenset(_FUNCTION_WORDS.split())
     with open_input(path) as stream:

@@ -20,10 +20,10 @@ _OTHER_SPACES = "\x1c\x1d\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".
 
 @dataclass(frozen=True)
 class Tokeniser:
-    """A way to cut texts into tokens. A chunk is what stands between ASCII white space, and is cut once in a run."""
+    """Splits texts into tokens. A chunk is the text between ASCII white space, and is split only once in a run."""
 
     name: str
-    """As the signature shows it."""
+    """The name in the signature."""
     split: Callable[[str], str]
     """From chunks, each closed by ``END``, to the same with ASCII spaces between tokens."""
     prepare: Callable[[str], str] | None = None
@@ -31,7 +31,7 @@ class Tokeniser:
     trigger: str = ""
     """``prepare`` changes only texts that contain this."""
     by_character: Callable[[Sequence[str]], Ragged] | None = None
-    """In place of all that, for tokens that are characters and so need no vocabulary."""
+    """Replaces the steps above, for tokens that are characters and so need no vocabulary."""
 
     def needs_preparing(self, text: str) -> bool:
         """One character is found much faster than two."""
@@ -76,7 +76,7 @@ def _space_stops(text: str) -> str:
 
 def _space_number(after_digit: bool, run: str) -> str:
     """The two patterns as they are, since the order in which they consume characters matters in ``1..2``."""
-    before = "0" if after_digit else "x"  # stands in for the run's neighbour, as the last x does
+    before = "0" if after_digit else "x"  # this and the final x represent the neighbouring characters
     text = re.sub("([^0-9])([.,])", r"\1 \2 ", f"{before}{run}x")
     return re.sub("([.,])([^0-9])", r" \1 \2", text)[1:-1]
 
@@ -97,7 +97,7 @@ def _words(text: str) -> str:
 
 
 def _persona_words(text: str) -> str:
-    """Words, with tags such as ``DeadpanSnarker`` cut at their capitals."""
+    """Words, with tags such as ``DeadpanSnarker`` split at their capitals."""
     camel_case = unicode_pattern(r"(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})")
     # "won't" would otherwise leave the content word "won".
     return _words(camel_case.sub(" ", normalise(text)).lower().replace("won't", "will not"))

@@ -10,7 +10,7 @@ from mpc_eval.text.ragged import Ragged
 def union_lcs(replies: Ragged, references: Ragged, pairs: Ragged, stop: int, tie: int) -> Ragged:
     """Each reference's tokens that are in the LCS of their sentence with any sentence of the row's reply.
 
-    The token ``stop`` separates sentences. Of several equally long subsequences each package finds another one:
+    The token ``stop`` separates sentences. Packages choose differently among equally long subsequences:
     at a tie rouge-score drops a token of the reference (``tie`` 1), and `rouge` one of the reply (0).
     """
     chosen = np.zeros(len(references.values), bool)
@@ -31,7 +31,7 @@ def _sentence_end(tokens: Ints, start: int, end: int, stop: int) -> int:
 
 @kernel
 def _mark_lcs(x: Ints, y: Ints, tie: int, upwards: Array, lengths: Ints, chosen: Array) -> None:
-    """The textbook table, of which one row and the direction of each cell are kept, and the walk back."""
+    """The standard dynamic programme and its backtrace. Only one row and each cell's direction are stored."""
     for j in range(len(y) + 1):
         lengths[j] = 0
     for i in range(len(x)):

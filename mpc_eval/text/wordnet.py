@@ -1,4 +1,4 @@
-"""WordNet's synonyms, read from its database files where the user has them, or else from nltk's copy online.
+"""WordNet's synonyms, read from local database files, or else from a download of nltk's copy.
 
 nltk's own reader takes seconds to start, and refuses Debian's copy, which lacks the file ``lexnames``.
 """
@@ -16,7 +16,7 @@ Folder = Path | zipfile.Path
 SYSTEM_FOLDERS = ("/usr/share/wordnet", "/usr/share/wordnet-3.0/dict")
 CHECKSUM = "sha256:cbda5ea6eef7f36a97a43d4a75f85e07fccbb4f23657d27b4ccbc93e2646ab59"
 _URL = "https://raw.githubusercontent.com/nltk/nltk_data/gh-pages/packages/corpora/wordnet.zip"
-# The endings that WordNet's "morphy" takes off each part of speech, and what it puts in their place.
+# For each part of speech, the suffixes that WordNet's "morphy" removes, and their replacements.
 _ENDINGS = {
     "noun": "s> ses>s ves>f xes>x zes>z ches>ch shes>sh men>man ies>y",
     "verb": "s> ies>y es>e es> ed>e ed> ing>e ing>",
@@ -71,10 +71,10 @@ class WordNet:
 
 
 def load_wordnet() -> WordNet:
-    return _opened(_held() or _downloaded())
+    return _opened(_installed() or _downloaded())
 
 
-def _held() -> Path | None:
+def _installed() -> Path | None:
     if named := os.environ.get("WNSEARCHDIR"):
         return Path(named)
     import nltk

@@ -1,1 +1,1 @@
-"""Word vectors: where they come from, and the similarities of texts under them."""
+"""Loading word vectors, and computing the similarities of texts with them."""

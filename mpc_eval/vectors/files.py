@@ -20,7 +20,7 @@ _FORMATS = "GloVe, word2vec (text or binary) or fastText .vec"
 
 
 def read_vectors(path: Path) -> Iterator[Block]:
-    """Words stay bytes: word2vec cuts long ones in the middle of a character."""
+    """Words stay bytes: word2vec truncates long ones in the middle of a character."""
     with open_input(path) as stream:
         first = stream.readline(_MAX_LINE).removeprefix(b"\xef\xbb\xbf")
         header = re.fullmatch(rb"\s*(\d{1,10})\s+(\d{1,5})\s*", first)
@@ -43,7 +43,7 @@ def read_vectors(path: Path) -> Iterator[Block]:
     if not found:
         raise InputError(f"{path}: holds no vectors; expected {_FORMATS}")
     if promised not in (None, found):
-        raise InputError(f"{path}: cut off or damaged: the header promises {promised:,} words, not {found:,}")
+        raise InputError(f"{path}: cut off or damaged: the header declares {promised:,} words, not {found:,}")
 
 
 def _text(stream: BinaryIO, path: Path, head: list[bytes], number: int, dimensions: int) -> Iterator[Block]:

@@ -40,11 +40,11 @@ class HubVectors:
         self._special = {
             i for i, token in self._tokenizer.get_added_tokens_decoder().items() if token.special
         }
-        # A piece that is only a space says nothing of its word, and would make unrelated words alike.
+        # A piece that is only a space carries no meaning, and would make unrelated words similar.
         self._spaces = {self._tokenizer.token_to_id(space) for space in "▁Ġ"} - {None}
         self.dimensions: int = self._matrix.shape[1]
-        recipe = b"no space pieces" if self._spaces else b""
-        self.fingerprint = hashlib.sha256(self._matrix.tobytes() + settings + recipe).hexdigest()[:8]
+        variant = b"no space pieces" if self._spaces else b""
+        self.fingerprint = hashlib.sha256(self._matrix.tobytes() + settings + variant).hexdigest()[:8]
 
     def _pieces(self, words: Sequence[str]) -> list[list[int]]:
         """Each word as it is spelt after another. Some tokenisers need a space for that, and others add their own."""

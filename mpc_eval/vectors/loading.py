@@ -1,4 +1,4 @@
-"""What ``--vectors`` names."""
+"""Loading the word vectors that ``--vectors`` specifies."""
 
 import os
 from functools import lru_cache
@@ -52,11 +52,11 @@ def load_vectors(spec: PathLike) -> WordVectors:
     if name == "word2vec-ruscorpora-300":
         raise InputError(
             f"{name}: its keys are lemmas with a part of speech, which no word of a reply matches; "
-            "name a file of word forms, such as fastText's cc.ru.300.vec.gz"
+            "use a file of word forms, such as fastText's cc.ru.300.vec.gz"
         )
     if name not in GENSIM_DATA:
         raise InputError(f"{name}: no such vectors file. Names are glove, hf:MODEL, {', '.join(GENSIM_DATA)}")
-    # gensim's own downloader would also fetch a Python file and run it; we take the data alone.
+    # gensim's own downloader would also fetch a Python file and run it; we fetch only the data.
     held = Path(os.environ.get("GENSIM_DATA_DIR") or Path.home() / "gensim-data", name, f"{name}.gz")
     url = f"{os.environ.get('MPC_EVAL_VECTORS_URL') or _RELEASES}/{name}/{name}.gz"
     if held.is_file():

@@ -64,7 +64,7 @@ def _gather(matrix: Floats, text: Ints, counts: Ints, words: Ints, notes: Floats
             size += 1
     for d in range(len(total)):
         high[d] = high[d] if high[d] >= -low[d] else low[d]
-    # Words are matched four at a time; copies of the last one, counting for nothing, fill the last four.
+    # Words are matched four at a time; the last group is padded with zero-weight copies of the last word.
     while size % 4:
         words[size], notes[0, size], notes[1, size] = words[size - 1], 0, notes[1, size - 1]
         size += 1

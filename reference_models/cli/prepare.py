@@ -1,4 +1,4 @@
-"""``prepare``."""
+"""The command ``prepare``, which has a subcommand for each corpus reader."""
 
 import pkgutil
 from pathlib import Path
@@ -57,9 +57,11 @@ class _Readers(click.Group):
             click.Option(
                 ["-o", "--out"], type=base.NEW_FILE, required=True, help="The corpus file to write."
             ),
-            click.Option(["--overwrite"], is_flag=True, help="Replace that file."),
+            click.Option(["--overwrite"], is_flag=True, help="Replace the output file if it exists."),
         ]
         return click.Command(cmd_name, params=[*command.params, *shared], callback=write, help=command.help)
 
 
-prepare = _Readers("prepare", help="Turn a corpus into the one file that the models read.")
+prepare = _Readers(
+    "prepare", help="Convert a corpus to the file format that the models and the benchmark read."
+)

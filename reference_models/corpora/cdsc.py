@@ -94,7 +94,7 @@ def _conversation(place: str, thread: _Thread, notes: Counter[str]) -> Conversat
         raise InputError(f"{place}: the thread has no posts")
     posts: dict[str, _Post] = {}
     for post in sorted(thread.posts, key=lambda post: not post.is_first_post):
-        notes["repeated posts are left out"] += post.id in posts
+        notes["duplicate posts are skipped"] += post.id in posts
         posts.setdefault(post.id, post)
     turns: list[Turn] = []
     positions: dict[str | None, int] = {}
@@ -105,8 +105,8 @@ def _conversation(place: str, thread: _Thread, notes: Counter[str]) -> Conversat
         author = None if post.author in convokit.REMOVED else post.author or None
         turns.append(Turn(text, author, positions.get(post.in_reply_to), act_label(post.majority_type)))
         if positions:
-            notes["replies have lost their parent"] += post.in_reply_to not in positions
-            notes["replies are empty or deleted, and stay as context only"] += not text
+            notes["replies have a missing parent"] += post.in_reply_to not in positions
+            notes["replies are empty or deleted, and are kept as context only"] += not text
         positions[post.id] = len(turns) - 1
     return Conversation(
         next(iter(posts)), turns, meta={"subreddit": thread.subreddit} if thread.subreddit else {}

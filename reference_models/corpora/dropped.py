@@ -26,7 +26,7 @@ class Dropped:
         self.by_reason[reason].append((place, text))
 
     def summary(self) -> str:
-        lines = ["Left out:" if self.by_reason else "Nothing was left out."]
+        lines = ["Excluded:" if self.by_reason else "Nothing was excluded."]
         for reason, entries in sorted(self.by_reason.items(), key=lambda item: -len(item[1])):
             place, text = entries[0]
             first = f"{place}: {text[:60]}" if text else place

@@ -56,7 +56,7 @@ def hold_out_characters(conversations: Sequence[Conversation]) -> str:
         if not names:
             raise InputError(
                 f"no character is left for {split} whose scenes hold at most {SHARE:.0%} of the replies; "
-                "add shows, or leave out --hold-out-characters"
+                "add shows, or omit --hold-out-characters"
             )
         lines.append(f"Held out for {split}: {printable(', '.join(sorted(names)))}")
 

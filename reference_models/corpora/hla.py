@@ -181,9 +181,13 @@ def _files(paths: Iterable[Path], dropped: Dropped) -> Iterator[tuple[Split, Pat
 @click.option(
     "--train", multiple=True, type=EXISTING_FILE, help="A file of the training split, whatever its name."
 )
-@click.option("--dev", multiple=True, type=EXISTING_FILE, help="Likewise for dev.")
-@click.option("--test", multiple=True, type=EXISTING_FILE, help="Likewise for test.")
-@click.option("--tropes", type=EXISTING_FILE, help="JSONL: name or key, laconic, main.")
+@click.option("--dev", multiple=True, type=EXISTING_FILE, help="A file of the dev split, whatever its name.")
+@click.option(
+    "--test", multiple=True, type=EXISTING_FILE, help="A file of the test split, whatever its name."
+)
+@click.option(
+    "--tropes", type=EXISTING_FILE, help="Explanations of tags: JSONL with name or key, laconic and main."
+)
 @hold_out_option
 def command(
     paths: tuple[Path, ...],
@@ -198,7 +202,7 @@ def command(
     given: dict[Split, tuple[Path, ...]] = {"train": train, "dev": dev, "test": test}
     files = [*_files(paths, dropped), *((split, path) for split, own in given.items() for path in own)]
     if not files:
-        raise InputError("found no file with train, valid or test in its name; give --train, --dev or --test")
+        raise InputError("found no file with train, valid or test in its name; pass --train, --dev or --test")
     if len({path.resolve() for _, path in files}) < len(files):
         raise InputError("a file is given twice; each belongs to one split")
     corpus = read_hla(files, tropes, dropped)

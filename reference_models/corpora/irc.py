@@ -87,7 +87,7 @@ def _conversations(path: Path, split: Split, entangled: bool, notes: Counter[str
         groups = [list(range(min(parents), max(parents) + 1))]
     for messages in groups:
         if len(messages) == 1:
-            notes["messages have no link to another, and are left out"] += 1
+            notes["messages have no link to another, and are excluded"] += 1
             continue
         positions = {message: position for position, message in enumerate(messages)}
         turns = [said[message] for message in messages]
@@ -109,7 +109,7 @@ def command(folder: Path, entangled: bool) -> Corpus:
     files = [(split, path) for split in SPLITS for path in sorted((folder / split).glob(f"*{_LINKS}"))]
     if not files:
         raise InputError(
-            f"{folder}: has no *{_LINKS} under train, dev or test; name the folder that holds those"
+            f"{folder}: has no *{_LINKS} under train, dev or test; pass the folder that contains these"
         )
     for split, path in files:
         placed += [

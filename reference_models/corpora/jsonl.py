@@ -47,7 +47,7 @@ def _turns(place: str, given: list[Any]) -> list[Turn]:
         except ValueError:
             raise InputError(f"{at}: expected a text, or an object with `text` and single values") from None
         if own is not None and own in ids:
-            raise InputError(f"{at}.id {own!r} is used twice; give each turn its own")
+            raise InputError(f"{at}.id {own!r} is used twice; turn ids must be unique")
         ids.add(own)
     turns = parse_turns(mappings)
     for position, (mapping, turn) in enumerate(zip(mappings, turns, strict=True)):
@@ -63,7 +63,7 @@ def _turns(place: str, given: list[Any]) -> list[Turn]:
 def _conversation(place: str, given: _Conversation) -> Conversation:
     split = (given.split or "").strip().lower()
     if split and split not in SPLIT_NAMES:
-        raise InputError(f"{place}: split is {given.split!r}; give train, dev or test, or leave it out")
+        raise InputError(f"{place}: split is {given.split!r}; use train, dev or test, or omit it")
     meta = {
         key: value if isinstance(value, str) else msgspec.json.encode(value).decode()
         for key, value in (given.meta or {}).items()
@@ -86,7 +86,7 @@ def _conversation(place: str, given: _Conversation) -> Conversation:
 def command(path: Path, splits: Path | None, explanations: Path | None) -> Corpus:
     """Your own conversations.
 
-    PATH has one on each line, such as {"id": "a", "turns": [{"speaker": "Ann", "text": "Hello"}, ...]}
+    PATH has one conversation on each line, such as {"id": "a", "turns": [{"speaker": "Ann", "text": "Hello"}, ...]}
     """
     lines = read_json_lines(path, _Conversation)
     conversations = check_conversations((place, _conversation(place, given)) for place, given in lines)

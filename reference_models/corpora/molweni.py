@@ -40,7 +40,7 @@ def _conversation(number: int, dialogue: _Dialogue, split: Split, notes: Counter
     turns = [Turn(utterance.text, utterance.speaker or None) for utterance in dialogue.edus]
     for link in sorted(dialogue.relations, key=lambda link: link.x):
         if not 0 <= link.x < link.y < len(turns):
-            notes["links do not point to an earlier utterance, and are left out"] += 1
+            notes["links do not point to an earlier utterance, and are ignored"] += 1
             continue
         notes["links are ignored because the utterance has a nearer parent"] += (
             turns[link.y].reply_to is not None

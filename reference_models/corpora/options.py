@@ -1,4 +1,4 @@
-"""What the readers' commands share."""
+"""The options that the corpus readers share."""
 
 from pathlib import Path
 

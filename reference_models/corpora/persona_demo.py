@@ -13,7 +13,7 @@ _TASTES = [
     ("PeakBagger", "Climbs every mountain in sight.", "Up the mountain we go!"),
     ("HomeBody", "Never wants to leave home.", "I'd rather stay home."),
 ]
-# Tags that say nothing of the answer.
+# Tags that do not affect the answer.
 _QUIRKS = [
     ("SweetTooth", "Would eat cake at every meal."),
     ("NightOwl", "Wakes up when others go to bed."),

@@ -73,7 +73,7 @@ def _file_scenes(path: Path, show: str | None, folder: str, dropped: Dropped) ->
                                 content, PurePath(f"{path}/{name}"), show or folder, dropped
                             )
             except tarfile.TarError as error:
-                raise InputError(f"{path}: not a whole tar archive ({error})") from error
+                raise InputError(f"{path}: not a complete tar archive ({error})") from error
         elif _kind(path) in _TRANSCRIPTS:
             yield from _transcript(stream.read(_MAX_TRANSCRIPT_BYTES + 1), path, show or folder, dropped)
         else:

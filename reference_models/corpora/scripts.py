@@ -38,7 +38,7 @@ def _conversation(scene: Scene, name: str, cast: Cast, dropped: Dropped) -> Conv
             else:
                 speaker = spellings.setdefault(normal(label), label)
                 why = (
-                    "name fits several characters; give --speaker-map"
+                    "name fits several characters; pass --speaker-map"
                     if fits[1:]
                     else "speaker has no persona"
                 )
@@ -54,7 +54,7 @@ def build_conversations(scenes: Iterable[Scene], cast: Cast, dropped: Dropped) -
         episode = f"{scene.show}/{scene.episode}" if scene.episode else scene.show
         if scene.episode and (other := sources.setdefault(episode, scene.source)) != scene.source:
             raise InputError(
-                f"{scene.source}: episode {episode} is also in {other}; leave one out, or rename it"
+                f"{scene.source}: episode {episode} is also in {other}; remove or rename one of them"
             )
         numbers[episode] += 1
         conversation = _conversation(scene, f"{episode}/{numbers[episode]}", cast, dropped)
@@ -121,13 +121,30 @@ def read_scripts(
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=EXISTING)
 @click.option(
-    "--characters", multiple=True, required=True, type=EXISTING_FILE, help="JSONL: show, character, tropes."
+    "--characters",
+    multiple=True,
+    required=True,
+    type=EXISTING_FILE,
+    help="Personas: JSONL with show, character and tropes.",
 )
-@click.option("--tropes", "explanations", type=EXISTING_FILE, help="JSONL: name or key, laconic, main.")
-@click.option("--speaker-map", type=EXISTING_FILE, help="TSV or CSV: show, speaker, character.")
+@click.option(
+    "--tropes",
+    "explanations",
+    type=EXISTING_FILE,
+    help="Explanations of tags: JSONL with name or key, laconic and main.",
+)
+@click.option(
+    "--speaker-map",
+    type=EXISTING_FILE,
+    help="The character of each speaker label: TSV or CSV with show, speaker and character.",
+)
 @click.option("--show", help="The show of all PATHS, instead of their folder's name.")
 @click.option(
-    "--max-tags", type=click.IntRange(1), default=MAX_TAGS, show_default=True, help="Per character."
+    "--max-tags",
+    type=click.IntRange(1),
+    default=MAX_TAGS,
+    show_default=True,
+    help="The maximum number of tags for each character.",
 )
 @click.option(
     "--dropped",

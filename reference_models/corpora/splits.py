@@ -10,7 +10,7 @@ from reference_models.corpora.storage import read_json
 
 
 def assign_splits(conversations: list[Conversation], listing: Path | None) -> list[Conversation]:
-    """The conversations with their splits. Those that a listing leaves out are dropped, and counted."""
+    """The conversations with their splits. Those that are not in the listing are dropped and counted."""
     if listing is None:
         for conversation in conversations:
             conversation.split = conversation.split or hash_split(conversation.unit)
@@ -25,7 +25,7 @@ def assign_splits(conversations: list[Conversation], listing: Path | None) -> li
         conversation.split = splits[conversation.id]
     report_counts(
         {
-            "conversations are in no list of --splits, and are left out": len(conversations) - len(kept),
+            "conversations are not listed in --splits, and are excluded": len(conversations) - len(kept),
             "ids of --splits are not in the corpus": len(splits) - len(kept),
         }
     )

@@ -40,7 +40,7 @@ def decode_json(content: bytes, kind: type[T], place: object) -> T:
 
 
 def placed_lines(lines: Iterable[bytes], name: object) -> Iterator[tuple[str, bytes]]:
-    """The lines that are not blank, each with its place for messages."""
+    """The lines that are not blank, each with its location for messages."""
     for number, line in enumerate(lines, 1):
         if line.removeprefix(codecs.BOM_UTF8).strip():
             yield f"{name}, line {number}", line
@@ -63,7 +63,9 @@ def check_conversations(conversations: Iterable[tuple[str, Conversation]]) -> li
     seen: dict[str, Conversation] = {}
     for place, conversation in conversations:
         if conversation.id in seen:
-            raise InputError(f"{place}: the id {conversation.id!r} is used twice; give each its own")
+            raise InputError(
+                f"{place}: the id {conversation.id!r} is used twice; conversation ids must be unique"
+            )
         seen[conversation.id] = conversation
         for position, turn in enumerate(conversation.turns):
             if turn.reply_to is not None and not 0 <= turn.reply_to < position:
@@ -93,14 +95,14 @@ def _lines(corpus: Corpus) -> Iterator[bytes]:
 
 def write_corpus(corpus: Corpus, path: Path) -> None:
     if uncompressed(path) != path:
-        raise InputError(f"{path}: a corpus is written as plain JSONL; drop {path.suffix} from the name")
+        raise InputError(f"{path}: a corpus is written as plain JSONL; remove {path.suffix} from the name")
     check_conversations((corpus.name, conversation) for conversation in corpus.conversations)
     with atomic_write(path) as stream:
         stream.writelines(_lines(corpus))
 
 
 def fingerprint(corpus: Corpus) -> str:
-    """A hash of the content, by which a run knows that it is resumed on the same corpus."""
+    """A hash of the content, to check that a run resumes on the same corpus."""
     digest = hashlib.sha256()
     for line in _lines(corpus):
         digest.update(line)
@@ -113,7 +115,7 @@ def read_corpus(path: Path) -> Corpus:
         place, first = next(lines, (path, b"{}"))
         header = decode_json(first, _Header, place)
         if header.format != FORMAT:
-            raise InputError(f"{path}: not a prepared corpus; make one with `mpc-models prepare`")
+            raise InputError(f"{path}: not a prepared corpus; create one with `mpc-models prepare`")
         if header.format_version > FORMAT_VERSION:
             raise InputError(f"{path}: has format version {header.format_version}; upgrade mpc-eval")
         conversations = check_conversations((at, decode_json(line, Conversation, at)) for at, line in lines)

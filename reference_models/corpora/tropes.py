@@ -119,7 +119,7 @@ def _map_row(place: str, row: list[str], columns: list[int]) -> tuple[str, str, 
 
 
 class Cast:
-    """Finds the character behind a label.
+    """Finds the character that a speaker label refers to.
 
     A full name always matches. If the speaker map has rows for a show, only those are used in addition. In
     other shows, a first or last name matches if only one character has it.
@@ -144,7 +144,7 @@ class Cast:
                     f"{place}: the characters file has no {name!r} in {show!r}; check the spelling"
                 )
             if given.setdefault((normal(show), normal(label)), meant) is not meant:
-                raise InputError(f"{place}: an earlier row gives {label!r} to another character; keep one")
+                raise InputError(f"{place}: an earlier row assigns {label!r} to another character; keep one")
         self._fits.update({key: [character] for key, character in given.items()})
 
     def candidates(self, show: str, label: str) -> list[Character]:

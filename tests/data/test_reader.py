@@ -272,7 +272,7 @@ GOOD = '{"prediction": "a", "reference": "a"}\n\n'
         (
             "a.jsonl",
             GOOD.encode() + b'{"prediction": "caf\xe9"}',
-            "line 3: not valid utf-8; name its encoding",
+            "line 3: not valid utf-8; specify its encoding",
         ),
         ("a.jsonl", '{"text": "a"}', "no row has a prediction; its fields: 'text'"),
         ("a.jsonl", GOOD + '{"x": ' + "[" * 100_000, "line 3: nested beyond"),

@@ -8,7 +8,7 @@ from mpc_eval.data.formats.wanted import Wanted
 from mpc_eval.data.table import Order, Table
 
 FAILED = "{count} of its requests failed, and are scored as empty replies"
-CUT_OFF = "{count} of its replies were cut off at the limit of tokens"
+CUT_OFF = "{count} of its replies were cut off at the token limit"
 
 
 @dataclass(frozen=True)

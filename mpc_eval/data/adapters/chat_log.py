@@ -64,7 +64,7 @@ class ChatLog:
         """False if the times are good enough to find the silences, but their dates are uncertain."""
 
     def turns(self, messages: Sequence[Message]) -> list[Turn]:
-        """The messages of one thread or channel. A link to a message that is not among them is no link."""
+        """The messages of one thread or channel. Links to other messages are dropped."""
         name = self.people.name
         speakers = {
             key: name(key) for key in dict.fromkeys(each.speaker for each in messages) if key is not None
@@ -105,7 +105,7 @@ class ChatLog:
             yield table if start else self.reported(table)
 
     def reported(self, table: Table) -> Table:
-        """The table, with what the reader should know about this log."""
+        """The table, with this log's warnings and counts of skipped entries."""
         return replace(table, skipped=self.skipped, served=self.served).remarking(
             dict.fromkeys(self.notes, 1)
         )
@@ -131,7 +131,7 @@ class ChatLog:
             yield record
 
     def _conversations(self, channel: Channel) -> Iterator[tuple[float, list[Message], list[Turn]]]:
-        """Each thread and each session, after the time of its first message."""
+        """The start time, messages and turns of each thread and each session."""
         threads = defaultdict(list)
         for message in channel.messages:
             threads[message.thread].append(message)

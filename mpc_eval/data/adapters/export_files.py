@@ -162,9 +162,8 @@ def _members(archive: Any, path: Path, label: str, encoding: str) -> list[Export
         with _reading_archive(label), archive.open(member) as stream:
             yield stream
 
-    members = {
-        _member_path(member): member for member in archive.infolist()
-    }  # a repeated name replaces the first
+    # A repeated name replaces the earlier member.
+    members = {_member_path(member): member for member in archive.infolist()}
     texts = {
         name: member
         for name, member in sorted(members.items())

@@ -33,7 +33,9 @@ def export_tables(paths: Sequence[tuple[Path, str]], label: str, wanted: Wanted)
         found = _producer(files)
         if found is None:
             if is_packed:
-                raise InputError(f"{label}: holds no chat export or Inspect log; unpack it and name a file")
+                raise InputError(
+                    f"{label}: holds no chat export or Inspect log; unpack it and pass one of its files"
+                )
             return []
         module, candidates = found
         recognised = [file for file in candidates if module.recognises(file.head)]
@@ -54,7 +56,7 @@ def export_tables(paths: Sequence[tuple[Path, str]], label: str, wanted: Wanted)
 def _refuse_other_producers(files: list[ExportFile], module: ModuleType, label: str) -> None:
     """A folder has many files that are not messages, but a second export in it must not be lost."""
     if (found := _producer(files)) and found[0] is not module:
-        raise InputError(f"{label}: holds {module.NAME} and {found[0].NAME}; name one of them")
+        raise InputError(f"{label}: holds {module.NAME} and {found[0].NAME}; pass only one of them")
 
 
 def _has_predictions(head: str) -> bool:

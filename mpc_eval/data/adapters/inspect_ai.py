@@ -125,10 +125,6 @@ def _row(sample: _Sample) -> dict[str, Any]:
 
 def _number(value: Any) -> Any:
     """Inspect's grades (correct, partial, incorrect, no answer) as it converts them itself."""
-    return (
-        _GRADES.get(value, value)
-        if isinstance(value, str)
-        else int(value)
-        if isinstance(value, bool)
-        else value
-    )
+    if isinstance(value, str):
+        return _GRADES.get(value, value)
+    return int(value) if isinstance(value, bool) else value

@@ -22,7 +22,7 @@ def _reply(responses: Any) -> Any:
 def _remarks(table: Table) -> Iterator[str]:
     for responses in table.parsed("filtered_resps"):
         if _is_likelihood(responses):
-            yield "{count} samples hold likelihoods of choices, not replies; name their metric with --score"
+            yield "{count} samples hold likelihoods of choices, not replies; select their metric with --score"
 
 
 def _target(target: Any) -> Any:

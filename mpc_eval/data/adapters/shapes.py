@@ -71,7 +71,9 @@ def _of_one_shape(tables: Iterable[Table], shape: Shape, wanted: Wanted) -> Iter
         else:
             differs = not _may_be_conversations(table, wanted)
         if differs:
-            raise InputError(f"{table.place(0)}: the rows before were {shape.name}; give all rows one form")
+            raise InputError(
+                f"{table.place(0)}: the rows before were {shape.name}; use the same format for all rows"
+            )
         yield table
 
 

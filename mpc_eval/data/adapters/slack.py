@@ -114,9 +114,8 @@ def _is_spoken(entry: _Message, log: ChatLog) -> bool:
 def _message(entry: _Message, channels: Mapping[str, _Channel], log: ChatLog) -> Message:
     speaker = entry.user
     if speaker is None and (entry.bot_id or entry.username):
-        speaker = " ".join(
-            filter(None, (entry.bot_id, entry.username))
-        )  # one webhook may post under several names
+        # One webhook may post under several names.
+        speaker = " ".join(filter(None, (entry.bot_id, entry.username)))
         log.people.add(speaker, entry.username, (entry.bot_profile or _Profile()).name, entry.bot_id)
     text = entry.text or ""
     if "<" in text:

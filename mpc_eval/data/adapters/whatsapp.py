@@ -119,7 +119,7 @@ def _message(opening: str, entry: str, time: float, log: ChatLog) -> Message | S
 
 
 def _may_be_special(text: str) -> bool:
-    """A quick test that spares most messages the slower patterns."""
+    """A quick test, so that most messages skip the slower patterns."""
     first_line = text.partition("\n")[0].rstrip()
     if (
         first_line.endswith((">", ")", "omitted", "shared", "null"))

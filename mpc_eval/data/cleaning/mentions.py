@@ -1,4 +1,4 @@
-"""Telling a special token that the model emitted from one that the text only mentions."""
+"""Distinguishing a special token that the model emitted from one that the text only mentions."""
 
 import re
 from collections.abc import Iterator, Sequence

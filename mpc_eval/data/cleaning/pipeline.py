@@ -1,7 +1,7 @@
 """Cleaning a column of texts, so that a reply is what its user would have seen.
 
-Most files are clean, and finding that out must cost next to nothing. So marks that only a model writes are looked
-for by their first character in the whole block at once, and artefacts in a sample of its rows.
+Most files are clean, so the check must be cheap. Markers that only a model writes are found by searching the whole
+block for their first character. Systematic artefacts are detected in a sample of its rows.
 """
 
 import re
@@ -17,8 +17,8 @@ from mpc_eval.data.cleaning.prompt_echo import find_echo
 from mpc_eval.data.cleaning.removals import REASONING, SPECIAL, Artefact, Draft, Removal
 from mpc_eval.data.cleaning.rules import BARE_HEADER, LINE_SIGN, SIGN, SIGN_CHARACTERS, strip
 
-# The share of sampled rows, and their number, from which something is an artefact. Among 365,000 lines that people
-# wrote on TV, Reddit and IRC, none reaches a tenth of its share.
+# The minimum share and number of sampled rows that make an artefact systematic. In 365,000 human-written lines from
+# TV, Reddit and IRC, none reaches a tenth of its share.
 _ENOUGH = {
     Artefact.PLAIN_ECHO: (0.02, 1),
     Artefact.SHORT_ECHO: (0.3, 2),
@@ -48,17 +48,17 @@ _USUAL_FORM = re.compile(
 
 
 def sampled_rows(size: int) -> range:
-    """All of a few hundred rows, and of more an even spread of at least one in twenty."""
+    """All rows of a small block. In a larger block, evenly spaced rows, at least one in twenty."""
     return range(0, size, min(max(size // _SAMPLE_ROWS, 1), _WIDEST_STEP))
 
 
 @dataclass(frozen=True)
 class Column:
-    """Replies or references, with ways to ask about some of their rows."""
+    """Replies or references, with functions that return the speakers and prompts of some rows."""
 
     texts: list[str]
     speakers: Callable[[Sequence[int]], Sequence[str | None]] | None = None
-    """None if the file names none."""
+    """None if the file has no speakers."""
     prompts: Callable[[Sequence[int]], Sequence[Sequence[str]]] | None = None
     """The text of each turn; None if the texts cannot echo one."""
 
@@ -69,7 +69,7 @@ class Column:
 
 
 class ArtefactCleaner:
-    """What one system keeps doing in its replies, or a test set in its references. It is learnt block by block."""
+    """Cleans one system's replies or references, and detects their systematic artefacts block by block."""
 
     def __init__(self, of_references: bool = False) -> None:
         self._of_references = of_references
@@ -113,7 +113,7 @@ class ArtefactCleaner:
 
 @dataclass(frozen=True)
 class Cleaner:
-    """For one run of one system."""
+    """The cleaning state of one run of one system."""
 
     raw: bool = False
     """Whether leaks are only counted, and the texts left as they are."""
@@ -163,7 +163,7 @@ def _stripped(
 
 
 def suspect_rows(texts: Sequence[str]) -> list[int]:
-    """Those that may have an act token, a marker, a wrapper or a subword mark. One character is found fastest."""
+    """The rows that may have an act token, a marker, a wrapper or a subword mark."""
     joined, places = _BETWEEN.join(["", *texts, ""]), []
     if "\n" in joined:  # too frequent for the loop below
         places += [found.start() for found in LINE_SIGN.finditer(joined)]
@@ -173,7 +173,7 @@ def suspect_rows(texts: Sequence[str]) -> list[int]:
             sign = _SIGN.match(joined, place)
             if sign and (not sign["candidate"] or markers.role_of(sign[0])):
                 places.append(place)
-                place = joined.find(_BETWEEN, place)  # the row needs no second reason
+                place = joined.find(_BETWEEN, place)  # skip the rest of the row
             place = joined.find(character, place + 1)
     if not places:
         return []

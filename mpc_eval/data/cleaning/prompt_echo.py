@@ -1,4 +1,4 @@
-"""Finding the prompt at the start of a reply, as a causal model's output has it when it is decoded whole."""
+"""Finding the prompt at the start of a reply, where it remains if a causal model's whole output is decoded."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mpc_eval.data.cleaning.special_tokens import CANDIDATE, role_of, without_markers
 from mpc_eval.data.cleaning.verbatim import Verbatim
 
-_LONGEST_LABEL = 200  # what may stand between two turns: a speaker's name, a chat template's tokens
+_LONGEST_LABEL = 200  # the text between two turns: a speaker's name, a chat template's tokens
 _FEWEST_BYTES, _MANY_BYTES = 15, 100
 _PIECE = re.compile(rf"{CANDIDATE.pattern} | [A-Za-z]+ | \S", re.VERBOSE)
 _ROLE = "user|system|assistant|model"
@@ -19,9 +19,8 @@ _CUE = re.compile(
     r"(?i)(?:\s*### Input:)?[\s#*]*(?:assistant|ai|(?:chat)?(?:bot|gpt)|model|response|reply|answer|output)\**[:：]\**"
 )
 _Q, _A = re.compile(r"(?<!\w)Q:"), re.compile(r"\s*A:")
-_WITHIN_A_WORD = re.compile(
-    "(?<=[A-Za-z0-9])(?!assistant)[A-Za-z0-9]"
-)  # Llama 3 has no space before that word
+# Llama 3 has no space before "assistant".
+_WITHIN_A_WORD = re.compile("(?<=[A-Za-z0-9])(?!assistant)[A-Za-z0-9]")
 _SENTENCE_END = re.compile(r"[.?!:>\]\"”。？！：।؟]\Z")
 
 
@@ -34,7 +33,7 @@ class Echo(NamedTuple):
 
 
 def find_echo(reply: str, turns: Sequence[str]) -> Echo | None:
-    """All the turns in order, and then more. A reply that only repeats a single turn is no echo."""
+    """All the turns in order, and then more. A reply that only repeats a single turn is not an echo."""
     turns = [turn.strip() for turn in turns if turn and not turn.isspace()]
     if not turns:
         return None

@@ -229,10 +229,8 @@ def _labelled_turns(draft: Draft, speaker: str, artefacts: Collection[Artefact])
     before = text[: label.start()]
     if not _OWN_LINE.search(before[-80:]) or before.rstrip(" \t\r\n*")[-1:] in ":：":
         return
-    if (
-        not label[0].startswith("#") and speaker != "assistant"
-    ):  # in a group, it is another participant's line
-        return
+    if not label[0].startswith("#") and speaker != "assistant":
+        return  # in a group, it is another participant's line
     continued = _ANSWER_LABEL.search(text, label.end()) or _OPEN_QUESTION.match(text, label.end())
     artefact = Artefact.USER_TURNS if label[0] == "User:" else None
     if (continued or label[0].endswith(("# Human:", "#Human:"))) and (

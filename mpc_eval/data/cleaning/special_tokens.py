@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class Role(Enum):
-    """What a marker says of the text around it."""
+    """The function of a marker in the text."""
 
     FILLER = auto()
     START = auto()
@@ -37,7 +37,7 @@ class Marker(NamedTuple):
     end: int
 
 
-# Whatever stands in <|...|> is a special token. These are the ones that mean something, without their underscores.
+# Anything in <|...|> is a special token. These are the ones that have a role, without their underscores.
 _BETWEEN_BARS = {
     Role.START: "beginoftext startoftext beginofsentence bos",
     Role.END: "endoftext endofsentence endofturn endofturntoken imend eotid eomid eot eom eos end return call",
@@ -51,7 +51,7 @@ _THOUGHT_BETWEEN_BARS = re.compile(
     r"(?:begin|start|(?P<before>end|/))?(?:of)?(?:think(?:ing)?|thought|reason(?:ing)?|analysis|inner)"
     r"(?:begin|start|prefix|(?P<after>end|suffix))?"
 )
-# In other brackets only these are, and only in one letter case: [SEP] is BERT's, but [Sep] is a month.
+# In other brackets, only these are tokens, and not in mixed case: [SEP] is BERT's, but [Sep] is a month.
 _TOKENS = {
     Role.FILLER: "<pad> [pad] _pad __null__ __eou__ __eot__ <eou> [eou] <seed:pad> <sop> [multimodal] <pad_token>",
     Role.START: "<s> <bos> <sos> [bos] [sos] [cls] <cls> _go __start__ <seed:bos> <bos_token> ]~!b[",
@@ -121,7 +121,7 @@ def role_of(token: str) -> Role | None:
 
 
 def markers(text: str) -> Iterator[Marker]:
-    """In order. A header or a channel takes in its name, and gets the role that the name gives it."""
+    """The markers in order. A header or a channel includes its name, which determines its role."""
     for found in CANDIDATE.finditer(text):
         start, end = found.span()
         role = None if found["struck_out"] else role_of(found[0])
@@ -152,5 +152,5 @@ def has_words(text: str) -> bool:
 
 
 def without_markers(text: str) -> str:
-    """As decoding with ``skip_special_tokens`` leaves it."""
+    """The text as if it had been decoded with ``skip_special_tokens``."""
     return CANDIDATE.sub(lambda found: " " if role_of(found[0]) else found[0], text)

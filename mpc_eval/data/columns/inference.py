@@ -48,7 +48,7 @@ _PROSE = re.compile(r"[^\W\d]\W? +[^\W\d]|[\u3040-\u9fff]{4}")
 
 
 class ColumnChecks:
-    """Judges each column in the block where it first appears, and stops if a later block proves that wrong.
+    """Checks each column in the block where it first appears, and raises an error if a later block contradicts it.
 
     ``others`` has the likeliest column of each field. A column that the user named is never judged.
     """

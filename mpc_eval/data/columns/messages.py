@@ -37,7 +37,7 @@ def of_fields(fields: FieldMap, sample: MappedTable, has_references: bool) -> It
     if not has_references and "turns" not in columns:
         yield from _on_missing_references(fields, sample)
     if columns.keys() & {"nll", "mean_nll"} and not columns.keys() & {"n_tokens", "reference_logprobs"}:
-        yield "has losses but no n_tokens, without which they cannot be weighted into a perplexity"
+        yield "has losses but no n_tokens, which is needed to compute perplexity"
     for name, field in rejected.items():
         if field == "run":
             yield f"not split by {excerpt(name)}, because its groups do not answer the same rows, as runs would"
@@ -59,7 +59,7 @@ def _on_missing_references(fields: FieldMap, sample: MappedTable) -> Iterator[st
         if field == "reference" and not replies and sample.table.typed(name, str):
             yield f"{excerpt(name)} holds only numbers; if they are the gold replies, pass {option(field, name)}"
     if fields.names - {INDEX} == {"prediction"}:
-        yield "holds only replies; give the gold ones with --references"
+        yield "holds only replies; pass the gold replies with --references"
 
 
 def reply_option(fields: FieldMap, table: Table) -> str | None:

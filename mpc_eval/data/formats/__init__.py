@@ -1,1 +1,1 @@
-"""One file for each format. Each gives ``Table``s, and knows of columns but not of what they mean."""
+"""One module for each file format. Each produces ``Table`` objects, and does not interpret the columns."""

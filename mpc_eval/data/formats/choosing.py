@@ -29,7 +29,7 @@ _HEAD = 4096
 
 
 def file_tables(path: Path, name: str, wanted: Wanted, advance: Callable[[float], None]) -> Iterator[Table]:
-    """``advance`` is told how many bytes each block took."""
+    """``advance`` is called with the size of each block in bytes."""
     with open_input(path) as stream:
         done = 0
         for table in _tables(stream, path, name, wanted):

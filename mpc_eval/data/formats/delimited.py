@@ -93,8 +93,8 @@ def _numbered_rows(reader: Any, title_lines: int, name: str) -> Iterator[tuple[i
             following = title_lines + reader.line_num + 1
             if tabs and following > number + 1 and _are_whole_rows("\t".join(row).split("\n"), len(row) - 1):
                 raise InputError(
-                    f"{name}, line {number}: a quote would join this row to the next ones, though other cells "
-                    "are quoted as a spreadsheet does it; save the file with every cell quoted"
+                    f"{name}, line {number}: a quote would join this row to the next ones, although other cells "
+                    "use spreadsheet quoting; save the file with every cell quoted"
                 )
             yield number, row
             number = following
@@ -130,7 +130,7 @@ def _quotes_are_text(head: str, later: Iterable[str]) -> bool:
     """Whether quotes in a TSV are plain text. Scripts join cells without quoting, but spreadsheets quote them.
 
     The two readings give the same rows up to the first quote that stays open, so its block decides. A cell that
-    truly spans lines leaves those lines short of tabs.
+    really spans lines leaves those lines with too few tabs.
     """
     text = next((text for text in chain([head], later) if _OPEN_QUOTE.search(text)), None)
     if text is None:

@@ -43,7 +43,7 @@ def likeliest_header(
 ) -> Header | None:
     """The first row that names a known column and is as wide as the next; or else the one that names most.
 
-    A later row of data may well hold more known words, such as "system" and "answer".
+    A later row of data may contain more known words, such as "system" and "answer".
     """
 
     def known_cells(row: Sequence[str]) -> int:
@@ -77,7 +77,7 @@ def no_header(place: str, first_row: str) -> InputError:
 def grid_tables(
     header: Sequence[str], body: Iterable[tuple[int, Sequence[str]]], name: str, noun: str
 ) -> Iterator[Table]:
-    """``body`` has each row after its number, which messages call a ``noun``."""
+    """``body`` yields the number and the cells of each row. Messages call a row a ``noun``."""
     titles = tuple(cell.strip() for cell in header)
     rows: list[Cells] = []
     numbers: list[int] = []
@@ -95,16 +95,16 @@ def grid_tables(
             rows += [("",)] * len(blank)
             numbers += blank
             blank = range(0)
-        rows.append(tuple(row))  # the garbage collector soon leaves tuples alone
+        rows.append(tuple(row))  # the garbage collector stops tracking tuples
         numbers.append(number)
         size += len(text)
         if size > BLOCK_CHARACTERS and len(rows) > 2 * _MAX_TOTALS:
-            # The last rows wait, since they may be totals.
+            # The last rows are held back, since they may be totals.
             yield from _table(titles, rows[:-_MAX_TOTALS], numbers[:-_MAX_TOTALS], name, noun)
             rows, numbers, size = rows[-_MAX_TOTALS:], numbers[-_MAX_TOTALS:], 0
     totals = _count_totals(titles, rows)
     kept = len(rows) - totals
-    remarks = {f"left out {noun} {number}, which holds totals": 1 for number in numbers[kept:]}
+    remarks = {f"skipped {noun} {number}, which holds totals": 1 for number in numbers[kept:]}
     for table in _table(titles, rows[:kept], numbers[:kept], name, noun):
         yield table.remarking(remarks)
     for table in blank_tables(name, titles[0], blank):
@@ -117,7 +117,7 @@ def _fitted(row: Sequence[str], titles: Cells, place: str) -> Sequence[str]:
     if lacks_cells or "".join(row[len(titles) :]).strip():
         raise InputError(
             f"{place}: {len(row)} cells where the header has {len(titles)}; "
-            "the line is cut off, or a cell that holds the separator lacks its quotes"
+            "the line is cut off, or a cell that contains the separator is not quoted"
         )
     return [*row, *[""] * len(titles)][: len(titles)]
 
@@ -135,15 +135,14 @@ def _table(titles: Cells, rows: list[Cells], numbers: list[int], name: str, noun
         return [row[index] or None for row in rows]
 
     if rows:
-        names = {*titles, titles[0] or INDEX} - {
-            ""
-        }  # pandas saves its index as a first column without a name
+        # pandas saves its index as a first column without a name.
+        names = {*titles, titles[0] or INDEX} - {""}
         table = Table(len(rows), frozenset(names), column, numbered(name, noun, numbers), cells=True)
-        yield table.remarking({"left out {count} repeats of the header": repeats})
+        yield table.remarking({"skipped {count} repeats of the header": repeats})
 
 
 def _count_totals(titles: Cells, rows: list[Cells]) -> int:
-    """How many rows at the end sum up the others."""
+    """The number of rows at the end that hold totals or means."""
     for count in range(min(_MAX_TOTALS, len(rows) - 1), 0, -1):
         if _NEVER_FIRST.intersection(cell.strip().lower() for cell in rows[-count]):
             continue
@@ -164,11 +163,9 @@ def _is_total(titles: Cells, row: Cells, above: list[Cells]) -> bool:
         return False  # the replies are numbers
     if words and words[0] not in texts:
         return True
-    if (
-        words and words == filled[:1] and set(texts) - set(filled)
-    ):  # a reply would have its reference beside it
+    if words and words == filled[:1] and set(texts) - set(filled):  # a reply would have a reference
         return True
-    # A failed reply leaves a row of numbers too, but then its id is no sum of the others.
+    # A failed reply leaves a row of numbers too, but its id is not the sum of the others.
     return bool(numeric) and all(_sums_up(row[index], [each[index] for each in above]) for index in numeric)
 
 

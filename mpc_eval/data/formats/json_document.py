@@ -51,7 +51,9 @@ def _document_tables(blocks: Iterable[Lines], first_line: int, name: str, wanted
             )
     document = _decode("".join(pieces), name, first_line)
     if isinstance(document, dict) and "format_version" in document:
-        raise InputError(f"{name}: a saved result, which only `gate --baseline` reads; name the predictions")
+        raise InputError(
+            f"{name}: a saved result, which only `gate --baseline` reads; pass the file of predictions"
+        )
     if not isinstance(document, list | dict):
         raise InputError(
             f'{name}, line {first_line}: expected {{"prediction": ...}} on each line, or an array'

@@ -52,7 +52,7 @@ def find_rows(document: list[Any] | Mapping[Any, Any], name: str, wanted: Wanted
         return Found([{**row, GROUP: each.path} for each in likely for row in _as_records(each.rows)])
     raise InputError(
         f"{name}: holds rows under {', '.join(excerpt(each.path) for each in likely[:9])}; choose, as in "
-        f"{option(ROWS, likely[0].path)}, or say what each is, with --field system={GROUP} or "
+        f"{option(ROWS, likely[0].path)}, or say what the keys mean, with --field system={GROUP} or "
         f"--field dialogue_id={GROUP}"
     )
 

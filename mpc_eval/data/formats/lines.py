@@ -41,7 +41,7 @@ def line_blocks(
 
 
 def _decoded(stream: BinaryIO, name: str, encoding: str) -> Iterator[str]:
-    hint = "name its encoding with --encoding, such as cp1252 or utf-16"
+    hint = "specify its encoding with --encoding, such as cp1252 or utf-16"
     try:
         "".encode(encoding)  # refuses codecs that are not text encodings
         codec = codecs.lookup(encoding).name

@@ -28,7 +28,7 @@ def as_list(column: Any) -> list[Any]:
 
 
 def is_keyed_by_row(mapping: Mapping[Any, Any]) -> bool:
-    """As ``DataFrame.to_dict("index")`` gives."""
+    """Whether it maps keys to records, like the result of ``DataFrame.to_dict("index")``."""
     first = next(iter(mapping.values()), None)
     return isinstance(first, Mapping) and is_record(first, Wanted("prediction"))
 
@@ -150,5 +150,5 @@ def _aligned_series(data: Mapping[Any, Any], name: str) -> Mapping[Any, Any]:
 
 
 def only_counts(labels: list[Any], start: int = 0) -> bool:
-    """Whether they are the rows' positions, which every new list has, so that they identify nothing."""
+    """Whether the labels are only the positions of the rows, and so do not identify them."""
     return labels == list(range(start, start + len(labels)))

@@ -69,7 +69,7 @@ def read_workbook(stream: BinaryIO, name: str) -> dict[str, Sheet]:
 
 
 def _check_size(content: BinaryIO, name: str) -> None:
-    """The library lays out the whole rectangle up to a sheet's last cell, however empty that is."""
+    """The library allocates the whole rectangle up to a sheet's last cell, even if most of it is empty."""
     if not zipfile.is_zipfile(content):
         return
     with zipfile.ZipFile(content) as archive:
@@ -82,7 +82,7 @@ def _check_size(content: BinaryIO, name: str) -> None:
                 last = _DIMENSION.search(sheet.read(4096))
             if last and _column_number(last[1]) * int(last[2]) > MAX_CELLS:
                 raise InputError(
-                    f"{name}: a sheet reaches to the cell {(last[1] + last[2]).decode()}, above the limit of "
+                    f"{name}: a sheet extends to cell {(last[1] + last[2]).decode()}, above the limit of "
                     f"{MAX_CELLS:,} cells; delete the unused cells there"
                 )
 

@@ -207,7 +207,7 @@ def test_fairseq(tmp_path, clean):
 
 def test_shards_of_two_shapes_are_refused(tmp_path):
     shards = [write(tmp_path / "1.jsonl", batch(completion)), write(tmp_path / "2.jsonl", ROWS)]
-    with pytest.raises(InputError, match="give all rows one form"):
+    with pytest.raises(InputError, match="use the same format for all rows"):
         system(shards)
 
 

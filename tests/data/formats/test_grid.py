@@ -21,7 +21,7 @@ def test_a_workbook_with_a_title_notes_and_totals(tmp_path):
     sheet = [[None, "Model", "ours"], [], [None, *rows[0]], *cells, [], [None, "Total", None, None, 12, 12]]
     path = workbook(tmp_path / "a.xlsx", notes=[["Model", "ours"], ["Seed", 1]], results=sheet)
     assert system(path) == system(rows)
-    assert "left out row 9, which holds totals" in warnings(path)
+    assert "skipped row 9, which holds totals" in warnings(path)
 
 
 def test_an_opendocument_sheet(tmp_path, clean):

@@ -169,7 +169,7 @@ def test_the_export_reads_back_as_the_same_examples(show, tmp_path):
         ("S01E07.html", b"<p>Ada: Again.</p>", "episode Harbour/S01E07 is also in"),
         ("2x01.txt", b"Ada: Tea.\nBram: Caf\xe9.", "2x01.txt, line 2: not UTF-8"),
         ("scenes.jsonl", b'\n{"turns": [{"speaker": "A"}]}', "line 2: Object missing required field `text`"),
-        ("more.tar", b"not an archive", "not a whole tar archive"),
+        ("more.tar", b"not an archive", "not a complete tar archive"),
     ],
 )
 def test_bad_scripts_are_named_and_nothing_is_written(show, tmp_path, name, content, message):
