@@ -6,15 +6,12 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import count
 
+from mpc_eval.support.names import UNSPACED
 from reference_models.benchmark.options import Design
 from reference_models.corpora.conversation import Target, stable_fraction
 
-# Thai, Lao, Burmese, Khmer, Chinese and Japanese have no spaces between words, and Korean attaches particles to names.
-_UNSPACED = (
-    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
-)
-_is_unspaced = re.compile(f"[{_UNSPACED}]").match
-_is_word_character = re.compile(rf"[^\W{_UNSPACED}]").match
+_is_unspaced = re.compile(f"[{UNSPACED}]").match
+_is_word_character = re.compile(rf"[^\W{UNSPACED}]").match
 
 
 def shuffled(names: Iterable[str], *key: object) -> list[str]:
