@@ -14,7 +14,15 @@ from mpc_eval.support.errors import printable
 
 @click.command()
 @shared.files()
-@click.option("-o", "--output", type=FILE, default="report.html", show_default=True, metavar="FILE")
+@click.option(
+    "-o",
+    "--output",
+    help="The HTML file to write.",
+    type=FILE,
+    default="report.html",
+    show_default=True,
+    metavar="FILE",
+)
 @click.option("--title", metavar="TEXT", help="The heading of the page.")
 @click.option(
     "--figures", type=FILE, metavar="FOLDER", help="Also write the plots to this folder, for use in papers."

@@ -39,7 +39,7 @@ def alarm(metric: Metric, old: System, new: System, alpha: float) -> Check | Non
     return Check(metric.name, "baseline", False, lead + "; ".join(findings))
 
 
-def faulty_rows(metric: Metric, system: System) -> float | None:
+def affected_rows(metric: Metric, system: System) -> float | None:
     """The number of replies that have the error which a guard counts, if the result shows it."""
     score = _score(metric, system)
     return None if score is None or metric.level != "row" else round(score / 100 * system.rows, 6)
@@ -54,7 +54,7 @@ def _score(metric: Metric, system: System) -> float | None:
 
 
 def _appearance(metric: Metric, old: System, new: System, alpha: float) -> Iterator[str]:
-    before, now = faulty_rows(metric, old), faulty_rows(metric, new)
+    before, now = affected_rows(metric, old), affected_rows(metric, new)
     if metric.guard and before is not None and now is not None and _appeared(before, now, new.rows, alpha):
         yield f"{metric.guard.subject} in {now:,.0f} rows, where the baseline has none"
 
@@ -64,7 +64,7 @@ def _kinds(metric: Metric, old: System, new: System, alpha: float) -> Iterator[s
 
 
 def _collapse(metric: Metric, old: System, new: System, alpha: float) -> Iterator[str]:
-    before, now = faulty_rows(metric, old), faulty_rows(metric, new)
+    before, now = affected_rows(metric, old), affected_rows(metric, new)
     if before is None or now is None:
         return
     varied_before, varied_now = new.rows * (1 - before / old.rows), new.rows - now

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import UNSET
 
-from mpc_eval.gating.alarms import ALARM_SHARE, faulty_rows
+from mpc_eval.gating.alarms import ALARM_SHARE, affected_rows
 from mpc_eval.gating.checks import ROUNDING, change, change_word
 from mpc_eval.gating.rules import Rules
 from mpc_eval.metrics.base import Metric
@@ -64,7 +64,11 @@ def _sample(metric: Metric, system: System, conversations: bool) -> Sample | Non
     """A guard that counts replies has a sample even in a result that lacks the metric."""
     sample = None if system.samples is UNSET else system.samples.get(metric.name)
     guard = metric.guard
-    if guard is None or (conversations and not guard.count) or (rows := faulty_rows(metric, system)) is None:
+    if (
+        guard is None
+        or (conversations and not guard.count)
+        or (rows := affected_rows(metric, system)) is None
+    ):
         return sample
     return Sample(100 * rows / system.rows, sample.error if sample else None, system.units, system.rows)
 

@@ -69,11 +69,6 @@ def run_labels(scans: Sequence[Scan]) -> dict[tuple[str, str | None], str]:
     return found
 
 
-def letter(place: int) -> str:
-    """The letter of a system: A to Z, then AA, AB and so on."""
-    return (letter(place // 26 - 1) if place >= 26 else "") + chr(ord("A") + place % 26)
-
-
 @dataclass(frozen=True)
 class Panel:
     """One metric's differences. Each metric has its own axis, since points of BLEU are not points of PPL."""

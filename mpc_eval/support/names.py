@@ -66,3 +66,8 @@ def unique_names(names: Iterable[str]) -> list[str]:
             candidate = f"{name}-{seen[name] + 1}"
         unique[candidate] = None
     return list(unique)
+
+
+def letter(index: int) -> str:
+    """The label of a system or a speaker: A to Z, then AA, AB and so on."""
+    return (letter(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)

@@ -5,9 +5,9 @@ A target is ``to A: question: reply``: the addressee, the act and the reply.
 """
 
 from collections.abc import Sequence
-from string import ascii_uppercase
 from typing import Any, NamedTuple
 
+from mpc_eval.support.names import letter
 from reference_models.corpora.conversation import Corpus, Target
 from reference_models.corpora.personas import persona_items
 from reference_models.discourse.linearise import Entry, Layout, arrange, share
@@ -30,12 +30,6 @@ class Text(NamedTuple):
         return self.line[: self.ends[tokens - 1]].rstrip() if tokens else ""
 
 
-def speaker_id(number: int) -> str:
-    """A to Z, then AA, AB and so on."""
-    before, letter = divmod(number, len(ascii_uppercase))
-    return (speaker_id(before - 1) if before else "") + ascii_uppercase[letter]
-
-
 def act_words(act: str) -> str:
     return " ".join(act.replace("_", " ").split())
 
@@ -45,7 +39,7 @@ def act_plan(act: str | None) -> str:
 
 
 def addressee_plan(speaker: int | None) -> str:
-    return f"to {_UNKNOWN if speaker is None else speaker_id(speaker)}:"
+    return f"to {_UNKNOWN if speaker is None else letter(speaker)}:"
 
 
 class Prompter:
@@ -97,9 +91,7 @@ class Prompter:
         notes = [act_words(entry.act)] if entry.act and entry.act in self.acts else []
         if self.linked and entry.parent is not None:
             notes.append(f"to #{entry.parent + 1}" + (f', "{quoted}"' if quoted else ""))
-        head = (
-            f"#{entry.number + 1} {speaker_id(entry.speaker)}" if self.linked else speaker_id(entry.speaker)
-        )
+        head = f"#{entry.number + 1} {letter(entry.speaker)}" if self.linked else letter(entry.speaker)
         return f"{head} ({' '.join(notes)})" if notes else head
 
     def _persona(self, corpus: Corpus, target: Target) -> str:

@@ -25,13 +25,12 @@ from mpc_eval.reports.plots import (
     MAX_DRAWN,
     difference_panels,
     labels,
-    letter,
     share_text,
     short,
     system_labels,
 )
 from mpc_eval.result import WHOLE, Result
-from mpc_eval.support.names import counted
+from mpc_eval.support.names import counted, letter
 from mpc_eval.version import __version__
 
 _MAX_NOTES = 100

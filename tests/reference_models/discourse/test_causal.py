@@ -9,12 +9,13 @@ from safetensors import safe_open
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from mpc_eval import InputError
+from mpc_eval.support.names import letter
 from reference_models import checkpoints, hardware
 from reference_models.corpora.conversation import Conversation, Corpus, Target, Turn
 from reference_models.corpora.persona_demo import demo_corpus
 from reference_models.discourse.family import PlannerFamily
 from reference_models.discourse.planner import PlannerSettings
-from reference_models.discourse.prompts import INSTRUCTION, speaker_id
+from reference_models.discourse.prompts import INSTRUCTION
 from reference_models.prediction import model_outputs, predict_rows
 from reference_models.recipe import load_recipe
 from reference_models.settings import Decoding, Training
@@ -110,7 +111,7 @@ def test_unknown_labels_count_as_text_and_special_tokens_stay_text():
 
 
 def test_speakers_get_distinct_ids():
-    assert [speaker_id(number) for number in (0, 25, 26, 27, 701, 702)] == ["A", "Z", "AA", "AB", "ZZ", "AAA"]
+    assert [letter(number) for number in (0, 25, 26, 27, 701, 702)] == ["A", "Z", "AA", "AB", "ZZ", "AAA"]
 
 
 @pytest.mark.parametrize(
