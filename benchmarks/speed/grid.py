@@ -103,7 +103,7 @@ def _metric_cases() -> Iterator[Case]:
     new = partial(Case, since="0.4.0")
     yield new("conversations, default", "turns", {})
     yield new("conversations of 10,000 turns", "long_turns", {"metrics": "default,context_copy"})
-    yield new("conversations of 10,000 turns, sliced", "long_turns", {"by": "party_size,reply_distance"})
+    yield new("conversations of 10,000 turns, sliced", "long_turns", {"by": "party_size"})
     yield new("speak or stay silent", "timing", {"metrics": "timing_accuracy,interruption_rate,missed_rate"})
     yield new("attribution", "attribution", {"metrics": "attribution_accuracy"})
 

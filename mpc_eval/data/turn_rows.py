@@ -1,6 +1,6 @@
 """Whole conversations as rows: a record with ``turns`` becomes one row for each turn that is scored."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -12,6 +12,7 @@ from mpc_eval.data.conversation_records import ConversationReader, ConversationR
 from mpc_eval.data.mapped import MappedTable
 from mpc_eval.data.schema import FIELDS
 from mpc_eval.data.table import BLOCK_ROWS, Table
+from mpc_eval.data.values import person
 
 _SPOKEN = "spoken turns"
 _OF_THE_RECORD = {"id", "dialogue_id", "system", "run", "context", "turns", "personas", "participants"}
@@ -40,6 +41,27 @@ class EarlierTurns(Sequence[Turn]):
 
     def __iter__(self) -> Iterator[Turn]:
         return islice(self.turns, self.position)
+
+
+class LastTurns:
+    """Where each speaker last spoke in a context. Asked about a conversation's rows in order, it reads each turn once."""
+
+    def __init__(self) -> None:
+        self._turns: Sequence[Turn] = ()
+        self._read = 0
+        self._positions: dict[str | None, int] = {}
+
+    def of(self, context: Sequence[Turn]) -> Mapping[str | None, int]:
+        """The keys are spelt as ``values.person`` spells them. The result is valid until the next call."""
+        turns = context.turns if type(context) is EarlierTurns else context
+        size = len(context)
+        if turns is not self._turns or size < self._read:
+            self._turns, self._read, self._positions = turns, 0, {}
+        for position, turn in enumerate(turns[self._read : size], self._read):
+            self._positions[person(turn.speaker)] = position
+        self._positions.pop(None, None)
+        self._read = size
+        return self._positions
 
 
 def spoken_turns(part: MappedTable) -> list[Spoken] | None:

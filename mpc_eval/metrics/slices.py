@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from mpc_eval.data import values
 from mpc_eval.data.acts import UNKNOWN_ACT
 from mpc_eval.data.row import answered_turn
+from mpc_eval.data.turn_rows import LastTurns
 from mpc_eval.metrics.block import Block
 from mpc_eval.text.tokenisers import STANDARD
 
@@ -21,7 +22,7 @@ def _binned(counts: Sequence[int | None], tops: Sequence[int]) -> Column:
 
 
 def _party_size(block: Block) -> Column:
-    sizes = []
+    sizes, last_turns = [], LastTurns()
     rows = zip(
         block.records.contexts,
         block.records.names("speaker"),
@@ -29,9 +30,9 @@ def _party_size(block: Block) -> Column:
         strict=True,
     )
     for context, speaker, addressee in rows:
-        spoke = {values.person(turn.speaker) for turn in context or ()} - {None}
-        present = {*spoke, values.person(speaker), values.person(addressee)} - {None}
-        sizes.append(str(len(present)) if spoke else None)
+        spoke = last_turns.of(context or ())
+        others = {name for name in map(values.person, (speaker, addressee)) if name and name not in spoke}
+        sizes.append(str(len(spoke) + len(others)) if spoke else None)
     return sizes
 
 
