@@ -48,9 +48,10 @@ def public(options: Mapping[str, Field[Any]]) -> Callable[[Callable[P, R]], Call
 
 
 def check_keyword(function: str, signature: inspect.Signature, name: str, value: Any) -> None:
-    allowed = {key: each for key, each in signature.parameters.items() if each.kind != each.VAR_POSITIONAL}
-    if name not in allowed:
-        raise KeywordError(f"{function}: {unknown('keyword', name, allowed)}")
+    allowed = signature.parameters
+    if name not in allowed or allowed[name].kind == inspect.Parameter.VAR_POSITIONAL:
+        keywords = [key for key, each in allowed.items() if each.kind != each.VAR_POSITIONAL]
+        raise KeywordError(f"{function}: {unknown('keyword', name, keywords)}")
     if not _fits(value, allowed[name].annotation):
         expected = inspect.formatannotation(allowed[name].annotation).replace("collections.abc.", "")
         raise KeywordError(f"{function}: {name} must be {expected}, not {excerpt(value)}")

@@ -60,6 +60,8 @@ class Selection:
 
     def only_by_default(self) -> set[str]:
         """The metrics that are selected only because they are in the default group."""
+        if "default" not in self.wanted:
+            return set()
         others = [name for name in self.wanted if name != "default"]
         return self.chosen().keys() - (select_metrics(others, self.known) if others else ())
 

@@ -1,7 +1,8 @@
 """The signature: one line with everything that affects a score. Scores are comparable only if it agrees."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from itertools import product
 
 from mpc_eval.data.sessions import gap_seconds
@@ -37,7 +38,7 @@ def signature(evaluation: Evaluation, scans: Sequence[Scan]) -> str:
     if any(scan.source and scan.source.read_as_log for scan in scans):
         parts["turns"] = "speech"
     if agents := listed(options.agents):
-        parts["agents"] = _short_hash(name.casefold() for name in agents)
+        parts["agents"] = _short_hash(tuple(name.casefold() for name in agents))
     if gap := gap_seconds(options.session_gap):
         parts["gap"] = f"{gap:g}s"
     if repairs := repairs_made(evaluation, scans):
@@ -49,7 +50,8 @@ def signature_parts(text: str) -> dict[str, str]:
     return {key: value for key, _, value in (part.partition(":") for part in text.split("|"))}
 
 
-def _short_hash(words: Iterable[str]) -> str:
+@lru_cache(maxsize=16)
+def _short_hash(words: frozenset[str] | tuple[str, ...]) -> str:
     return hashlib.sha256(" ".join(sorted(words)).encode()).hexdigest()[:6]
 
 

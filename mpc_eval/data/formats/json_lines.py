@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -17,6 +17,20 @@ from mpc_eval.support.errors import InputError, excerpt
 _DECODER = msgspec.json.Decoder(dict[str, Any])
 _MAX_STRUCT_FIELDS = 200
 UNREADABLE = (ValueError, RecursionError)
+
+
+@lru_cache(maxsize=16)
+def _struct_decoder(
+    attributes: tuple[tuple[str, str], ...], nested: frozenset[str]
+) -> "msgspec.json.Decoder[Any]":
+    """``attributes`` pairs each field's name with its attribute."""
+    fields = [
+        (attribute, msgspec.Raw, JSON_NULL) if name in nested else (attribute, Any, None)
+        for name, attribute in attributes
+    ]
+    rename = {attribute: name for name, attribute in attributes}
+    row = msgspec.defstruct("Row", fields, rename=rename, forbid_unknown_fields=True, gc=False)
+    return msgspec.json.Decoder(row)
 
 
 class _RowDecoder:
@@ -34,13 +48,7 @@ class _RowDecoder:
         }
         if len(self._attributes) > _MAX_STRUCT_FIELDS:
             raise ValueError("too many fields")  # as msgspec does for a name that a struct cannot have
-        fields = [
-            (attribute, msgspec.Raw, JSON_NULL) if name in self._nested else (attribute, Any, None)
-            for name, attribute in self._attributes.items()
-        ]
-        rename = {attribute: name for name, attribute in self._attributes.items()}
-        row = msgspec.defstruct("Row", fields, rename=rename, forbid_unknown_fields=True, gc=False)
-        self._decoder = msgspec.json.Decoder(row)
+        self._decoder = _struct_decoder(tuple(self._attributes.items()), frozenset(self._nested))
 
     def table(self, text: str, place: Callable[[int], str]) -> Table:
         rows = self._decoder.decode_lines(text)
