@@ -44,7 +44,7 @@ class EarlierTurns(Sequence[Turn]):
 
 
 class LastTurns:
-    """Where each speaker last spoke in a context. Asked about a conversation's rows in order, it reads each turn once."""
+    """Where each speaker last spoke in a context. For the rows of a conversation, each turn is read only once."""
 
     def __init__(self) -> None:
         self._turns: Sequence[Turn] = ()
