@@ -1,14 +1,13 @@
 """LoRA training of the planner on a causal model, beside TRL's SFTTrainer with the same settings.
 
 Both sides get the same base model, adapter settings, token ids, batch size and precision, and compute a loss only
-on the target. The first update of each side is not timed. On a CPU, times are process CPU seconds.
+on the target. The first update of each side is not timed.
 
     python -m benchmarks.speed.decoder molweni.jsonl --updates 3
 """
 
 import copy
 import tempfile
-import time
 from itertools import islice
 from pathlib import Path
 
@@ -18,27 +17,13 @@ import torch
 import transformers
 import trl
 
+from benchmarks.speed.trainer_clock import Clock, now
 from mpc_eval.lm import hub, loading
 from reference_models import batching, hardware, registry
 from reference_models.corpora.storage import read_corpus
 from reference_models.discourse.adapter import lora_config
 from reference_models.recipe import load_recipe
 from reference_models.stepping import Stepper
-
-
-def now() -> float:
-    if not torch.cuda.is_available():
-        return time.process_time()
-    torch.cuda.synchronize()
-    return time.perf_counter()
-
-
-class Clock(transformers.TrainerCallback):
-    def __init__(self) -> None:
-        self.ticks: list[float] = []
-
-    def on_step_end(self, *args, **kwargs) -> None:
-        self.ticks.append(now())
 
 
 def our_updates(planner, system, examples) -> tuple[list[float], float]:

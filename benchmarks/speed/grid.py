@@ -7,7 +7,7 @@ Words choose the cases whose names contain them. Each cell is the command / a wa
 
 import argparse
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -42,8 +42,15 @@ class Case:
     since: str = ""
     """The first release that does this work, if some releases do not."""
 
+    def ways(self) -> list[Callable[[int, Checkout], Timing]]:
+        return [self.process, self.api]
+
+    def warm_up(self, checkout: Checkout) -> None:
+        """Compile the kernels, and import what the case needs."""
+        self.api(100, checkout)
+
     def arguments(self, size: int) -> tuple[list[Path], dict]:
-        size = max(size // self.fewer, 100)
+        size = max(size // self.fewer, min(size, 100))
         files = [workload(self.kind, size, system, self.suffix) for system in range(self.systems)]
         for file in files:  # into the system's cache, so that the disk is not timed
             with file.open("rb") as stream:
@@ -53,8 +60,7 @@ class Case:
 
     def process(self, size: int, checkout: Checkout) -> Timing:
         files, options = self.arguments(size)
-        flags = [flag for name, value in options.items() for flag in _flags(name, value)]
-        return checkout.command("mpc_eval", self.command, *files, *flags)
+        return checkout.command("mpc_eval", self.command, *files, *flags(options))
 
     def api(self, size: int, checkout: Checkout) -> Timing:
         files, options = self.arguments(size)
@@ -64,12 +70,17 @@ class Case:
         return min(found)
 
 
+def flags(options: Mapping[str, object]) -> list[str]:
+    """Keywords of the API as options of the command."""
+    return [flag for name, value in options.items() for flag in _flags(name, value)]
+
+
 def _flags(name: str, value: object) -> list[str]:
     if name == "tests":
         return [f"--{test}" for test in value]
     if name == "calibrate":
         return [f"--calibrate={metric}={field}" for metric, field in value.items()]
-    return [f"--{'score' if name == 'scores' else name}={value}"]
+    return [f"--{'score' if name == 'scores' else name.replace('_', '-')}={value}"]
 
 
 def _metric_cases() -> Iterator[Case]:
@@ -162,22 +173,22 @@ def fastest(measure: Callable[[Checkout], Timing], sides: Sequence[Checkout], cl
 
 
 def print_case(case: Case, sizes: Sequence[int], sides: Sequence[Checkout], clock: str) -> None:
-    for side in sides:  # compiles the kernels, and imports what the case needs
-        case.api(100, side)
+    for side in sides:
+        case.warm_up(side)
     times, ratios = [], []
     for size in sizes:
-        process, api = (fastest(partial(way, size), sides, clock) for way in (case.process, case.api))
-        seconds = [[getattr(each, clock) for each in way] for way in (process, api)]
-        times.append(f"{seconds[0][0]:.2f} / {seconds[1][0]:.3f}")
+        found = [fastest(partial(way, size), sides, clock) for way in case.ways()]
+        seconds = [[getattr(each, clock) for each in way] for way in found]
+        times.append(" / ".join(f"{way[0]:.{4 if way[0] < 0.1 else 2}f}" for way in seconds))
         ratios.append(" / ".join(f"{way[0] / way[-1]:.2f}" for way in seconds))
     title = case.name if case.fewer == 1 else f"{case.name} (1/{case.fewer} of the rows)"
-    print_row(title, *times, f"{process[0].megabytes:,.0f}", *(ratios if len(sides) > 1 else ()))
+    print_row(title, *times, f"{found[0][0].megabytes:,.0f}", *(ratios if len(sides) > 1 else ()))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+def main(known: Mapping[str, Case], default_sizes: list[int], description: str) -> None:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[100, 16_000])
+    parser.add_argument("--sizes", type=int, nargs="+", default=default_sizes)
     parser.add_argument("--against", type=Path, help="add the ratio of our time to this checkout's")
     parser.add_argument("--cpu", action="store_true", help="count CPU seconds, as on a busy machine")
     given = parser.parse_args()
@@ -186,7 +197,7 @@ def main() -> None:
         sides.append(Checkout(given.against))
     release = sides[-1].command("mpc_eval", "--version").last_line.split()[-1]
     print_header("Case", *sizes, "MB", *(f"Ratio, {size}" for size in sizes if given.against))
-    for name, case in cases().items():
+    for name, case in known.items():
         if not given.words or any(word in name for word in given.words):
             able = sides if _numbers(case.since) <= _numbers(release) else sides[:1]
             print_case(case, given.sizes, able, "cpu_seconds" if given.cpu else "seconds")
@@ -197,4 +208,4 @@ def _numbers(version: str) -> list[int]:
 
 
 if __name__ == "__main__":
-    main()
+    main(cases(), [100, 16_000], __doc__)

@@ -111,7 +111,7 @@ def precision(data: Path, size: int) -> None:
 
 def memory(data: Path, metric: str) -> None:
     from benchmarks.experiments import learned_data
-    from benchmarks.speed import model_grid, timing
+    from benchmarks.speed import timing
 
     chats = (chat for chat in learned_data.tv(data) if len(chat) > 1)
     rows = [
@@ -120,7 +120,7 @@ def memory(data: Path, metric: str) -> None:
         for i in range(1, len(chat))
     ]
     for size in (1000, 10_000):
-        with model_grid.empty_cache() as folder:
+        with timing.empty_cache() as folder:
             path = folder / "rows.jsonl"
             path.write_text("".join(json.dumps(row) + "\n" for row in rows[:size]))
             found = timing.run(sys.executable, "-m", "mpc_eval", "score", path, "-m", *metric.split())

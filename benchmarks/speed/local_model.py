@@ -1,92 +1,117 @@
-"""Local generation and likelihoods, against batched ``generate`` and against copying each prompt's cache.
+"""``bench`` with a local model, beside transformers and lm-evaluation-harness.
 
-    python -m benchmarks.speed.local_model [--examples 16] [--max-tokens 32] [--precision fp32] [--model NAME]
+    python -m benchmarks.speed.local_model generate molweni.jsonl HuggingFaceTB/SmolLM2-135M-Instruct
+    python -m benchmarks.speed.local_model select molweni.jsonl HuggingFaceTB/SmolLM2-135M-Instruct  # needs lm-eval
 
-The prompts are chats of Molweni, from $MPC_EVAL_DATA. Times are CPU seconds, without loading the model.
+Both sides of a comparison get the same loaded model and the same prompts.
 """
 
-import argparse
-import gzip
-import json
-import time
-from collections.abc import Callable
-from typing import TypeVar
+import click
+import numpy as np
 
-import torch
-
-from benchmarks.real_outputs import data_folder
-from mpc_eval.lm.base import GenerationConfig, ModelOptions, Path, Prompt
-from mpc_eval.lm.huggingface import HuggingFace
-from mpc_eval.lm.network import Network
-
-Value = TypeVar("Value")
-
-INSTRUCTION = "Write the next turn of this conversation, and nothing else."
-TURNS, CANDIDATES = 3, 4
+from benchmarks.speed.timing import timed
+from mpc_eval.lm.backends import open_model
+from mpc_eval.lm.base import Prompt
+from reference_models import batching
+from reference_models.benchmark.backends.local import LocalModel
+from reference_models.benchmark.items import Style
+from reference_models.benchmark.options import BenchOptions, Setting
+from reference_models.benchmark.suite import Suite
 
 
-def timed(work: Callable[[], Value]) -> tuple[Value, float]:
-    start = time.process_time()
-    return work(), time.process_time() - start
+@click.group()
+def main():
+    pass
 
 
-def chats(size: int) -> list[list[str]]:
-    """Neighbouring dialogues of Molweni overlap, which would favour prefix sharing, so they are skipped."""
-    dialogues = json.loads(gzip.decompress((data_folder() / "molweni/dev.json.gz").read_bytes()))
-    return [[f"{turn['speaker']}: {turn['text']}" for turn in each["edus"]] for each in dialogues[::7][:size]]
+class Work:
+    """The questions of one task, and a loaded local model to answer them."""
+
+    def __init__(self, corpus, model, task, examples):
+        options = BenchOptions(corpus=corpus, tasks=task, examples=examples)
+        suite = Suite(options)
+        (self.task,) = suite.tasks([Style.LIKELIHOOD])
+        self.questions = suite.prompter(self.task, Setting(), Style.LIKELIHOOD).questions
+        self.lm = open_model(model)
+        self.backend = LocalModel(self.lm, options)
+        self.lm.loglikelihood(
+            [(Prompt([{"role": "user", "content": "Hello."}]), "Hello.")]
+        )  # loads the model
+
+    def ours(self):
+        rows = {}
+        self.backend.answer(self.task, self.questions, rows.__setitem__)
+        return [rows[index] for index in range(len(rows))]
+
+    def text(self, messages):
+        return self.lm.template.text(Prompt(messages))
 
 
-def batched_generate(lm: HuggingFace, prompts: list[Prompt], max_tokens: int) -> list[str]:
-    lm.tokenizer.padding_side = "left"
-    texts = [lm.template.text(prompt) for prompt in prompts]
-    inputs = lm.tokenizer(texts, padding=True, add_special_tokens=False, return_tensors="pt").to(
-        lm.model.device
-    )
-    with torch.inference_mode():
-        tokens = lm.model.generate(**inputs, max_new_tokens=max_tokens, do_sample=False)
-    answers = lm.tokenizer.batch_decode(tokens[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
-    return [answer.strip() for answer in answers]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--examples", type=int, default=16)
-    parser.add_argument("--max-tokens", type=int, default=32)
-    parser.add_argument("--precision", default="fp32")
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    given = parser.parse_args()
-    lm = HuggingFace(given.model, ModelOptions(precision=given.precision, batch_size=given.examples))
-    sample, network = chats(given.examples), lm.network
-    prompts = [
-        Prompt([{"role": "user", "content": "\n".join([INSTRUCTION, "", *chat[:TURNS]])}]) for chat in sample
-    ]
-
-    ours, own_seconds = timed(lambda: lm.generate(prompts, GenerationConfig(max_tokens=given.max_tokens)))
-    theirs, seconds = timed(lambda: batched_generate(lm, prompts, given.max_tokens))
-    equal = sum(one.text == other for one, other in zip(ours, theirs, strict=True))
-    print(
-        f"Generation: {own_seconds:.1f} s, batched generate {seconds:.1f} s, {seconds / own_seconds:.2f}x. "
-        f"{equal} of {len(prompts)} answers are identical."
+def with_model(command):
+    return main.command()(
+        click.argument("corpus", type=click.Path(exists=True))(click.argument("model")(command))
     )
 
-    texts = [lm.template.text(prompt) for prompt in prompts[: max(len(prompts) // CANDIDATES, 1)]]
-    paths = [
-        Path(lm.template.prompt_tokens(text), lm.template.answer_tokens(text, chat[TURNS]))
-        for text in texts
-        for chat in sample[:CANDIDATES]
-    ]
-    network.forget()
-    without_trees = Network(lm.model)
-    without_trees.likelihoods(paths[:2])  # its self-test
-    tree, own_seconds = timed(lambda: network.likelihoods(paths))
-    copied, seconds = timed(lambda: without_trees.likelihoods(paths))
-    gap = max(
-        abs(one.log_probability - other.log_probability) for one, other in zip(tree, copied, strict=True)
-    )
-    print(
-        f"Likelihoods of {CANDIDATES} candidates: {own_seconds:.1f} s, with copied caches {seconds:.1f} s, "
-        f"{seconds / own_seconds:.2f}x. The largest difference is {gap:.1e}."
-    )
+
+@with_model
+@click.option("--examples", default=32, help="Examples of reply.")
+def generate(corpus, model, examples):
+    """Greedy replies of a causal chat model, against transformers' generate on batches of similar length."""
+    import torch
+
+    work = Work(corpus, model, "reply", examples)
+    tokenizer, options = work.lm.tokenizer, work.backend.options
+    texts = [work.text(question.messages) for question in work.questions]
+
+    def batched():
+        replies = {}
+        for batch in batching.by_length(list(map(len, texts)), options.batch_size):
+            padding = {"padding": True, "padding_side": "left", "add_special_tokens": False}
+            inputs = tokenizer([texts[index] for index in batch], return_tensors="pt", **padding)
+            with torch.inference_mode():
+                tokens = work.lm.model.generate(**inputs, max_new_tokens=options.max_tokens, do_sample=False)
+            written = tokenizer.batch_decode(tokens[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
+            replies.update(zip(batch, written, strict=True))
+        return replies
+
+    theirs, their_seconds = timed(batched)
+    rows, seconds = timed(work.ours)
+    same = sum(row.get("answer_text", row["prediction"]) == theirs[i].strip() for i, row in enumerate(rows))
+    print(f"{len(rows)} replies, {same} identical. bench, which also scores the references: {seconds:.1f} s")
+    print(f"batched generate: {their_seconds:.1f} s, {their_seconds / seconds:.2f}x")
+
+
+@with_model
+@click.option("--examples", default=4, help="Examples of select.")
+def select(corpus, model, examples):
+    """The candidates' scores for a causal chat model, against lm-evaluation-harness."""
+    from lm_eval.api.instance import Instance
+    from lm_eval.models.huggingface import HFLM
+
+    work = Work(corpus, model, "select", examples)
+    harness = HFLM(work.lm.model, tokenizer=work.lm.tokenizer, batch_size=8)
+
+    def likelihoods(pairs):
+        requests = [Instance("loglikelihood", {}, pair, 0) for pair in pairs]
+        return np.array([total for total, _ in harness.loglikelihood(requests, disable_tqdm=True)])
+
+    def of_options(prompts):
+        end = work.lm.tokenizer.eos_token
+        pairs = [
+            (p, option + end) for p, q in zip(prompts, work.questions, strict=True) for option in q.options
+        ]
+        found, seconds = timed(lambda: likelihoods(pairs).reshape(len(prompts), -1))
+        # The harness counts the white space at the end of a prompt as part of the answer.
+        spaces = likelihoods([(each.rstrip(), each[len(each.rstrip()) :]) for each in prompts])
+        return found - spaces[:, None], seconds
+
+    given, given_seconds = of_options([work.text(question.messages) for question in work.questions])
+    prior, prior_seconds = of_options([work.text(question.blank) for question in work.questions])
+    rows, seconds = timed(work.ours)
+    difference = np.abs([row["candidate_scores"] for row in rows] - (given - prior)).max()
+    theirs = given_seconds + prior_seconds
+    print(f"{len(rows)} examples, largest difference in a score: {difference:.1e}")
+    print(f"bench: {seconds:.1f} s, harness: {theirs:.1f} s, {theirs / seconds:.1f}x")
 
 
 if __name__ == "__main__":

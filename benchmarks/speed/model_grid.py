@@ -1,84 +1,90 @@
-"""Seconds for the work that runs a model, at two sizes, through the command line and the API.
+"""Seconds for the work that calls a model or an agent, through the command line and the API.
 
-    python -m benchmarks.speed.model_grid [--sizes 30 300] [WORD ...]
+    python -m benchmarks.speed.model_grid [WORD ...] [--sizes 10 100] [--against CHECKOUT]
 
-Each run has an empty cache, but for the last column. Words choose the cases whose names contain them.
+Words choose the cases whose names contain them. Each cell is the command / a call of the API, and each run starts
+with an empty cache. The judge and the agent answer at once, so their cases show the cost of everything else.
 """
 
-import argparse
-import os
-import sys
-import tempfile
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
-from unittest.mock import patch
 
-import mpc_eval
 from benchmarks.real_outputs import data_folder
-from benchmarks.speed.timing import MPC_EVAL, Timing, call, run
-from benchmarks.speed.workloads import workload
+from benchmarks.speed import grid
+from benchmarks.speed.timing import Checkout, Timing, empty_cache
+from benchmarks.speed.workloads import folder
 from mpc_eval.metrics.learned.catalogue import LEARNED
+from reference_models.benchmark.tasks import TASKS
+from tests.helpers.mock_server import MockServer
 
-TASKS = ("reply", "speaker", "addressee", "select", "act")
 LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-MPC_MODELS = (sys.executable, "-m", "reference_models")
+AGENT = f"{Path(__file__).with_name('instant_agent.py')}:respond"
+AGENT_TASKS = ("reply", "timing", "attribution", "converse")
+SYNTHETIC_TASKS = ("timing", "attribution")
 
 
-@contextmanager
-def empty_cache() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, MPC_EVAL_CACHE=folder):
-        yield Path(folder)
-
-
-def show(name: str, cells: list[str], first: Timing, again: Timing) -> None:
-    print(f"| {name} | {' | '.join(cells)} | {first.megabytes:,.0f} | {again.seconds:.1f} |", flush=True)
-
-
-def learned(metric: str, sizes: list[int]) -> None:
+class ModelMetric(grid.Case):
     """The API's time is without importing libraries, but with loading the model."""
-    files, cells = [workload("full", size) for size in (1, *sizes)], []
-    with empty_cache():
-        mpc_eval.score(files[0], metrics=metric)
-    for file in files[1:]:
+
+    def warm_up(self, checkout: Checkout) -> None:
+        self.api(2, checkout)
+
+    def process(self, size: int, checkout: Checkout) -> Timing:
+        files, options = self.arguments(size)
         with empty_cache():
-            seconds = call(partial(mpc_eval.score, file, metrics=metric))
+            return checkout.command("mpc_eval", "score", *files, *grid.flags(options))
+
+    def api(self, size: int, checkout: Checkout) -> Timing:
+        files, options = self.arguments(size)
         with empty_cache():
-            first, again = (run(MPC_EVAL, "score", file, "-m", metric) for _ in range(2))
-        cells.append(f"{first.seconds:.1f} / {seconds:.2f}")
-    show(metric, cells, first, again)
+            return checkout.call("mpc_eval:score", *files, **options)
 
 
-def bench(task: str, sizes: list[int]) -> None:
-    """With the task's floors and its leaderboard, on a third of the rows. It has no Python API."""
-    cells = []
-    with empty_cache() as folder:
-        corpus = folder / "stac.jsonl"
-        run(*MPC_MODELS, "prepare", "stac", data_folder() / "stac", "-o", corpus)
-        for size in sizes:
-            options = ("--corpus", corpus, "--tasks", task, "--examples", size // 3, "-o", folder / str(size))
-            command = partial(run, *MPC_MODELS, "bench", LANGUAGE_MODEL, *options)
-            first = command()
-            cells.append(f"{first.seconds:.1f} / -")
-        show(f"`bench`, {task} (1/3 of the rows)", cells, first, command())
+@dataclass
+class Task(grid.Case):
+    """One task of ``bench``, with its trivial baselines and its leaderboard."""
+
+    model: str = AGENT
+
+    def ways(self) -> list:
+        """With a language model, the API would only repeat the command's minutes."""
+        return super().ways() if self.model == AGENT else [self.process]
+
+    def warm_up(self, checkout: Checkout) -> None:
+        self.ways()[-1](2, checkout)
+
+    def process(self, size: int, checkout: Checkout) -> Timing:
+        flags = grid.flags(self.options | {"examples": size})
+        with empty_cache() as own:
+            return checkout.command("reference_models", "bench", self.model, *flags, "-o", own / "out")
+
+    def api(self, size: int, checkout: Checkout) -> Timing:
+        with empty_cache():
+            return checkout.call("reference_models:bench", self.model, **self.options, examples=size)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="*")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[30, 300])
-    given = parser.parse_args()
-    warnings.simplefilter("ignore", mpc_eval.EvaluationWarning)
-    cases = {metric: partial(learned, metric) for metric in LEARNED}
-    cases |= {f"bench {task}": partial(bench, task) for task in TASKS}
-    print(f"| Case | {' | '.join(f'{size:,} rows' for size in given.sizes)} | MB | Again |")
-    print("|---|" + "--:|" * (len(given.sizes) + 2))
-    for name, case in cases.items():
-        if not given.words or any(word in name for word in given.words):
-            case(given.sizes)
+def corpus() -> Path:
+    path = folder() / "stac.jsonl"
+    if not path.exists():
+        Checkout().command("reference_models", "prepare", "stac", data_folder() / "stac", "-o", path)
+    return path
+
+
+def cases(judge_url: str) -> Iterator[grid.Case]:
+    for metric in LEARNED:
+        yield ModelMetric(f"metric {metric}", "full", {"metrics": metric})
+    judge = {"judge": "mock", "judge_url": judge_url}
+    yield ModelMetric("judge, replies", "full", {"metrics": "judge_overall"} | judge)
+    yield ModelMetric("judge, conversations", "turns", {"metrics": "judge_progress"} | judge, since="0.4.0")
+    for task in TASKS:
+        options = {"tasks": task} | ({} if task in SYNTHETIC_TASKS else {"corpus": corpus()})
+        if task in AGENT_TASKS:
+            yield Task(f"agent, {task}", options=options, since="0.4.0")
+        since = "0.4.0" if task in (*SYNTHETIC_TASKS, "converse") else ""
+        yield Task(f"local model, {task}", options=options, since=since, model=LANGUAGE_MODEL)
 
 
 if __name__ == "__main__":
-    main()
+    with MockServer(lambda request: f"Score: {1 + request.number % 5}") as server:
+        grid.main({case.name: case for case in cases(server.url)}, [10, 100], __doc__)

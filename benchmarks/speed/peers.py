@@ -15,6 +15,7 @@ from itertools import islice, pairwise
 from statistics import fmean
 
 KINDS = ["rouge1", "rouge2", "rougeL"]
+WORDNET = "/usr/share/wordnet"
 
 
 def _references(row):
@@ -177,6 +178,56 @@ def personatkg():
         return [
             fmean(sentence_bleu([gold], reply, w, smoothing) for reply, gold in tokens) for w in weights
         ], count(rows)
+
+    return work
+
+
+def _lowered_words(rows, field):
+    from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
+
+    tokenise = Tokenizer13a()
+    return [tokenise(row[field].lower()).split() for row in rows]
+
+
+def chrf():
+    from sacrebleu import corpus_chrf
+
+    return lambda rows: corpus_chrf([row["prediction"] for row in rows], [[row["reference"] for row in rows]])
+
+
+def nist():
+    from nltk.translate.nist_score import corpus_nist
+
+    def work(rows):
+        gold = [[words] for words in _lowered_words(rows, "reference")]
+        return corpus_nist(gold, _lowered_words(rows, "prediction"), 4)
+
+    return work
+
+
+def meteor():
+    """nltk, with the WordNet that Debian installs."""
+    import io
+
+    import nltk
+    from nltk.corpus.reader import WordNetCorpusReader
+    from nltk.translate.meteor_score import single_meteor_score
+
+    class Reader(WordNetCorpusReader):
+        def open(self, name):
+            if name == "lexnames":  # which Debian's copy lacks, and METEOR does not use
+                return io.StringIO("".join(f"{number} x 0\n" for number in range(45)))
+            return super().open(name)
+
+        def map_wn(self):
+            return None
+
+    nltk.data.path.append(WORDNET)
+    wordnet = Reader(WORDNET, None)
+
+    def work(rows):
+        pairs = zip(_lowered_words(rows, "reference"), _lowered_words(rows, "prediction"), strict=True)
+        return fmean(single_meteor_score(*pair, wordnet=wordnet) for pair in pairs)
 
     return work
 

@@ -1,6 +1,6 @@
 """PersonaTKG's training speed beside the literal way, on the same weights and batches.
 
-    python benchmarks/speed/persona.py tv.jsonl personatkg-cpu --batches 10
+    python -m benchmarks.speed.persona tv.jsonl personatkg-cpu --batches 10
 
 The literal way pads everything, encodes each example's personas anew with torch's own GRU, and runs the
 output layer over the padding. It is timed in fp32 and in bf16, and the faster counts.

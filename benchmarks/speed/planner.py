@@ -3,7 +3,7 @@
 Both sides get the same weights, dropout and token ids. The authors train in fp32, one unpadded example at a
 time with two accumulation steps, and sample one reply at a time from the top 50.
 
-    python benchmarks/speed/planner.py cdsc.jsonl runs/alpha30
+    python -m benchmarks.speed.planner cdsc.jsonl runs/alpha30
 """
 
 import copy
@@ -16,21 +16,12 @@ import click
 import torch
 import transformers
 
+from benchmarks.speed.trainer_clock import Clock
 from reference_models import batching, checkpoints, hardware
 from reference_models.corpora.storage import read_corpus
 from reference_models.prediction import model_outputs
 from reference_models.settings import Decoding, Training
 from reference_models.stepping import Stepper
-
-
-class Clock(transformers.TrainerCallback):
-    """Notes the end of each update, so that the trainer's start-up and first update can be left out."""
-
-    def __init__(self) -> None:
-        self.ticks: list[float] = []
-
-    def on_step_end(self, *args, **kwargs) -> None:
-        self.ticks.append(time.perf_counter())
 
 
 def trainer_rate(planner, examples, batch: int, accumulation: int, bf16: bool) -> float:

@@ -3,7 +3,7 @@
 Each side runs in its own process on one thread, with the same weights, and their replies are compared. The model is
 the system `alpha30` of `discourse-cpu` before any training, which is enough for timing.
 
-    python benchmarks/speed/planner_replies.py cdsc.jsonl --against ../mpc-eval-0.3.1 --examples 64
+    python -m benchmarks.speed.planner_replies cdsc.jsonl --against ../mpc-eval-0.3.1 --examples 64
 """
 
 import json

@@ -6,10 +6,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
+from unittest.mock import patch
 
 T = TypeVar("T")
 
@@ -28,6 +30,7 @@ warnings.simplefilter("ignore")
 answers, sys.stdout = sys.stdout, sys.stderr
 while sys.stdin.buffer.peek():
     name, arguments, keywords, environment = pickle.load(sys.stdin.buffer)
+    os.environ.clear()
     os.environ.update(environment)
     function, start, cpu = pkgutil.resolve_name(name), time.perf_counter(), time.process_time()
     function(*arguments, **keywords)
@@ -61,6 +64,13 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
     """The result of a call in this process, and its seconds."""
     start = time.perf_counter()
     return work(), time.perf_counter() - start
+
+
+@contextmanager
+def empty_cache() -> Iterator[Path]:
+    """So that no answer of a model is reused."""
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, MPC_EVAL_CACHE=folder):
+        yield Path(folder)
 
 
 class Checkout:
