@@ -9,15 +9,21 @@ from mpc_eval.data import values
 from mpc_eval.data.columns.field_map import find_column
 from mpc_eval.data.conversation import Conversation, Turn
 from mpc_eval.data.records import Records
-from mpc_eval.data.turn_rows import EarlierTurns, spoken_turns
+from mpc_eval.data.turn_rows import EarlierTurns, LastTurns, spoken_turns
 
 
-def answered_turn(context: Sequence[Turn], reply_to: values.Key | None, addressee: str | None) -> int | None:
-    """The index of the turn that a reply answers: its ``reply_to``, or else the addressee's last turn."""
-    if isinstance(reply_to, int) and 0 <= reply_to < len(context):
-        return reply_to
-    turns = reversed(list(enumerate(context))) if addressee else ()
-    return next((i for i, turn in turns if values.person(turn.speaker) == addressee), None)
+def answered_turns(records: Records) -> list[int | None]:
+    """For each row, the index of the turn that it answers: its ``reply_to``, or else the addressee's last turn."""
+    last_turns = LastTurns()
+
+    def answered(
+        context: Sequence[Turn] | None, link: values.Key | None, addressee: str | None
+    ) -> int | None:
+        if isinstance(link, int) and 0 <= link < len(context or ()):
+            return link
+        return last_turns.of(context).get(values.person(addressee)) if context and addressee else None
+
+    return list(map(answered, records.contexts, records.keys("reply_to"), records.names("addressee")))
 
 
 def parent(turn: Turn, index: int) -> int | None:
@@ -27,11 +33,6 @@ def parent(turn: Turn, index: int) -> int | None:
 
 def _references(records: Records) -> list[list[str]]:
     return [records.references[start:end] for start, end in pairwise(records.reference_offsets)]
-
-
-def _answered_turns(records: Records) -> list[int | None]:
-    rows = zip(records.contexts, records.keys("reply_to"), records.names("addressee"), strict=True)
-    return [answered_turn(turns or (), link, values.person(addressee)) for turns, link, addressee in rows]
 
 
 def _personas(records: Records) -> list[dict[str, str]]:
@@ -47,7 +48,7 @@ _FIELDS: dict[str, Callable[[Records], Sequence[Any]]] = {
     "references": _references,
     "reference": lambda records: [own[0] if own else None for own in _references(records)],
     "context": lambda records: [turns or [] for turns in records.contexts],
-    "answers": _answered_turns,
+    "answers": answered_turns,
     "speaker": lambda records: records.names("speaker"),
     "addressee": lambda records: records.names("addressee"),
     "act": lambda records: records.labels("act") or [None] * records.size,

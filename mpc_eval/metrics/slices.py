@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from mpc_eval.data import values
 from mpc_eval.data.acts import UNKNOWN_ACT
-from mpc_eval.data.row import answered_turn
+from mpc_eval.data.row import answered_turns
 from mpc_eval.data.turn_rows import LastTurns
 from mpc_eval.metrics.block import Block
 from mpc_eval.text.tokenisers import STANDARD
@@ -49,12 +49,8 @@ def _reference_length(block: Block) -> Column:
 
 
 def _reply_distance(block: Block) -> Column:
-    records = block.records
-    addressees = records.labels("addressee") or [None] * block.size
-    distances = []
-    for context, link, addressee in zip(records.contexts, records.keys("reply_to"), addressees, strict=True):
-        index = answered_turn(context or (), link, addressee)
-        distances.append(None if index is None else len(context or ()) - index)
+    rows = zip(block.records.contexts, answered_turns(block.records), strict=True)
+    distances = [None if index is None else len(context or ()) - index for context, index in rows]
     return _binned(distances, (0, 1, 2, 3, 7))
 
 

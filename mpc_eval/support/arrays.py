@@ -31,6 +31,8 @@ def run_sums(hashes: Array, offsets: Ints) -> Array:
 
 def divide(top: ArrayLike, bottom: ArrayLike, otherwise: float = 0.0) -> Floats:
     """A quotient with a stated value for a zero denominator."""
+    if np.count_nonzero(bottom) == np.size(bottom):  # the usual case, and several times faster
+        return np.asarray(np.divide(top, bottom), np.float64, order="C")
     out = np.full(np.broadcast(top, bottom).shape, otherwise, np.float64)
     np.divide(top, bottom, out=out, where=np.not_equal(bottom, 0))
     return out

@@ -61,6 +61,16 @@ def test_each_turn_is_a_row_with_the_turns_before_it(tmp_path):
         assert found == system(by_hand(records), **options) | {"bases": {}}
 
 
+def test_slices_read_each_turn_of_a_long_conversation_a_few_times(monkeypatch):
+    names = []
+    monkeypatch.setattr(conversations, "person", lambda name: names.append(name) or name.casefold())
+    turns = [
+        {"speaker": "ABC"[turn % 3], "text": "Hello.", "addressee": "AZ"[turn % 2]} for turn in range(300)
+    ]
+    mpc_eval.score([{"turns": turns}], metrics="length", by="party_size,reply_distance")
+    assert 0 < len(names) <= 2 * len(turns)
+
+
 def test_participation_is_a_mean_over_conversations(monkeypatch):
     monkeypatch.setattr(conversations, "BLOCK_ROWS", 7)
     records = simulated(20, weights=(8, 1, 1))

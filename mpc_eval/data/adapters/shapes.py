@@ -9,6 +9,7 @@ from typing import Any
 
 from mpc_eval.data.adapters.base import Shape
 from mpc_eval.data.adapters.registry import CONVERSATION_ADAPTERS, RECORD_ADAPTERS, shapes_of
+from mpc_eval.data.conversation import Turn
 from mpc_eval.data.formats.wanted import Wanted
 from mpc_eval.data.schema import FIELDS, may_name_a_reply, names_side, view_name
 from mpc_eval.data.table import Table, follow
@@ -41,6 +42,8 @@ def _shape(table: Table, wanted: Wanted) -> Shape | None:
     if shape or not _may_be_conversations(table, wanted):
         return shape
     requested = wanted.requested.get("turns")
+    if not requested and "turns" in table.names and any(table.typed("turns", list[Turn]) or ()):
+        return None  # our own form, which is faster to confirm than each adapter's is to rule out
     for column in [requested] if requested else table.names & {"turns", *FIELDS["turns"].aliases}:
         if isinstance(table.first(column), list):  # no other column can then be the conversation
             table = table.hiding(table.names - {column.partition(".")[0]})
