@@ -14,7 +14,7 @@ from mpc_eval.evaluation.duplicates import first_rows
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.row_identity import Pairing, pair_by_content
 from mpc_eval.evaluation.row_lookup import reread
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.support.arrays import Bools, Ints
 from mpc_eval.support.errors import InputError, excerpt
 from mpc_eval.support.names import counted
@@ -76,13 +76,13 @@ def _paired_rows(evaluation: Evaluation, common_rows: bool) -> tuple[list[Ints],
     return rows, notes
 
 
-def _numbers_its_rows(scan: Scan) -> bool:
+def _numbers_its_rows(scan: RunStats) -> bool:
     return bool(scan.ids and isinstance(scan.ids[0], int) and only_counts(scan.ids, scan.ids[0]))
 
 
 def pair_runs(evaluation: Evaluation) -> Evaluation:
     """Pair the runs of each system with each other, which the mean over runs requires."""
-    scans: list[Scan] = []
+    scans: list[RunStats] = []
     for runs in evaluation.systems().values():
         if len(runs) > 1:
             paired = pair_systems(replace(evaluation, scans=runs), common_rows=False)
@@ -91,7 +91,7 @@ def pair_runs(evaluation: Evaluation) -> Evaluation:
     return replace(evaluation, scans=scans, by_dialogue=_whole_conversations(scans))
 
 
-def _left_out(scans: Sequence[Scan], paired: Sequence[Scan]) -> list[str]:
+def _left_out(scans: Sequence[RunStats], paired: Sequence[RunStats]) -> list[str]:
     return [
         f"{scan.title}: scoring the {kept.rows:,} common rows of its {scan.rows:,}"
         for scan, kept in zip(scans, paired, strict=True)
@@ -99,7 +99,7 @@ def _left_out(scans: Sequence[Scan], paired: Sequence[Scan]) -> list[str]:
     ]
 
 
-def _whole_conversations(scans: Sequence[Scan]) -> bool:
+def _whole_conversations(scans: Sequence[RunStats]) -> bool:
     return any(scan.source.whole_conversations for scan in scans if scan.source)
 
 
@@ -162,7 +162,7 @@ def _numbered(keys: Ints) -> Ints:
     return np.column_stack([keys, numbers])
 
 
-def _references(scan: Scan, row: int) -> str:
+def _references(scan: RunStats, row: int) -> str:
     [(_, _, records)] = reread([scan], [np.array([row])])
     return " | ".join(" ".join(text.split()) for text in records.references)
 
@@ -180,7 +180,7 @@ def _contrast(first: str, second: str) -> str:
     return f"the first has {shown}; {_COMMON}"
 
 
-def _rows_by_position(scans: Sequence[Scan]) -> list[Ints]:
+def _rows_by_position(scans: Sequence[RunStats]) -> list[Ints]:
     first = scans[0]
     for scan in scans[1:]:
         if scan.rows != first.rows:
@@ -194,7 +194,7 @@ def _rows_by_position(scans: Sequence[Scan]) -> list[Ints]:
     return [np.arange(first.rows)] * len(scans)
 
 
-def _rows_by_id(scans: Sequence[Scan]) -> list[Ints]:
+def _rows_by_id(scans: Sequence[RunStats]) -> list[Ints]:
     first = scans[0]
     rows: list[Ints] = []
     for scan in scans:
@@ -206,7 +206,7 @@ def _rows_by_id(scans: Sequence[Scan]) -> list[Ints]:
     return rows
 
 
-def _check_complete(scans: Sequence[Scan], rows: Sequence[Ints]) -> None:
+def _check_complete(scans: Sequence[RunStats], rows: Sequence[Ints]) -> None:
     first = scans[0]
     for scan, index in zip(scans[1:], rows[1:], strict=True):
         extra = np.bincount(index + 1, minlength=scan.rows + 1)[1:] == 0
@@ -215,7 +215,7 @@ def _check_complete(scans: Sequence[Scan], rows: Sequence[Ints]) -> None:
                 raise InputError(f"{lacks.label} lacks {_some(has, missing)} of {has.label}; {_COMMON}")
 
 
-def _index(scan: Scan) -> dict[Key | None, int]:
+def _index(scan: RunStats) -> dict[Key | None, int]:
     ids = scan.ids or []
     index = dict(zip(reversed(ids), range(scan.rows - 1, -1, -1), strict=True))
     if None in index:
@@ -228,17 +228,17 @@ def _index(scan: Scan) -> dict[Key | None, int]:
     return index
 
 
-def _same(scans: Sequence[Scan], columns: Sequence[Ints], problem: str, hint: str) -> None:
+def _same(scans: Sequence[RunStats], columns: Sequence[Ints], problem: str, hint: str) -> None:
     for scan, column in zip(scans[1:], columns[1:], strict=True):
         if (differs := column != columns[0]).any():
             raise _refusal(scans[0], scan, problem, differs, hint)
 
 
-def _refusal(first: Scan, other: Scan, problem: str, rows: Bools, hint: str) -> InputError:
+def _refusal(first: RunStats, other: RunStats, problem: str, rows: Bools, hint: str) -> InputError:
     return InputError(f"{first.label} and {other.label} {problem} in {_some(first, rows)}; {hint}")
 
 
-def _some(scan: Scan, chosen: Bools) -> str:
+def _some(scan: RunStats, chosen: Bools) -> str:
     """``12 rows (first: row 3 with id 'a', ...)``."""
     rows = np.flatnonzero(chosen).tolist()
     shown = []

@@ -10,7 +10,7 @@ from mpc_eval.evaluation.calibrated_metrics import calibrated_metrics
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.ratings.conversations import item_scores
 from mpc_eval.evaluation.ratings.weights import RatedRows, RatedSample, from_field, from_sheets
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.catalogue import metric_name
 from mpc_eval.metrics.custom import column_metric
@@ -86,7 +86,7 @@ def _share_a_scale(formula: Formula, rated: Sequence[RatedRows]) -> bool:
     return bool(within and high - low >= (formula.highest - formula.lowest) / 5)
 
 
-def _notes(scan: Scan, metric: Metric, own: RatedRows, scores: Floats, units: str) -> Iterator[str]:
+def _notes(scan: RunStats, metric: Metric, own: RatedRows, scores: Floats, units: str) -> Iterator[str]:
     is_rated = ~np.isnan(own.ratings)
     if unscored := int((is_rated & np.isnan(scores)).sum()):
         yield (

@@ -9,7 +9,7 @@ from mpc_eval.data.cleaning.rules import TURN_LABEL
 from mpc_eval.data.records import Records
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.plan import Plan
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 
 LEAKED = "leaked"
 """The tally of replies that cleaning changed, or under ``--raw`` would have."""
@@ -40,13 +40,13 @@ def removal_tallies(records: Records) -> dict[str, int]:
     return tallies
 
 
-def leaks_by_kind(runs: Sequence[Scan]) -> dict[str, int]:
+def leaks_by_kind(runs: Sequence[RunStats]) -> dict[str, int]:
     """The number of replies with each kind of leak that occurs, averaged over the runs."""
     totals = {kind: sum(scan.tallies[f"{kind} in replies"] for scan in runs) for kind in KINDS}
     return {kind: round(total / len(runs)) for kind, total in totals.items() if total}
 
 
-def repairs_made(evaluation: Evaluation, scans: Sequence[Scan]) -> list[str]:
+def repairs_made(evaluation: Evaluation, scans: Sequence[RunStats]) -> list[str]:
     """The steps for the signature. A file that is scored as written has none."""
     real = [scan for scan in scans if not scan.floor]
     repairs = []
@@ -76,7 +76,7 @@ def repair_notes(evaluation: Evaluation) -> Iterator[str]:
         yield "only some texts are tokenised (as in do n't), so all were detokenised; --raw scores them as they are"
 
 
-def _found(scan: Scan, side: str, total: int) -> str:
+def _found(scan: RunStats, side: str, total: int) -> str:
     """``4 of 30 replies (reasoning in 4, special tokens in 1)``."""
     kinds = [f"{kind} in {count:,}" for kind in KINDS if (count := scan.tallies[f"{kind} in {side}"])]
     return f"{scan.tallies[_SIDES[side]]:,} of {total:,} {side} ({', '.join(kinds)})"

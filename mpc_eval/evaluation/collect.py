@@ -25,7 +25,7 @@ from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.overlapping_contexts import OverlapFinder
 from mpc_eval.evaluation.plan import Plan
 from mpc_eval.evaluation.references import reference_hashes, with_like_references
-from mpc_eval.evaluation.run_stats import CONVERSATIONS, TIMED, Scan, splitting
+from mpc_eval.evaluation.run_stats import CONVERSATIONS, TIMED, RunStats, splitting
 from mpc_eval.evaluation.trivial_baselines import trivial_baselines
 from mpc_eval.metrics.base import Metric, Statistics
 from mpc_eval.metrics.block import Block, Shared
@@ -79,12 +79,12 @@ class _Pass:
         self.keeps_texts = any(metric.scorer for metric in plan.metrics.values())
         self._names: list[str] = []
 
-    def scan(self, source: Source) -> list[Scan]:
+    def scan(self, source: Source) -> list[RunStats]:
         """The named runs of one source, grouped by system."""
         files = [source]
         if self.plan.options.runs and len(source.paths) > 1:
             files = [replace(source, paths=[path]) for path in source.paths]
-        systems: dict[tuple[str, bool], list[Scan]] = {}
+        systems: dict[tuple[str, bool], list[RunStats]] = {}
         for file in files:
             with_trivial = self.plan.options.floors and not self.readers
             for scan in self._scan_file(file, with_trivial):
@@ -122,7 +122,7 @@ class _Pass:
             reader.act_tokens.unknown_is_a_token.update(ACT_FIELDS)
         return reader
 
-    def _scan_file(self, source: Source, with_trivial: bool) -> Iterator[Scan]:
+    def _scan_file(self, source: Source, with_trivial: bool) -> Iterator[RunStats]:
         reader = self._reader(source)
         self.readers.append(reader)
         collected: dict[tuple[RunKey, bool], _Collected] = {}
@@ -171,7 +171,7 @@ class _Pass:
         self.respelt_too_late = spellings.differ and self._counted_as_spelt
         self._counted_as_spelt = self._counted_as_spelt or not spellings.differ
 
-    def _finished(self, scan: Scan, has_replies: bool) -> Scan:
+    def _finished(self, scan: RunStats, has_replies: bool) -> RunStats:
         statistics = dict(scan.statistics)
         for name, metric in self.plan.metrics.items():
             if metric.reads_reply and not has_replies:
@@ -180,7 +180,7 @@ class _Pass:
                 statistics[name] = metric.finish(statistics[name])
         return replace(scan, statistics=statistics, empty=scan.empty & has_replies)
 
-    def _check_slices(self, scan: Scan, reader: RecordReader) -> None:
+    def _check_slices(self, scan: RunStats, reader: RecordReader) -> None:
         for name, codes in scan.slices.items():
             if codes.max() < 0:
                 known = ", ".join(sorted(reader.fields.names)[:30])
@@ -265,7 +265,7 @@ class _Collected:
         self.tallies["reference words"] += int(words.sum())
         self.tallies.update(block.tallies)
 
-    def scan(self, name: str, label: str) -> Scan:
+    def scan(self, name: str, label: str) -> RunStats:
         statistics = {}
         for counted in self.scanning.counts:
             parts = self.statistics.pop(counted)
@@ -276,7 +276,7 @@ class _Collected:
         ids = self.ids if any(key is not None for key in self.ids) else None
         slices = dict(zip(self.scanning.slices, codes, strict=True))
         texts = self.texts or None
-        return Scan(
+        return RunStats(
             name,
             label,
             statistics,

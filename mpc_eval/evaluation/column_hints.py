@@ -8,7 +8,7 @@ import numpy as np
 
 from mpc_eval.data.schema import option
 from mpc_eval.evaluation.row_lookup import reread
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.support.errors import InputError
 
 _RUN = re.compile("seed|sample|run|rep|trial|draw|epoch|gen", re.IGNORECASE)
@@ -16,7 +16,7 @@ _RUN = re.compile("seed|sample|run|rep|trial|draw|epoch|gen", re.IGNORECASE)
 Column = list[str | None]
 
 
-def run_option(scan: Scan, items: Sequence[Hashable]) -> str | None:
+def run_option(scan: RunStats, items: Sequence[Hashable]) -> str | None:
     """The option that splits the copies of each item into runs, if a column distinguishes them."""
     column = _run_column(scan, items)
     if column is None:
@@ -26,14 +26,14 @@ def run_option(scan: Scan, items: Sequence[Hashable]) -> str | None:
     return option("run", column)
 
 
-def run_advice(scan: Scan) -> str:
+def run_advice(scan: RunStats) -> str:
     """The hint for a system whose ids repeat."""
     found = run_option(scan, scan.ids or ())
     hint = f"pass {found}" if found else "give each row a field 'run' that names its run"
     return f"if they are seeds or samples, {hint}"
 
 
-def _run_column(scan: Scan, items: Sequence[Hashable]) -> str | None:
+def _run_column(scan: RunStats, items: Sequence[Hashable]) -> str | None:
     """A column in which every item occurs once for each value, always with the same references."""
     if scan.source is None or not scan.source.unused_columns:
         return None
@@ -53,7 +53,7 @@ def _run_column(scan: Scan, items: Sequence[Hashable]) -> str | None:
     return None
 
 
-def read_columns(scan: Scan, names: Sequence[str]) -> dict[str, Column]:
+def read_columns(scan: RunStats, names: Sequence[str]) -> dict[str, Column]:
     """The named columns, except those that hold lists or mappings."""
     columns: dict[str, Column] = {name: [None] * scan.rows for name in names}
     for _, places, records in reread([scan], [np.arange(scan.rows)]):

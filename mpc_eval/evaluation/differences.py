@@ -9,7 +9,7 @@ import numpy as np
 
 from mpc_eval.evaluation.align import aligned
 from mpc_eval.evaluation.evaluation import Evaluation
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.evaluation.slicing import slice_partition, whole_partition
 from mpc_eval.metrics.base import Metric
 from mpc_eval.stats.jackknife import Jackknife, jackknife
@@ -26,8 +26,8 @@ _LARGEST_SIZE_RATIO = 1.5
 class Question:
     """One metric of two systems, each a list of runs, in all groups of a partition."""
 
-    baseline: list[Scan]
-    system: list[Scan]
+    baseline: list[RunStats]
+    system: list[RunStats]
     metric: Metric
     obstacle: str | None
     """Why the systems are not comparable."""
@@ -75,7 +75,7 @@ def questions(
     systems = evaluation.systems()
     metrics = evaluation.metrics if field is None else evaluation.sliced_metrics(field)
 
-    def left_out(runs: Sequence[Scan], metric: str) -> Jackknife:
+    def left_out(runs: Sequence[RunStats], metric: str) -> Jackknife:
         formula = evaluation.metrics[metric].formula.tested()
         return over_runs([jackknife(formula, scan.statistics[metric], partition) for scan in runs])
 
@@ -116,17 +116,17 @@ def questions(
     return found
 
 
-def _scored_rows(scan: Scan, metric: str, by_dialogue: bool) -> Bools:
+def _scored_rows(scan: RunStats, metric: str, by_dialogue: bool) -> Bools:
     """Whole conversations are paired by dialogue, so a dialogue counts as scored if any of its rows is."""
     rows = scan.statistics[metric].counted
     return np.isin(scan.dialogues, scan.dialogues[rows]) if by_dialogue else rows
 
 
-def _narrowed(runs: Sequence[Scan], metric: str, rows: Bools) -> list[Scan]:
+def _narrowed(runs: Sequence[RunStats], metric: str, rows: Bools) -> list[RunStats]:
     return [replace(scan, statistics={metric: scan.statistics[metric].only(rows)}) for scan in runs]
 
 
-def _other_basis(metric: Metric, scans: Sequence[Scan]) -> str | None:
+def _other_basis(metric: Metric, scans: Sequence[RunStats]) -> str | None:
     if metric.basis is None:
         return None
     first, *others = (scan.basis(metric.basis.name) for scan in scans)

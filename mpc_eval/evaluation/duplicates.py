@@ -13,7 +13,7 @@ from mpc_eval.evaluation.column_hints import run_option
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.overlapping_contexts import connected_rows
 from mpc_eval.evaluation.row_lookup import reread
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.metrics.block import Block
 from mpc_eval.support.arrays import Array, Codes, Ints
 from mpc_eval.support.names import counted
@@ -44,7 +44,7 @@ def infer_units(evaluation: Evaluation, paired: bool) -> Evaluation:
     """Group the dependent rows of systems without dialogue ids. Paired systems share one grouping."""
     if evaluation.plan.options.unit == "row":
         return evaluation
-    scans: list[Scan] = []
+    scans: list[RunStats] = []
     notes: list[str] = []
     for together in [evaluation.scans] if paired else [[scan] for scan in evaluation.scans]:
         first = together[0]
@@ -56,7 +56,7 @@ def infer_units(evaluation: Evaluation, paired: bool) -> Evaluation:
     return replace(evaluation, scans=scans).noting(notes)
 
 
-def _grouped(scan: Scan, overlaps: Ints | None, notes: list[str]) -> Scan:
+def _grouped(scan: RunStats, overlaps: Ints | None, notes: list[str]) -> RunStats:
     if (items := _repeated_items(scan)) is not None:
         hint = "give each row a field 'run'; if they are independent, pass --unit row"
         if found := run_option(scan, items.tolist()):
@@ -87,7 +87,7 @@ def first_rows(groups: Ints) -> Ints:
     return np.where(groups < 0, -1, first[inverse])
 
 
-def _repeated_items(scan: Scan) -> Ints | None:
+def _repeated_items(scan: RunStats) -> Ints | None:
     """A number for each row's item, if the test set repeats."""
     assert scan.source is not None
     if scan.ids and len(set(scan.ids)) < scan.rows and None not in scan.ids:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from mpc_eval.evaluation.plan import Plan
-from mpc_eval.evaluation.run_stats import Scan, splitting
+from mpc_eval.evaluation.run_stats import RunStats, splitting
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.block import Shared
 from mpc_eval.support.arrays import Codes
@@ -15,12 +15,12 @@ class Evaluation:
     """The scans of all systems, with what they share. Each step returns a new one."""
 
     plan: Plan
-    scans: list[Scan]
+    scans: list[RunStats]
     """In the order given, with a system's runs together, and the trivial baselines last."""
     metrics: Mapping[str, Metric]
     shared: Shared
     slices: Mapping[str, Codes[str]]
-    """For each field of ``by``, the values behind the numbers in ``Scan.slices``."""
+    """For each field of ``by``, the values behind the numbers in ``RunStats.slices``."""
     notes: tuple[str, ...] = ()
     """Warnings for the user, each once."""
     signature: Mapping[str, str] = field(default_factory=dict)
@@ -36,9 +36,9 @@ class Evaluation:
         splits = any(scan.tallies[splitting(field)] for scan in self.scans)
         return {name: each for name, each in self.metrics.items() if each.level == "row" or not splits}
 
-    def systems(self) -> dict[str, list[Scan]]:
+    def systems(self) -> dict[str, list[RunStats]]:
         """Each system's runs."""
-        runs: dict[str, list[Scan]] = {}
+        runs: dict[str, list[RunStats]] = {}
         for scan in self.scans:
             runs.setdefault(scan.name, []).append(scan)
         return runs

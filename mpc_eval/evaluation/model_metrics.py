@@ -8,7 +8,7 @@ from itertools import chain, compress
 import numpy as np
 
 from mpc_eval.evaluation.evaluation import Evaluation
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.metrics.base import Metric, Scored, Scorer
 from mpc_eval.support.arrays import offsets_of
 from mpc_eval.support.errors import InputError
@@ -52,7 +52,7 @@ def _name_rivals(evaluation: Evaluation) -> None:
                 row.rival = None if silent else rival.prediction
 
 
-def _with_share(scan: Scan, scored: Scored, metrics: Sequence[Metric], start: int) -> Scan:
+def _with_share(scan: RunStats, scored: Scored, metrics: Sequence[Metric], start: int) -> RunStats:
     """The scan, with its part of the scores of all systems."""
     spoken = ~scan.silent
     own = slice(start, start + int(spoken.sum()))

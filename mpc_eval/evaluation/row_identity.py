@@ -11,7 +11,7 @@ from mpc_eval.data.schema import holds_references, option
 from mpc_eval.evaluation.column_hints import read_columns
 from mpc_eval.evaluation.duplicates import context_hashes
 from mpc_eval.evaluation.row_lookup import reread
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.support.arrays import Array, Ints
 from mpc_eval.support.errors import InputError, excerpt
 from mpc_eval.text.lexicon import fingerprints
@@ -25,7 +25,7 @@ class Pairing(NamedTuple):
     notes: Sequence[str] = ()
 
 
-def pair_by_content(scans: Sequence[Scan], have_ids: bool) -> Pairing:
+def pair_by_content(scans: Sequence[RunStats], have_ids: bool) -> Pairing:
     """Contexts decide if all systems have them. Without ids, so does any other column that identifies the rows.
 
     The files are read again, unless their references already confirm their order.
@@ -49,7 +49,7 @@ def pair_by_content(scans: Sequence[Scan], have_ids: bool) -> Pairing:
     return found._replace(rows=found.rows + found.rows[:1] * (len(scans) - len(real)))  # baselines come last
 
 
-def _references_confirm_the_order(scans: Sequence[Scan]) -> bool:
+def _references_confirm_the_order(scans: Sequence[RunStats]) -> bool:
     first = scans[0].references
     have_their_own = all(scan.source and any(map(holds_references, scan.source.own_fields)) for scan in scans)
     same = have_their_own and all(np.array_equal(scan.references, first) for scan in scans)
@@ -60,14 +60,14 @@ def _mostly_distinct(hashes: Array) -> bool:
     return 2 * len(np.unique(hashes)) > len(hashes)
 
 
-def _contexts(scans: Sequence[Scan]) -> list[Array]:
+def _contexts(scans: Sequence[RunStats]) -> list[Array]:
     hashes = [np.zeros(scan.rows, np.uint64) for scan in scans]
     for index, places, records in reread(scans, [np.arange(scan.rows) for scan in scans]):
         hashes[index][places] = context_hashes(records)
     return hashes
 
 
-def _by_contexts(scans: Sequence[Scan], contexts: Sequence[Array]) -> Pairing:
+def _by_contexts(scans: Sequence[RunStats], contexts: Sequence[Array]) -> Pairing:
     """Systems may have different prompts, so contexts that differ are no sign of another order by themselves."""
     first, rows, notes, reordered = scans[0], _matching_rows(scans, contexts), [], False
     for scan, own, index in zip(scans[1:], contexts[1:], rows[1:], strict=True):
@@ -85,7 +85,7 @@ def _by_contexts(scans: Sequence[Scan], contexts: Sequence[Array]) -> Pairing:
     return Pairing(rows, [_note("their contexts")]) if reordered else Pairing(None, notes)
 
 
-def _by_other_columns(scans: Sequence[Scan], names: Sequence[str]) -> Pairing | None:
+def _by_other_columns(scans: Sequence[RunStats], names: Sequence[str]) -> Pairing | None:
     """A column with the same values in another order. A key may only be numbering the rows, so the user decides."""
     columns = [read_columns(scan, names) for scan in scans] if names else []
     for name in sorted(names, key=lambda name: not names_a_key(name)):
@@ -111,7 +111,7 @@ def _note(evidence: str) -> str:
     return f"the systems' rows are not in the same order, so they are paired by {evidence}"
 
 
-def _matching_rows(scans: Sequence[Scan], hashes: Sequence[Array]) -> list[Ints]:
+def _matching_rows(scans: Sequence[RunStats], hashes: Sequence[Array]) -> list[Ints]:
     """Rows with the same hash are matched in the order of their references, and then of the file."""
     keys = [_numbered(own, scan.references) for scan, own in zip(scans, hashes, strict=True)]
     indexes = [dict(zip(own, range(len(own)), strict=True)) for own in keys]

@@ -18,7 +18,7 @@ from mpc_eval.data.row import Row, rows_of
 from mpc_eval.data.source_info import SourceInfo
 from mpc_eval.data.system_runs import RunKey
 from mpc_eval.data.turn_rows import spoken_turns
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.support.arrays import Ints
 from mpc_eval.support.errors import InputError
 
@@ -64,7 +64,7 @@ class Exchange(Struct):
     """The index of the turn that the reply answers."""
 
 
-def reread(scans: Sequence[Scan], rows: Sequence[Ints]) -> Iterator[tuple[int, Ints, Records]]:
+def reread(scans: Sequence[RunStats], rows: Sequence[Ints]) -> Iterator[tuple[int, Ints, Records]]:
     """For the ``rows`` of each scan, in blocks: the scan's index, indices into its ``rows``, and their records.
 
     A file that holds several systems is read once, and no further than the last row wanted.
@@ -102,7 +102,7 @@ def _take(records: Records, rows: Ints) -> Records:
     return records.take(chosen)
 
 
-def exchanges(scans: Sequence[Scan], rows: Ints) -> list[Exchange]:
+def exchanges(scans: Sequence[RunStats], rows: Ints) -> list[Exchange]:
     """These rows of paired scans.
 
     Each field of the test set comes from the first file that has it. Contexts are most of a file, and the other
@@ -125,7 +125,7 @@ def exchanges(scans: Sequence[Scan], rows: Ints) -> list[Exchange]:
     return found
 
 
-def transcripts(scans: Sequence[Scan], rows: Sequence[Ints]) -> Iterator[tuple[int, Transcript]]:
+def transcripts(scans: Sequence[RunStats], rows: Sequence[Ints]) -> Iterator[tuple[int, Transcript]]:
     """The conversations that the ``rows`` of each scan belong to, each with the index of its scan.
 
     A system that is compared with whole conversations may have single replies. Its replies in one dialogue then

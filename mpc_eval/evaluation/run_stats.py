@@ -28,7 +28,7 @@ def splitting(field: str) -> str:
 
 
 @dataclass(frozen=True)
-class Scan:
+class RunStats:
     """The statistics of one run of one system. Every array and list has one item for each row."""
 
     name: str
@@ -82,7 +82,7 @@ class Scan:
         """The system's name, with the run where it has several."""
         return self.name if self.run is None else f"{self.name} (run {self.run})"
 
-    def take(self, rows: Ints) -> "Scan":
+    def take(self, rows: Ints) -> "RunStats":
         if len(rows) == self.rows and np.array_equal(rows, np.arange(self.rows)):
             return self
 

@@ -6,7 +6,7 @@ from math import isfinite, sqrt
 import numpy as np
 
 from mpc_eval.evaluation.evaluation import Evaluation
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.metrics.base import Metric
 from mpc_eval.result import Sample
 from mpc_eval.stats.jackknife import Jackknife, jackknife
@@ -17,7 +17,7 @@ FEWEST_CONVERSATIONS = 8
 """With fewer, no test over conversations can reach the gate's significance threshold."""
 
 
-def samples(evaluation: Evaluation, runs: Sequence[Scan], whole: Partition) -> dict[str, Sample]:
+def samples(evaluation: Evaluation, runs: Sequence[RunStats], whole: Partition) -> dict[str, Sample]:
     """For whole conversations, each tested metric. For single replies, those that flag replies, shown or not."""
     metrics = {**evaluation.plan.metrics, **evaluation.metrics}
     found = {
@@ -30,7 +30,7 @@ def samples(evaluation: Evaluation, runs: Sequence[Scan], whole: Partition) -> d
     return {name: sample for name, sample in found.items() if isfinite(sample.value)}
 
 
-def _sample(metric: Metric, runs: Sequence[Scan], whole: Partition, conversations: bool) -> Sample:
+def _sample(metric: Metric, runs: Sequence[RunStats], whole: Partition, conversations: bool) -> Sample:
     def left_out(partition: Partition) -> Jackknife:
         return over_runs(
             [jackknife(metric.gated_formula, scan.statistics[metric.name], partition) for scan in runs]

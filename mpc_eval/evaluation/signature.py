@@ -9,12 +9,12 @@ from mpc_eval.data.sessions import gap_seconds
 from mpc_eval.data.silence import SilenceMarkers
 from mpc_eval.evaluation.cleaning_log import repairs_made
 from mpc_eval.evaluation.evaluation import Evaluation
-from mpc_eval.evaluation.run_stats import TIMED, Scan
+from mpc_eval.evaluation.run_stats import TIMED, RunStats
 from mpc_eval.support.names import listed
 from mpc_eval.version import __version__
 
 
-def signature(evaluation: Evaluation, scans: Sequence[Scan]) -> str:
+def signature(evaluation: Evaluation, scans: Sequence[RunStats]) -> str:
     profile, shared = evaluation.plan.profile, evaluation.shared
     options = evaluation.plan.options
     parts = {
@@ -55,7 +55,7 @@ def _short_hash(words: frozenset[str] | tuple[str, ...]) -> str:
     return hashlib.sha256(" ".join(sorted(words)).encode()).hexdigest()[:6]
 
 
-def _references(scan: Scan) -> str:
+def _references(scan: RunStats) -> str:
     """A hash that does not depend on the order of the rows."""
     hashes = scan.references if scan.written_references is None else scan.written_references
     return f"{int(hashes.sum()):016x}"[:10] if hashes.any() else "none"

@@ -8,7 +8,7 @@ import numpy as np
 
 from mpc_eval.evaluation.differences import Differences, Question, in_points
 from mpc_eval.evaluation.evaluation import Evaluation
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.evaluation.summary import summarise
 from mpc_eval.metrics.base import Statistics
 from mpc_eval.options import Testing
@@ -175,7 +175,7 @@ def _contrasts(
     """By the question's index, for those that have anything to resample in this group."""
     taken: dict[int, Statistics] = {}
 
-    def statistics(scan: Scan, metric: str) -> Statistics:
+    def statistics(scan: RunStats, metric: str) -> Statistics:
         whole = scan.statistics[metric]
         if id(whole) not in taken:
             taken[id(whole)] = whole if rows is None else whole.take(rows)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mpc_eval.evaluation.evaluation import Evaluation
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.stats.partition import Partition
 from mpc_eval.support.arrays import Codes
 from mpc_eval.support.names import natural_order
@@ -11,11 +11,11 @@ from mpc_eval.support.names import natural_order
 MISSING = "(missing)"
 
 
-def whole_partition(evaluation: Evaluation, scan: Scan) -> Partition:
+def whole_partition(evaluation: Evaluation, scan: RunStats) -> Partition:
     return Partition.of(scan.rows, scan.units(evaluation.plan.options.unit))
 
 
-def slice_partition(evaluation: Evaluation, scan: Scan, field: str) -> tuple[Partition, list[str]]:
+def slice_partition(evaluation: Evaluation, scan: RunStats, field: str) -> tuple[Partition, list[str]]:
     """The partition by a field, and each group's value. Groups are in natural order, with 2 before 10."""
     names = slice_names(evaluation.slices[field])
     used = np.flatnonzero(np.bincount(scan.slices[field] % len(names))).tolist()

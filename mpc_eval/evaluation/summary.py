@@ -11,7 +11,7 @@ from mpc_eval.evaluation.cleaning_log import LEAKED, leaks_by_kind
 from mpc_eval.evaluation.column_hints import run_advice
 from mpc_eval.evaluation.duplicates import ITEM
 from mpc_eval.evaluation.evaluation import Evaluation
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.evaluation.samples import samples
 from mpc_eval.evaluation.signature import signature
 from mpc_eval.evaluation.slicing import slice_partition, whole_partition
@@ -43,7 +43,7 @@ def summarise(evaluation: Evaluation) -> Result:
     return result
 
 
-def _system(evaluation: Evaluation, runs: Sequence[Scan]) -> System:
+def _system(evaluation: Evaluation, runs: Sequence[RunStats]) -> System:
     first = runs[0]
     metrics = {
         name: metric
@@ -107,7 +107,7 @@ def _is_expected(evaluation: Evaluation, metric: Metric) -> bool:
 
 
 def _tables(
-    metrics: dict[str, Metric], runs: Sequence[Scan], partition: Partition, unit: str
+    metrics: dict[str, Metric], runs: Sequence[RunStats], partition: Partition, unit: str
 ) -> list[dict[str, Estimate]]:
     """For each group, each metric's estimate."""
     columns = {}
@@ -117,12 +117,12 @@ def _tables(
     return [{name: column[group] for name, column in columns.items()} for group in range(partition.n_groups)]
 
 
-def _plain_scores(metrics: dict[str, Metric], scan: Scan) -> dict[str, float | None]:
+def _plain_scores(metrics: dict[str, Metric], scan: RunStats) -> dict[str, float | None]:
     one_unit = Partition.of(scan.rows, np.zeros(scan.rows, np.int64))
     return {name: estimate.value for name, estimate in _tables(metrics, [scan], one_unit, "")[0].items()}
 
 
-def _basis_hash(scan: Scan, basis: str) -> str:
+def _basis_hash(scan: RunStats, basis: str) -> str:
     return f"{int((scan.basis(basis) * (scan.references | np.uint64(1))).sum()):016x}"
 
 
@@ -168,7 +168,7 @@ def _warnings_on_scans(evaluation: Evaluation) -> Iterator[str]:
     return (f"{', '.join(titles)}: {warning}" for warning, titles in concerned.items())
 
 
-def _warnings_on_scan(evaluation: Evaluation, scan: Scan) -> Iterator[str]:
+def _warnings_on_scan(evaluation: Evaluation, scan: RunStats) -> Iterator[str]:
     tallies, of_all = scan.tallies, f"of {scan.rows:,}"
     computed = (metric for name, metric in evaluation.metrics.items() if name in scan.statistics)
     labels_only = scan.empty.all() and not any(metric.reads_reply for metric in computed)

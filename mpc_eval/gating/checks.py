@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mpc_eval.evaluation.evaluation import Evaluation
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.gating.rules import Rules
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.formula import MIN_UNITS
@@ -151,7 +151,7 @@ class FixedChecks:
             yield Check(name, "max-drop", drop <= limit.points(before.value) + ROUNDING, message)
 
 
-def _scored_and_not(scan: Scan, metric: str) -> tuple[Array, Array]:
+def _scored_and_not(scan: RunStats, metric: str) -> tuple[Array, Array]:
     """How many rows of each dialogue have a score, and how many have none."""
     counted = scan.statistics[metric].counted
     return np.bincount(scan.dialogues, counted), np.bincount(scan.dialogues, ~counted)

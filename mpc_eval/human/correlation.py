@@ -13,7 +13,7 @@ from mpc_eval.evaluation.plan import Plan
 from mpc_eval.evaluation.ratings.conversations import item_scores
 from mpc_eval.evaluation.ratings.key import load_key
 from mpc_eval.evaluation.ratings.matching import rated_in_fields, rated_on_sheets
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.evaluation.signature import signature
 from mpc_eval.human_result import FORMAT_VERSION, Correlation, Correlations
 from mpc_eval.options import Options
@@ -80,10 +80,10 @@ def correlate_ratings(
     )
 
 
-def _contexts(scans: Sequence[Scan], unit: str) -> Ints:
+def _contexts(scans: Sequence[RunStats], unit: str) -> Ints:
     """A number that dependent rows share: those of one dialogue, or else with one reference, id or position."""
 
-    def names(scan: Scan) -> Iterator[tuple[str, object]]:
+    def names(scan: RunStats) -> Iterator[tuple[str, object]]:
         columns = (scan.dialogues.tolist(), scan.references.tolist(), scan.ids or range(scan.rows))
         for dialogue, references, row in zip(*columns, strict=True):
             if dialogue >= 0 and unit == "dialogue":

@@ -20,7 +20,7 @@ from mpc_eval.evaluation.ratings.conversations import (
 )
 from mpc_eval.evaluation.ratings.key import Design, Level, Line, SheetKey, Shown
 from mpc_eval.evaluation.row_lookup import Exchange, exchanges
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.human import design
 from mpc_eval.human.questions import Questions, no_common_turns
 from mpc_eval.metrics.judge.criteria import Criterion
@@ -152,7 +152,7 @@ def draw_sample(plan: Plan, questions: Questions, sampling: Sampling, prefer_con
     return Sample(key, list(_items(key, arrangement, drawn)), contexts, warnings)
 
 
-def _paired_conversations(scans: Sequence[Scan], warnings: list[str]) -> Ints:
+def _paired_conversations(scans: Sequence[RunStats], warnings: list[str]) -> Ints:
     """First rows, with the shape [system, conversation]. Conversations of one dialogue are paired in order."""
     found: list[dict[tuple[int, int], int]] = []
     for scan in scans:
@@ -178,7 +178,7 @@ def _size_warnings(n: int, size: int, units: Ints | None, level: Level) -> Itera
         yield f"there are only {dialogues:,} dialogues, so some items share one; the tests treat items as independent"
 
 
-def _replies(scans: Sequence[Scan], rows: Ints, chances: list[float]) -> list[_Drawn]:
+def _replies(scans: Sequence[RunStats], rows: Ints, chances: list[float]) -> list[_Drawn]:
     positions, ids = [scan.file_positions()[rows].tolist() for scan in scans], scans[0].ids
     drawn = []
     for number, exchange in enumerate(exchanges(scans, rows)):
@@ -191,7 +191,7 @@ def _replies(scans: Sequence[Scan], rows: Ints, chances: list[float]) -> list[_D
     return drawn
 
 
-def _conversations(scans: Sequence[Scan], first_rows: Ints, chances: list[float]) -> list[_Drawn]:
+def _conversations(scans: Sequence[RunStats], first_rows: Ints, chances: list[float]) -> list[_Drawn]:
     found = transcripts(scans, list(first_rows))
     shown = [
         [

@@ -11,7 +11,7 @@ from mpc_eval.data import values
 from mpc_eval.data.table import BLOCK_ROWS
 from mpc_eval.evaluation.evaluation import Evaluation
 from mpc_eval.evaluation.plan import Plan
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.evaluation.slicing import slice_names
 from mpc_eval.row_table import RowTable
 from mpc_eval.support.errors import InputError
@@ -75,7 +75,7 @@ class _Layout:
             for start in range(0, scan.rows, BLOCK_ROWS):
                 yield self._rows(scan.take(np.arange(start, min(start + BLOCK_ROWS, scan.rows))))
 
-    def _rows(self, block: Scan) -> list[tuple[Any, ...]]:
+    def _rows(self, block: RunStats) -> list[tuple[Any, ...]]:
         nothing = [None] * block.rows
         columns: list[Sequence[Any]] = [[values.name(block.name)] * block.rows]
         if self.has_runs:

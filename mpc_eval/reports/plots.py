@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.reports import cells
 from mpc_eval.result import Comparison, Confusion, Description, Result
 from mpc_eval.support.arrays import Floats, Ints, divide
@@ -50,7 +50,7 @@ def system_labels(result: Result, length: int = _NAME_LENGTH) -> dict[str, str]:
     return labels((system.name for system in result.systems), length)
 
 
-def run_labels(scans: Sequence[Scan]) -> dict[tuple[str, str | None], str]:
+def run_labels(scans: Sequence[RunStats]) -> dict[tuple[str, str | None], str]:
     """A label for each pair of a system and a run. A run that its file does not name gets the name of that file."""
     found: dict[tuple[str, str | None], str] = {}
     for system in dict.fromkeys(scan.name for scan in scans if scan.run):

@@ -12,7 +12,7 @@ from mpc_eval.data.conversation import Turn
 from mpc_eval.data.row import Row, rows_of
 from mpc_eval.evaluation.ratings.key import digest
 from mpc_eval.evaluation.row_lookup import reread
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.metrics.base import Metric
 from mpc_eval.support.arrays import Floats, Ints, divide
 
@@ -31,7 +31,7 @@ class Transcript:
         return digest(json.dumps([[turn.speaker, turn.text.strip()] for turn in self.turns]))
 
 
-def has_conversations(scan: Scan) -> bool:
+def has_conversations(scan: RunStats) -> bool:
     return bool(scan.source and scan.source.whole_conversations)
 
 
@@ -41,7 +41,7 @@ def _split_id(row_id: object) -> tuple[str, int]:
     return conversation, int(position)
 
 
-def conversation_starts(scan: Scan) -> Ints:
+def conversation_starts(scan: RunStats) -> Ints:
     """The first row of each conversation. In a scan of single replies, these are all rows."""
     if not has_conversations(scan):
         return np.arange(scan.rows)
@@ -49,7 +49,7 @@ def conversation_starts(scan: Scan) -> Ints:
     return np.flatnonzero([True, *(one[0] != other[0] or one[1] >= other[1] for one, other in neighbours)])
 
 
-def item_scores(scan: Scan, metric: Metric, of_conversations: bool) -> Floats:
+def item_scores(scan: RunStats, metric: Metric, of_conversations: bool) -> Floats:
     """Each row's score, or each conversation's mean score in its first row and NaN in the other rows."""
     scores = scan.row_scores(metric)
     if not of_conversations:
@@ -63,7 +63,7 @@ def item_scores(scan: Scan, metric: Metric, of_conversations: bool) -> Floats:
     return means
 
 
-def transcripts(scans: Sequence[Scan], first_rows: Sequence[Ints]) -> list[list[Transcript]]:
+def transcripts(scans: Sequence[RunStats], first_rows: Sequence[Ints]) -> list[list[Transcript]]:
     """For each scan, the conversations that start at these rows."""
     rows, owners = [], []
     for scan, chosen in zip(scans, first_rows, strict=True):

@@ -11,7 +11,7 @@ from mpc_eval.evaluation.ratings.conversations import has_conversations, transcr
 from mpc_eval.evaluation.ratings.key import SheetKey, digest, stored_id
 from mpc_eval.evaluation.ratings.reading import read_ratings
 from mpc_eval.evaluation.row_lookup import reread
-from mpc_eval.evaluation.run_stats import CONVERSATIONS, Scan
+from mpc_eval.evaluation.run_stats import CONVERSATIONS, RunStats
 from mpc_eval.support.arrays import Floats, Ints, offsets_of
 from mpc_eval.support.errors import InputError, excerpt, excerpts, printable
 from mpc_eval.support.files import PathLike
@@ -33,7 +33,7 @@ class Rated:
     warnings: Sequence[str] = ()
 
 
-def rated_in_fields(scans: Sequence[Scan], fields: Sequence[str]) -> Rated:
+def rated_in_fields(scans: Sequence[RunStats], fields: Sequence[str]) -> Rated:
     """A field rates whole conversations if no turn has its own value."""
     starts = offsets_of([scan.rows for scan in scans])
     ratings = {field: np.full(starts[-1], np.nan) for field in fields}
@@ -61,7 +61,7 @@ def rated_in_fields(scans: Sequence[Scan], fields: Sequence[str]) -> Rated:
 
 
 def rated_on_sheets(
-    scans: Sequence[Scan], sheets: PathLike | Iterable[PathLike], key: SheetKey, encoding: str
+    scans: Sequence[RunStats], sheets: PathLike | Iterable[PathLike], key: SheetKey, encoding: str
 ) -> Rated:
     filled = read_ratings(sheets, key, encoding)
     ratings = dict(zip(key.criteria, filled.means(), strict=True))
@@ -72,7 +72,7 @@ def rated_on_sheets(
     return Rated(ratings, replies[lines, sides], whole, replies[lines, 1 - sides], filled.warnings)
 
 
-def _locate(scans: Sequence[Scan], key: SheetKey) -> Ints:
+def _locate(scans: Sequence[RunStats], key: SheetKey) -> Ints:
     """The row of each reply, with the shape [item, side]. Each text is checked against what raters read."""
     numbers = {printable(scan.title): number for number, scan in enumerate(scans)}
     if missing := [name for name in key.systems if name not in numbers]:
@@ -108,7 +108,7 @@ def _locate(scans: Sequence[Scan], key: SheetKey) -> Ints:
 
 
 def _digests(
-    scans: Sequence[Scan], rows: Sequence[Ints], of_conversations: bool
+    scans: Sequence[RunStats], rows: Sequence[Ints], of_conversations: bool
 ) -> Iterator[tuple[int, int, str, str]]:
     """For each of the rows: the scan's index, the index in its ``rows``, the digest and the place in the file."""
     if of_conversations:

@@ -10,7 +10,7 @@ from mpc_eval.evaluation.ratings.conversations import conversation_starts
 from mpc_eval.evaluation.ratings.inclusion import dialogue_first_chances, dialogue_first_log_odds
 from mpc_eval.evaluation.ratings.key import SheetKey, load_key, plain_heading
 from mpc_eval.evaluation.ratings.matching import rated_in_fields, rated_on_sheets
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.support.arrays import Array, Floats, Ints, offsets_of
 from mpc_eval.support.errors import InputError, unknown
 
@@ -84,7 +84,7 @@ def from_sheets(evaluation: Evaluation, criterion: str, pairwise: bool) -> Rated
     return sample
 
 
-def _recorded_weights(scan: Scan, items: Ints, key: SheetKey, notes: list[str]) -> Floats:
+def _recorded_weights(scan: RunStats, items: Ints, key: SheetKey, notes: list[str]) -> Floats:
     """``items`` has the index in the key of each row that was sampled, and -1 for the others."""
     assert key.design is not None
     size = len(_population(scan, key.of_conversations))
@@ -98,7 +98,7 @@ def _recorded_weights(scan: Scan, items: Ints, key: SheetKey, notes: list[str]) 
     return np.where(items >= 0, 1 / chances[items], 1)
 
 
-def _inferred_weights(scan: Scan, items: Ints, key: SheetKey, notes: list[str]) -> Floats:
+def _inferred_weights(scan: RunStats, items: Ints, key: SheetKey, notes: list[str]) -> Floats:
     """For a stored key without a design. Only its seed shows whether the sample was uniform."""
     samples, drawn = np.array([line.sample for line in key.lines.values()]), np.flatnonzero(items >= 0)
     drawn, dialogues = drawn[np.argsort(samples[items[drawn]])], _dialogues(scan, np.arange(scan.rows))
@@ -113,15 +113,15 @@ def _inferred_weights(scan: Scan, items: Ints, key: SheetKey, notes: list[str]) 
     return 1 / dialogue_first_chances(dialogues, len(drawn))
 
 
-def _by_scan(scans: list[Scan], column: Array) -> list[Array]:
+def _by_scan(scans: list[RunStats], column: Array) -> list[Array]:
     return np.split(column, offsets_of([scan.rows for scan in scans])[1:-1])
 
 
-def _population(scan: Scan, of_conversations: bool) -> Ints:
+def _population(scan: RunStats, of_conversations: bool) -> Ints:
     """The rows that could have a rating."""
     return conversation_starts(scan) if of_conversations else np.arange(scan.rows)
 
 
-def _dialogues(scan: Scan, rows: Ints) -> Ints:
+def _dialogues(scan: RunStats, rows: Ints) -> Ints:
     units = scan.units("dialogue")
     return np.arange(len(rows)) if units is None else np.unique(units[rows], return_inverse=True)[1]

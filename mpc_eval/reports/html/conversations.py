@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mpc_eval.evaluation.evaluation import Evaluation
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.evaluation.slicing import slice_names
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.labels import ACT_PAIRS
@@ -83,7 +83,7 @@ class Conversations:
         known = np.unique(np.concatenate(keys))
         return [np.searchsorted(known, own) for own in keys]
 
-    def author(self, scan: Scan) -> dict[str, Any]:
+    def author(self, scan: RunStats) -> dict[str, Any]:
         """The place of the scan's system, and the name of its run."""
         return present(system=self.systems.index(scan.name), run=self.run_names.get((scan.name, scan.run)))
 
@@ -97,7 +97,7 @@ class Conversations:
             found += np.bincount(own[flagged > 0], minlength=self.count)
         return found
 
-    def _runs(self, system: str) -> list[tuple[Scan, Ints]]:
+    def _runs(self, system: str) -> list[tuple[RunStats, Ints]]:
         return [pair for pair in zip(self.scans, self.of_rows, strict=True) if pair[0].name == system]
 
     @cached_property
@@ -112,7 +112,7 @@ class Conversations:
         metrics = [each for each in self.evaluation.metrics.values() if self._has(each)]
         return sorted((each for each in metrics if not each.pooled or each.level == "conversation"), key=rank)
 
-    def reply_scores(self, scan: Scan, metric: Metric) -> Floats:
+    def reply_scores(self, scan: RunStats, metric: Metric) -> Floats:
         """The score of each row of a scan, rounded for the page."""
         if (key := (scan.title, metric.name)) not in self._reply_scores:
             self._reply_scores[key] = self.rounded(metric, scan.row_scores(metric))
@@ -168,13 +168,13 @@ class Conversations:
                 found[system] = Groups.of(owners, list(map(self.cells_of, scans)), heat.counts.size)
         return found
 
-    def cells_of(self, scan: Scan) -> Ints:
+    def cells_of(self, scan: RunStats) -> Ints:
         """Each row's cell in its system's heat map, or -1."""
         if scan.title not in self._cells:
             self._cells[scan.title] = self._find_cells(scan)
         return self._cells[scan.title]
 
-    def _find_cells(self, scan: Scan) -> Ints:
+    def _find_cells(self, scan: RunStats) -> Ints:
         confusion = self.result.systems[self.systems.index(scan.name)].confusion
         if confusion is None or (pairs := scan.statistics.get(ACT_PAIRS)) is None:
             return np.full(scan.rows, -1)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mpc_eval.evaluation.row_lookup import Reply, clip
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.metrics.base import related_turn
 from mpc_eval.reports.html.assets import display_name, present
 from mpc_eval.reports.html.conversations import Conversations
@@ -38,7 +38,7 @@ class ScoredReply:
 
 
 def scored_replies(
-    conversations: Conversations, scan: Scan, rows: Ints, replies: Sequence[Reply]
+    conversations: Conversations, scan: RunStats, rows: Ints, replies: Sequence[Reply]
 ) -> list[ScoredReply]:
     """Replies of one scan. They have scores of their own where the system's score is a mean over several."""
     by_dialogue = conversations.evaluation.by_dialogue
@@ -61,7 +61,7 @@ def scored_replies(
     return found
 
 
-def _flags(conversations: Conversations, scan: Scan, rows: Ints) -> dict[int, list[list[int]]]:
+def _flags(conversations: Conversations, scan: RunStats, rows: Ints) -> dict[int, list[list[int]]]:
     """For each flagged one of ``rows``: the place of the flag, and the number of any turn that it refers to."""
     found: dict[int, list[list[int]]] = {}
     for place, metric in enumerate(conversations.flags):
@@ -74,7 +74,7 @@ def _flags(conversations: Conversations, scan: Scan, rows: Ints) -> dict[int, li
     return found
 
 
-def slice_labels(conversations: Conversations, scan: Scan, rows: Ints) -> list[list[str]]:
+def slice_labels(conversations: Conversations, scan: RunStats, rows: Ints) -> list[list[str]]:
     """For each row, its value of each sliced field."""
     found: list[list[str]] = [[] for _ in rows]
     for name, values in conversations.values.items():

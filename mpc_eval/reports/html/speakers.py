@@ -10,7 +10,7 @@ import numpy as np
 from mpc_eval.data.conversation import Conversation
 from mpc_eval.data.row import parent
 from mpc_eval.evaluation.row_lookup import Transcript, transcripts
-from mpc_eval.evaluation.run_stats import Scan
+from mpc_eval.evaluation.run_stats import RunStats
 from mpc_eval.metrics.base import Metric
 from mpc_eval.metrics.group.members import member_key
 from mpc_eval.reports.html.assets import display_name
@@ -144,7 +144,7 @@ class Group:
 class Speakers:
     """The speakers of all systems, from one more pass over their conversations."""
 
-    def __init__(self, scans: Sequence[Scan], flags: Sequence[Metric]) -> None:
+    def __init__(self, scans: Sequence[RunStats], flags: Sequence[Metric]) -> None:
         self.names = Names()
         self.by_system = {scan.name: Group() for scan in scans}
         self.ordinals = [np.zeros(scan.rows, np.int64) for scan in scans]
