@@ -89,7 +89,8 @@ Paths = PathLike | Iterable[PathLike]
 Limits = Mapping[str, float | str] | None
 
 
-@dataclass(frozen=True, kw_only=True)
+# Generating comparisons for these many fields would add 5 ms to the start of every command.
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ReadingOptions:
     """How to read the input."""
 
@@ -142,7 +143,7 @@ class ReadingOptions:
         check_choices(self)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class JudgeOptions:
     """Which LLM is the judge, how it is asked, and which human ratings calibrate a metric."""
 
@@ -195,7 +196,7 @@ class JudgeOptions:
         return [path for path in (self.judge_criteria, self.calibrate_key) if path]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class MetricOptions:
     """What to measure."""
 
@@ -245,12 +246,12 @@ class MetricOptions:
     runs: bool = option(False, "Treat the files of one system as repeated runs, not as shards.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class MeasuringOptions(JudgeOptions, MetricOptions, ReadingOptions):
     """The options of every command that computes metrics."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Options(MeasuringOptions):
     """All options of ``score``."""
 

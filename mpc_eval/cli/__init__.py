@@ -36,11 +36,11 @@ def run() -> None:
     """The console script. Garbage collection during imports and idle BLAS threads would add a third to a short run."""
     launcher.as_command.set(True)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    try:
-        with collecting_seldom():
+    with collecting_seldom():
+        try:
             main(prog_name="mpc-eval")
-    except Exception:  # an internal error, which must not look like a failed gate
-        traceback.print_exc()
-        sys.exit(70)
-    finally:
-        gc.freeze()
+        except Exception:  # an internal error, which must not look like a failed gate
+            traceback.print_exc()
+            sys.exit(70)
+        finally:
+            gc.freeze()  # before the usual threshold returns, which would start a collection of everything

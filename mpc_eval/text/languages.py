@@ -4,8 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-import regex
-
+from mpc_eval.text.characters import unicode_pattern
 from mpc_eval.text.stopwords import load_stopwords
 
 ENGLISH_STOPWORDS = load_stopwords(None, "utf-8")
@@ -23,8 +22,8 @@ _NO_LANGUAGE = "zxx"
 _CODE = re.compile(
     r"```.*?(?:```|$)|`[^`\n]*`|(?<![!-~])[!-~]*?(?:[0-9_/\\=@{}<>\[\]]|\w[.(]\w)[!-~]*", re.DOTALL
 )
-_WORD = regex.compile(r"[\p{L}\p{M}]+")
-_OTHER_SCRIPT = regex.compile(r"[\p{L}--[\p{Latin}\p{Common}]]", regex.VERSION1)
+_WORD = r"[\p{L}\p{M}]+"
+_OTHER_SCRIPT = r"(?V1)[\p{L}--[\p{Latin}\p{Common}]]"
 
 
 def other_language(texts: Sequence[str]) -> str | None:
@@ -58,7 +57,7 @@ def _sample(texts: Sequence[str], size: int) -> Sequence[str]:
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(_CODE.sub(" ", text[:_SAMPLED_CHARACTERS]).lower())
+    return list(unicode_pattern(_WORD).findall(_CODE.sub(" ", text[:_SAMPLED_CHARACTERS]).lower()))
 
 
 def _passages(texts: Sequence[str]) -> Iterator[list[str]]:
@@ -70,7 +69,7 @@ def _passages(texts: Sequence[str]) -> Iterator[list[str]]:
         if letters >= _PASSAGE_LETTERS:
             yield words
             words, letters = [], 0
-    if letters >= _MIN_LETTERS or 2 * len(_OTHER_SCRIPT.findall("".join(words))) > letters:
+    if letters >= _MIN_LETTERS or 2 * len(unicode_pattern(_OTHER_SCRIPT).findall("".join(words))) > letters:
         yield words
 
 

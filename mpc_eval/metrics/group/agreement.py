@@ -1,6 +1,7 @@
 """Turns that open by agreeing or praising. The phrases are English, so other languages are not scored."""
 
 import re
+from functools import cache
 
 import numpy as np
 
@@ -14,8 +15,7 @@ _CONTRIBUTION = r"""(?:point|idea|question|suggestion|call|catch|thinking|plan|i
     |summary|advice|answer|take|thought|approach|proposal|find|post|perspective)s?\b"""
 _NAME = r"@?[\w-]+(?:\ [\w-]+)?"
 _ALONE = r"(?=\ ?(?:[,.!;:—–@]|-\ |$))"
-_OPENING = re.compile(
-    rf"""
+_OPENING = rf"""
     [^\w@>]*+
     # Up to three names or interjections may come first.
     (?: (?: (?:(?:user|hey|hi)\ )?@[\w-]++ | (?!not\b)[\w-]++(?:\ [\w-]++)?(?=\ ?[,:])
@@ -38,14 +38,18 @@ _OPENING = re.compile(
           |seconded|fair\ enough|(?<=\+)1){_ALONE}
     )
     (?![^.!,]{{0,30}}\?)
-    """,
-    re.VERBOSE,
-)
+    """
 _OPENING_CHARACTERS = 160
 
 
+@cache
+def _opening() -> re.Pattern[str]:
+    """Compiled on first use, since that would add 5 ms to the start of every command."""
+    return re.compile(_OPENING, re.VERBOSE)
+
+
 def opens_by_agreeing(text: str) -> bool:
-    return _OPENING.match(text[:_OPENING_CHARACTERS].lower().replace("’", "'")) is not None
+    return _opening().match(text[:_OPENING_CHARACTERS].lower().replace("’", "'")) is not None
 
 
 def find_agreement(transcripts: Transcripts) -> Flags:

@@ -15,19 +15,18 @@ from functools import lru_cache
 from itertools import pairwise
 from math import sqrt, tanh
 
-import regex
-
 from mpc_eval.lm.sentence_encoder import SentenceEncoder
 from mpc_eval.metrics.learned.inputs import Example, RowScore
 from mpc_eval.metrics.learned.reply_likelihood import NO_CONTEXT, ReplyLikelihood, ReplyModel
 from mpc_eval.metrics.learned.similarity import relevance
+from mpc_eval.text.characters import unicode_pattern
 
 _TURNS_READ = 3
 _TURNS_NOT_TO_REPEAT = 10
 
 # Scripts that are written without spaces count each character as a word.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
-_WORD = regex.compile(rf"{_UNSPACED}|[[\w']--{_UNSPACED}]+", regex.VERSION1)
+_WORD = rf"(?V1){_UNSPACED}|[[\w']--{_UNSPACED}]+"
 
 
 def transcript(example: Example) -> tuple[str, ...]:
@@ -47,7 +46,7 @@ def transcript(example: Example) -> tuple[str, ...]:
 @lru_cache(maxsize=1 << 8)
 def _word_pairs(text: str) -> list[tuple[str, str]]:
     """The start and the end count as words, so that even a single word can be a repetition."""
-    words = _WORD.findall(text.lower())
+    words = unicode_pattern(_WORD).findall(text.lower())
     return list(pairwise(["", *words, ""])) if words else []
 
 
