@@ -19,6 +19,7 @@ TURN_SCRIPTS = ("dom.js", "turns.js")
 TURN_STYLES = ("theme.css", "turns.css")
 """These scripts and style sheets draw turns, and need no other file."""
 
+_ABSENT: tuple[Any, ...] = (None, [], {})
 _NAME_LENGTH = 300
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
@@ -40,7 +41,7 @@ def script_json(data: Any) -> Markup:
 
 def present(**fields: Any) -> dict[str, Any]:
     """The fields that have a value. Omitting the others keeps the page small."""
-    return {name: value for name, value in fields.items() if value is not None and value not in ([], {})}
+    return {name: value for name, value in fields.items() if value not in _ABSENT}
 
 
 @lru_cache(maxsize=1 << 12)
@@ -52,7 +53,9 @@ def display_name(value: Key | None) -> str | None:
 def turn_data(position: int, turn: Turn, characters: int) -> dict[str, Any]:
     """A turn as ``turnList`` in turns.js takes it. ``position`` counts from 0, and the page counts from 1."""
     link = parent(turn, position)
-    addressees = ", ".join("everyone" if name == EVERYONE else name for name in turn.addressees)
+    addressees = turn.addressee and ", ".join(
+        "everyone" if name == EVERYONE else name for name in turn.addressees
+    )
     return present(
         n=position + 1,
         text=clip(turn.text, characters),

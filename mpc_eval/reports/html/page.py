@@ -6,6 +6,7 @@ conversations, and puts users' text on the page only as text nodes.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import jinja2
 import numpy as np
@@ -132,6 +133,7 @@ def _data(conversations: Conversations, found: list[Finding], room: int, seed: i
     )
 
 
+@cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(assets),
