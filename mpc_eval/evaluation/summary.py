@@ -38,8 +38,8 @@ def summarise(evaluation: Evaluation) -> Result:
         scores = [system.metrics[name].value for system in systems if name in system.metrics]
         if scores or not metric.rare:
             result.metrics[name] = metric.description([score for score in scores if score is not None])
-    warnings = [*evaluation.notes, *_warnings_on_scans(evaluation)]
-    result.warnings = list(dict.fromkeys([*warnings, *_warnings_on_table(evaluation, result)]))
+    warnings = [*evaluation.notes, *_warnings_on_scans(evaluation), *_warnings_on_table(evaluation, result)]
+    result.warnings = _merged(warnings, evaluation)
     return result
 
 
@@ -159,13 +159,23 @@ def _repeated_ids(ids: Sequence[Hashable]) -> int:
     return len(ids) - len(distinct) - (ids.count(None) - 1 if None in distinct else 0)
 
 
-def _warnings_on_scans(evaluation: Evaluation) -> Iterator[str]:
-    """Each warning once, after the names of all systems that it concerns."""
+def _merged(warnings: Sequence[str], evaluation: Evaluation) -> list[str]:
+    """Each warning once, after the names of all files or systems that it concerns."""
+    names = {name for scan in evaluation.scans for name in (scan.title, scan.label)}
+    names |= {scan.source.label for scan in evaluation.scans if scan.source}
+    names |= {source.label for source in evaluation.plan.gold_sources}
     concerned: dict[str, dict[str, None]] = {}
+    for warning in warnings:
+        name = max((name for name in names if warning.startswith(f"{name}: ")), key=len, default="")
+        text = warning.removeprefix(name)
+        concerned.setdefault(text, {})[name] = None
+    return [", ".join(own) + text for text, own in concerned.items()]
+
+
+def _warnings_on_scans(evaluation: Evaluation) -> Iterator[str]:
     for scan in evaluation.scans:
         for warning in () if scan.floor else _warnings_on_scan(evaluation, scan):
-            concerned.setdefault(warning, {})[scan.title] = None
-    return (f"{', '.join(titles)}: {warning}" for warning, titles in concerned.items())
+            yield f"{scan.title}: {warning}"
 
 
 def _warnings_on_scan(evaluation: Evaluation, scan: RunStats) -> Iterator[str]:
