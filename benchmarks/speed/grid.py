@@ -2,7 +2,8 @@
 
     python -m benchmarks.speed.grid [WORD ...] [--sizes 100 16000] [--against CHECKOUT]
 
-Words choose the cases whose names contain them. Each cell is the command / a warm call of the API.
+A word chooses the case of that name, or else those whose names contain it.
+Each cell is the command / a warm call of the API.
 """
 
 import argparse
@@ -42,8 +43,8 @@ class Case:
     since: str = ""
     """The first release that does this work, if some releases do not."""
 
-    def ways(self) -> list[Callable[[int, Checkout], Timing]]:
-        return [self.process, self.api]
+    def ways(self) -> dict[str, Callable[[int, Checkout], Timing]]:
+        return {"command": self.process, "api": self.api}
 
     def warm_up(self, checkout: Checkout) -> None:
         """Compile the kernels, and import what the case needs."""
@@ -172,17 +173,19 @@ def fastest(measure: Callable[[Checkout], Timing], sides: Sequence[Checkout], cl
     return best
 
 
-def print_case(case: Case, sizes: Sequence[int], sides: Sequence[Checkout], clock: str) -> None:
+def print_case(case: Case, sides: Sequence[Checkout], given: argparse.Namespace) -> None:
     for side in sides:
         case.warm_up(side)
-    times, ratios = [], []
-    for size in sizes:
-        found = [fastest(partial(way, size), sides, clock) for way in case.ways()]
+    clock, times, ratios = "cpu_seconds" if given.cpu else "seconds", [], []
+    ways = [way for name, way in case.ways().items() if given.only in (None, name)]
+    for size in given.sizes:
+        found = [fastest(partial(way, size), sides, clock) for way in ways]
         seconds = [[getattr(each, clock) for each in way] for way in found]
         times.append(" / ".join(f"{way[0]:.{4 if way[0] < 0.1 else 2}f}" for way in seconds))
         ratios.append(" / ".join(f"{way[0] / way[-1]:.2f}" for way in seconds))
     title = case.name if case.fewer == 1 else f"{case.name} (1/{case.fewer} of the rows)"
-    print_row(title, *times, f"{found[0][0].megabytes:,.0f}", *(ratios if len(sides) > 1 else ()))
+    peak = found[0][0].megabytes
+    print_row(title, *times, f"{peak:,.0f}" if peak else "-", *(ratios if len(sides) > 1 else ()))
 
 
 def main(known: Mapping[str, Case], default_sizes: list[int], description: str) -> None:
@@ -191,6 +194,7 @@ def main(known: Mapping[str, Case], default_sizes: list[int], description: str) 
     parser.add_argument("--sizes", type=int, nargs="+", default=default_sizes)
     parser.add_argument("--against", type=Path, help="add the ratio of our time to this checkout's")
     parser.add_argument("--cpu", action="store_true", help="count CPU seconds, as on a busy machine")
+    parser.add_argument("--only", choices=("command", "api"))
     given = parser.parse_args()
     sides, sizes = [Checkout()], [f"{size:,} rows" for size in given.sizes]
     if given.against:
@@ -198,9 +202,9 @@ def main(known: Mapping[str, Case], default_sizes: list[int], description: str) 
     release = sides[-1].command("mpc_eval", "--version").last_line.split()[-1]
     print_header("Case", *sizes, "MB", *(f"Ratio, {size}" for size in sizes if given.against))
     for name, case in known.items():
-        if not given.words or any(word in name for word in given.words):
+        if not given.words or any(word == name if word in known else word in name for word in given.words):
             able = sides if _numbers(case.since) <= _numbers(release) else sides[:1]
-            print_case(case, given.sizes, able, "cpu_seconds" if given.cpu else "seconds")
+            print_case(case, able, given)
 
 
 def _numbers(version: str) -> list[int]:

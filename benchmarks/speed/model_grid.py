@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed.model_grid [WORD ...] [--sizes 10 100] [--against CHECKOUT]
 
-Words choose the cases whose names contain them. Each cell is the command / a call of the API, and each run starts
+The options are those of ``grid.py``. Each cell is the command / a call of the API, and each run starts
 with an empty cache. The judge and the agent answer at once, so their cases show the cost of everything else.
 """
 
@@ -47,12 +47,13 @@ class Task(grid.Case):
 
     model: str = AGENT
 
-    def ways(self) -> list:
+    def ways(self) -> dict:
         """With a language model, the API would only repeat the command's minutes."""
-        return super().ways() if self.model == AGENT else [self.process]
+        return super().ways() if self.model == AGENT else {"command": self.process}
 
     def warm_up(self, checkout: Checkout) -> None:
-        self.ways()[-1](2, checkout)
+        if self.model == AGENT:
+            self.api(2, checkout)
 
     def process(self, size: int, checkout: Checkout) -> Timing:
         flags = grid.flags(self.options | {"examples": size})

@@ -14,7 +14,7 @@ from benchmarks.speed.timing import Checkout, Timing, print_header, print_row, r
 from benchmarks.speed.workloads import vectors, workload
 
 PYTHON, RUST = "sacrebleu + rouge-score", "bleuscore + rouge-rust"
-REPEATS = 3
+REPEATS = 2
 
 
 class Race(NamedTuple):
