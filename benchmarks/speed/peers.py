@@ -240,7 +240,9 @@ def read(path, limit=None):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     name, limit, *paths = sys.argv[1:]
-    job, start = globals()[name](), time.perf_counter()
+    job = globals()[name]()
+    job(read(paths[0], 20))  # so that what is loaded on first use does not count as time per row
+    start = time.perf_counter()
     for path in paths:
         job(read(path, int(limit)))
     print(time.perf_counter() - start)
