@@ -37,6 +37,7 @@ def shows(shown, printed):
     return re.fullmatch("(?:.*\n)*".join(map(re.escape, shown.split("...\n"))), printed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_the_commands_of_a_page_run_in_order(page, tmp_path, request):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

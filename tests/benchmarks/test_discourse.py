@@ -29,7 +29,7 @@ def test_where_the_text_tells_the_act_the_classifier_that_reads_it_wins(tmp_path
 
 
 def test_obedience_is_what_the_parser_finds_in_the_written_reply(monkeypatch):
-    planner = SimpleNamespace(markers=SimpleNamespace(acts=("answer", "humor", "question")))
+    planner = SimpleNamespace(acts=("answer", "humor", "question"))
     parser = SimpleNamespace(acts=["answer", "humor", "question"])
 
     def outputs(model, corpus, targets, decoding, scored):

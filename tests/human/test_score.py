@@ -185,6 +185,7 @@ def test_every_format_has_the_figures_with_names_as_text(study):
     assert json.loads(mpc_eval.render(result, "json"))["comparisons"][0]["lose"] == 44
 
 
+@pytest.mark.slow
 def test_a_sheet_survives_libreoffice(study):
     program = shutil.which("soffice") or shutil.which("libreoffice")
     if not program:

@@ -46,6 +46,7 @@ def test_chrf_is_sacrebleus(rows):
     assert score(rows, "chrf") == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @given(rows_of(st.lists(ascii_texts, min_size=1, max_size=3).map("\n".join)), st.booleans())
 def test_rouge_lsum_is_rouge_scores(rows, stem):
     from rouge_score.rouge_scorer import RougeScorer

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import pytest
 from click.testing import CliRunner
 
 import mpc_eval
@@ -34,6 +35,7 @@ def test_without_the_extra_the_command_says_how_to_install_it(tmp_path, monkeypa
     assert 'pip install ".[models]"' in mpc_models("run", "discourse-demo", "-o", tmp_path, code=2).stderr
 
 
+@pytest.mark.slow
 def test_the_demo_plans_better_than_the_look_up_and_prints_compares_table(tmp_path):
     chosen = ["run", "discourse-demo", "-o", tmp_path, "--system", "full", "--system", "parent-act"]
     first = mpc_models(*chosen, "--format", "markdown")

@@ -20,6 +20,7 @@ def command(tmp_path, name, *settings):
     return ["run", "discourse-demo", "--system", "full", "--corpus", corpus, "-o", tmp_path / name, *sets]
 
 
+@pytest.mark.slow
 def test_two_processes_give_what_one_gives(tmp_path):
     # Each epoch has a batch of one example, which leaves the second process without any.
     settings = [f"training.batch_size={EXAMPLES - 1}", "training.accumulation=4", "training.updates=4"]
@@ -44,6 +45,7 @@ def test_two_processes_give_what_one_gives(tmp_path):
     assert shared == [row | {"nll": pytest.approx(row["nll"], rel=1e-4)} for row in alone]
 
 
+@pytest.mark.slow
 def test_a_killed_process_resumes_to_the_same_bytes(tmp_path):
     settings = ["training.updates=40", "training.checkpoint_seconds=0"]
     mpc_models(*command(tmp_path, "whole", *settings))

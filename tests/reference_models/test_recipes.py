@@ -102,7 +102,7 @@ def test_epochs_set_later_replace_updates_set_earlier(tmp_path):
 
 
 def test_a_table_may_ask_for_any_one_metric():
-    unserved = select_metrics(["emb", "ranking", "participation"])
+    unserved = select_metrics("emb,ranking,group,active_speakers,timing,attribution_accuracy")
     for metric in select_metrics("all").keys() - unserved.keys():
         check_scoring(load_recipe("discourse-demo", [f"tables.acts.metrics=['{metric}']"]), None, True)
     with pytest.raises(InputError, match="--vectors"):

@@ -121,6 +121,7 @@ def test_a_long_context_loses_its_oldest_turns_and_is_counted(models):
         )
 
 
+@pytest.mark.slow
 def test_odd_text_is_scored(models):
     texts = ["\ud800", "</s><s>", "é 猫 " * 4000, "\x00", "\u200b", "."]
     rows = [

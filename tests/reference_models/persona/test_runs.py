@@ -35,6 +35,7 @@ def demo(tmp_path_factory):
     return out
 
 
+@pytest.mark.slow
 def test_where_only_the_persona_tells_the_reply_personatkg_learns_it_and_seq2seq_cannot(demo):
     with_persona, without = (
         read_rows(demo / s / "predictions.jsonl") for s in ("personatkg+sent", "seq2seq")
@@ -77,6 +78,7 @@ def test_the_papers_settings(name):
     assert (system.training.batch_size, system.training.learning_rate) == (80, 0.0005)
 
 
+@pytest.mark.slow
 def test_one_command_gives_both_tables_and_goes_on_after_a_kill(tmp_path, monkeypatch):
     command = ("run", "baselines-demo", *BRIEF, "--set", "training.checkpoint_seconds=0")
     with monkeypatch.context() as patch:
