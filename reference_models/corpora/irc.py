@@ -103,7 +103,7 @@ def _conversations(path: Path, split: Split, entangled: bool, notes: Counter[str
 def command(folder: Path, entangled: bool) -> Corpus:
     """Ubuntu chat logs with reply links, split into their conversations.
 
-    FOLDER is the release's data folder. It has train, dev or test, each with *.ascii.txt and *.annotation.txt.
+    FOLDER is the release's data folder. It has train, dev or test, each with .ascii.txt and .annotation.txt files.
     """
     placed, notes = [], Counter[str]()
     files = [(split, path) for split in SPLITS for path in sorted((folder / split).glob(f"*{_LINKS}"))]
