@@ -205,13 +205,11 @@ def nist():
     return work
 
 
-def meteor():
-    """nltk, with the WordNet that Debian installs."""
+def debian_wordnet():
+    """nltk's reader for the WordNet that Debian installs. ``WORDNET`` must be in ``nltk.data.path``."""
     import io
 
-    import nltk
     from nltk.corpus.reader import WordNetCorpusReader
-    from nltk.translate.meteor_score import single_meteor_score
 
     class Reader(WordNetCorpusReader):
         def open(self, name):
@@ -222,8 +220,16 @@ def meteor():
         def map_wn(self):
             return None
 
+    return Reader(WORDNET, None)
+
+
+def meteor():
+    """nltk, with the WordNet that Debian installs."""
+    import nltk
+    from nltk.translate.meteor_score import single_meteor_score
+
     nltk.data.path.append(WORDNET)
-    wordnet = Reader(WORDNET, None)
+    wordnet = debian_wordnet()
 
     def work(rows):
         pairs = zip(_lowered_words(rows, "reference"), _lowered_words(rows, "prediction"), strict=True)

@@ -1,7 +1,6 @@
 """METEOR, chrF, ROUGE-Lsum, NIST, entropy and the further tokenisers and profiles, each against its oracle."""
 
 import hashlib
-import io
 import math
 import random
 import threading
@@ -18,10 +17,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mpc_eval
+from benchmarks.speed import peers
 from mpc_eval.text import wordnet
 from tests.helpers.scorer import any_texts, ascii_texts, made_up, one, rows_of, scores, word_texts
 
-DEBIAN = Path("/usr/share/wordnet")
+DEBIAN = Path(peers.WORDNET)
 
 
 def score(rows, name, **options):
@@ -159,22 +159,12 @@ def nltk_wordnet(tmp_path_factory):
     if not DEBIAN.exists():
         pytest.skip("install Debian's wordnet-base")
     import nltk
-    from nltk.corpus.reader import WordNetCorpusReader
-
-    class Reader(WordNetCorpusReader):
-        def open(self, name):
-            if name == "lexnames":  # which Debian's copy lacks, and METEOR does not use
-                return io.StringIO("".join(f"{number} x 0\n" for number in range(45)))
-            return super().open(name)
-
-        def map_wn(self):
-            return None
 
     with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         patch.setenv("WNSEARCHDIR", str(DEBIAN))
         patch.setattr(nltk.data, "path", [*nltk.data.path, str(DEBIAN)])
-        yield Reader(str(DEBIAN), None)
+        yield peers.debian_wordnet()
 
 
 _WORDS = (
