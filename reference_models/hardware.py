@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
+from torch import nn
 
 from mpc_eval import InputError
 from mpc_eval.support.progress import progress_bar
@@ -40,6 +41,21 @@ def has_bf16(device: torch.device) -> bool:
 def autocast(device: torch.device, precision: Precision) -> AbstractContextManager[Any]:
     enabled = precision == "bf16" or (precision == "auto" and has_bf16(device))
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
+
+
+@contextmanager
+def weights_cast_once(network: nn.Module) -> Iterator[None]:
+    """Hold the linear layers' weights in autocast's precision, since it would cast frozen ones at every call."""
+    device = next(network.parameters()).device.type
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.Linear)]
+    weights = {layer: layer.weight for layer in layers} if torch.is_autocast_enabled(device) else {}
+    try:
+        for layer, weight in weights.items():
+            layer.weight = nn.Parameter(weight.to(torch.get_autocast_dtype(device)), requires_grad=False)
+        yield
+    finally:
+        for layer, weight in weights.items():
+            layer.weight = weight
 
 
 def seed_torch(*place: int) -> None:

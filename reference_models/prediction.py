@@ -11,6 +11,7 @@ import torch
 from accelerate.utils import gather_object, send_to_device
 
 from mpc_eval import InputError
+from mpc_eval.lm import onednn
 from mpc_eval.support.files import atomic_write, open_input
 from reference_models import batching, checkpoints, hardware
 from reference_models.corpora.conversation import Corpus, Split, Target
@@ -50,7 +51,10 @@ class Checkpoint:
 
     @cached_property
     def model(self) -> Model[Any, Any]:
-        return checkpoints.load_model(self.path)[0]
+        model = checkpoints.load_model(self.path)[0]
+        if hardware.start().device.type == "cpu":
+            onednn.prepare(model)
+        return model
 
     def identity(self) -> str:
         with open_input(self.path) as stream:

@@ -31,6 +31,8 @@ def is_faster() -> bool:
 
 
 def _to_onednn(layer: nn.Linear, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    if torch.is_autocast_enabled("cpu"):  # torch already gives 16-bit products to oneDNN
+        return inputs
     return tuple(
         each.to_mkldnn() if each.numel() >= _FEWEST_ROWS * layer.in_features else each for each in inputs
     )

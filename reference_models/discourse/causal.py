@@ -17,6 +17,7 @@ from mpc_eval.lm.base import GenerationConfig, Likelihood, Prompt, Tokens
 from mpc_eval.lm.chat_template import ChatTemplate
 from mpc_eval.lm.decoding import Draft
 from mpc_eval.lm.prefix_tree import fastest_network
+from reference_models import hardware
 from reference_models.corpora.conversation import Corpus, Target
 from reference_models.corpora.personas import warn_without_personas
 from reference_models.discourse import packing, pretrained
@@ -189,7 +190,8 @@ class CausalPlanner(Planner[Example, Batch]):
         return self.plans_act or self.plans_addressee
 
     def decode(self, batch: Batch, decoding: Decoding) -> list[Row]:
-        return self._decode(batch.examples, decoding, scored=False)
+        with hardware.weights_cast_once(self.network):
+            return self._decode(batch.examples, decoding, scored=False)
 
     def decode_and_score(self, batch: Batch, decoding: Decoding) -> list[Row]:
         if self._plans or decoding.strategy == "beam":

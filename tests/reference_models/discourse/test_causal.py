@@ -201,6 +201,17 @@ def test_batching_and_the_gold_turn_change_no_plan_or_reply(memorised):
     assert together == model_outputs(memorised, CORPUS, blind, replace(GREEDY, batch_size=1), scored=False)
 
 
+def test_casting_the_weights_once_changes_neither_the_logits_nor_the_model(memorised):
+    network, tokens = memorised.network, torch.arange(5, 25)[None]
+    before = dict(network.named_parameters())
+    with torch.no_grad(), hardware.autocast(tokens.device, "bf16"):
+        expected = network(tokens).logits
+        with hardware.weights_cast_once(network):
+            assert network.get_output_embeddings().weight.dtype == torch.bfloat16
+            assert torch.equal(network(tokens).logits, expected)
+    assert all(before[name] is weight for name, weight in network.named_parameters())
+
+
 def test_an_act_can_be_forced_and_samples_follow_the_seed(memorised):
     def outputs(**settings):
         return model_outputs(memorised, CORPUS, TARGETS, replace(GREEDY, **settings), scored=False)
