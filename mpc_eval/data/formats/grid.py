@@ -60,10 +60,11 @@ def likeliest_header(
         fits = (len(row) == len(following) or cut_short(next_number)) and (width > 1 or after_index)
         if sum(map(bool, following)) > width and known_cells(following) > found:
             fits = False  # a title such as "Model, ours", in a sheet that pads its rows
-        if found and full_rows < 2:  # below two full rows it is data, in a file without a header
+        if found:
             candidates.append(Header(not fits, 0 if fits else -found, number, -found))
-        if fits and all(row):
-            full_rows += 1
+        full_rows += fits and all(row)
+        if full_rows == 2:  # all that follows is data, even in a file without a header
+            break
     return min(candidates, default=None)
 
 
