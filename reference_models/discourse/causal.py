@@ -4,6 +4,7 @@ import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -65,6 +66,7 @@ class CausalPlanner(Planner[Example, Batch]):
         self._prompt_end = self._prompt("A:")
         self._end = self.template.answer_tokens("A:", "x")[-1:]
         self._label_tokens = cache(self._continuation)
+        self._single_line = not self.template.is_chat  # without a chat template, a reply ends with its line
 
     @classmethod
     def create(cls, settings: PlannerSettings, corpus: Corpus) -> Self:
@@ -194,7 +196,7 @@ class CausalPlanner(Planner[Example, Batch]):
             return self._decode(batch.examples, decoding, scored=False)
 
     def decode_and_score(self, batch: Batch, decoding: Decoding) -> list[Row]:
-        if self._plans or decoding.strategy == "beam":
+        if self._plans or decoding.strategy in ("beam", "mmi"):
             return super().decode_and_score(batch, decoding)
         return self._decode(batch.examples, decoding, scored=True)
 
@@ -203,33 +205,63 @@ class CausalPlanner(Planner[Example, Batch]):
         self.runner.forget()
         prompts, rows = self._plan(examples, decoding)
         pretrained.check_positions(self.network, max(map(len, prompts)) + decoding.max_tokens)
-        # Without a chat template, a reply ends with its line.
-        single_line, sampled = not self.template.is_chat, decoding.strategy == "sample"
+        if decoding.strategy == "mmi":
+            drafts = self._rerank(examples, prompts, decoding)
+        else:
+            references = [example.target if scored else None for example in examples]
+            drafts = self._generate(prompts, references, decoding)
+        for row, example, draft in zip(rows, examples, drafts, strict=True):
+            row["prediction"] = self.template.decode(draft.tokens, self._single_line)
+            if draft.likelihood:
+                row |= self._scores(example, draft.likelihood)
+        return rows
+
+    def _generate(
+        self, prompts: Sequence[Tokens], references: Sequence[Tokens | None], decoding: Decoding
+    ) -> list[Draft]:
+        """One reply to each prompt. Its reference, if it has one, is scored in the same pass."""
+        sampled = decoding.strategy in ("sample", "mmi")
+        seeds = torch.randint(2**62, [len(prompts)]).tolist()
         drafts = [
             Draft(
                 prompt,
                 decoding.max_tokens,
-                partial(self.template.has_ended, single_line=single_line),
+                partial(self.template.has_ended, single_line=self._single_line),
                 random.Random(seed),
-                reference=example.target if scored else None,
+                reference,
                 process=partial(_top_k, decoding.top_k) if sampled else None,
             )
-            for example, prompt, seed in zip(
-                examples, prompts, torch.randint(2**62, [len(rows)]).tolist(), strict=True
-            )
+            for prompt, reference, seed in zip(prompts, references, seeds, strict=True)
         ]
         if decoding.strategy == "beam":
             self._search_beams(drafts, decoding)
-        else:
-            temperature = decoding.temperature if sampled else 0
-            self.runner.generate(
-                drafts, GenerationConfig(max_tokens=decoding.max_tokens, temperature=temperature)
-            )
-        for row, example, draft in zip(rows, examples, drafts, strict=True):
-            row["prediction"] = self.template.decode(draft.tokens, single_line)
-            if draft.likelihood:
-                row |= self._scores(example, draft.likelihood)
-        return rows
+            return drafts
+        config = GenerationConfig(
+            max_tokens=decoding.max_tokens, temperature=decoding.temperature if sampled else 0
+        )
+        for start in range(0, len(drafts), decoding.batch_size):
+            self.runner.generate(drafts[start : start + decoding.batch_size], config)
+        return drafts
+
+    def _rerank(
+        self, examples: Sequence[Example], prompts: Sequence[Tokens], decoding: Decoding
+    ) -> list[Draft]:
+        """For each prompt, the sample with the highest log p(reply | context) - mmi_weight * log p(reply).
+
+        The prompt for p(reply) keeps the plan, but has no turns and no persona.
+        """
+        repeated = [prompt for prompt in prompts for _ in range(decoding.candidates)]
+        drafts = iter(self._generate(repeated, [None] * len(repeated), decoding))
+        candidates = [list(islice(drafts, decoding.candidates)) for _ in prompts]
+        replies = [[draft.tokens for draft in own] for own in candidates]
+        blank = self.template.prompt_tokens(self._prompt(self.prompter.message_without_context()))
+        blanks = [
+            blank + prompt[len(example.source) :] for example, prompt in zip(examples, prompts, strict=True)
+        ]
+        conditional = torch.stack(self._log_probabilities(prompts, replies))  # (examples, candidates)
+        unconditional = torch.stack(self._log_probabilities(blanks, replies))
+        best = (conditional - decoding.mmi_weight * unconditional).argmax(1).tolist()
+        return [own[index] for own, index in zip(candidates, best, strict=True)]
 
     def _search_beams(self, drafts: Sequence[Draft], decoding: Decoding) -> None:
         tokens, mask = self.runner.padded([draft.prompt for draft in drafts], "left")

@@ -114,10 +114,6 @@ class Planner(Model[Example, Batch]):
             raise InputError(
                 "this model plans no act, so an act cannot be chosen; train it with model.discourse=full"
             )
-        if decoding.strategy == "mmi":
-            raise InputError(
-                "decoding.strategy: mmi is only for the persona networks; choose greedy, beam or sample"
-            )
 
     def choose_acts(self, logits: Callable[[], Tensor], gold: Sequence[int], decoding: Decoding) -> list[int]:
         """The index in ``acts`` of each reply's act.

@@ -87,6 +87,10 @@ class Prompter:
         paragraphs = [INSTRUCTION, self._persona(corpus, target), "\n".join([*lines, cue])]
         return "\n\n".join(filter(None, paragraphs))
 
+    def message_without_context(self) -> str:
+        cue = Entry(number=0, speaker=0, act=None, parent=None, turn=None, tokens=0)
+        return f"{INSTRUCTION}\n\n{self._head(cue)}:"
+
     def _head(self, entry: Entry, quoted: str = "") -> str:
         notes = [act_words(entry.act)] if entry.act and entry.act in self.acts else []
         if self.linked and entry.parent is not None:

@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 from transformers.modeling_outputs import BaseModelOutput
 
+from mpc_eval import InputError
 from reference_models.corpora.conversation import Corpus, Target
 from reference_models.discourse import pretrained, stepwise
 from reference_models.discourse.linearise import Lineariser, Markers
@@ -209,6 +210,10 @@ class Seq2SeqPlanner(Planner[Example, Batch]):
 
     def _decode(self, encoded: Encoded, batch: Batch, decoding: Decoding) -> list[Row]:
         self.check_decoding(decoding)
+        if decoding.strategy == "mmi":
+            raise InputError(
+                "decoding.strategy: an encoder-decoder planner has no mmi; choose greedy, beam or sample"
+            )
         pretrained.check_positions(self.network, decoding.max_tokens + len(self.prompt) + 1)
         acts = self._plan(encoded, batch, decoding)[:, None] if self.plans_act else batch.target[:, :0]
         prompt, end = self._prompted(acts), self.words.separator

@@ -130,8 +130,9 @@ def test_an_interrupted_run_resumes_with_the_same_dropout_and_optimiser(
     [
         *((system, "greedy") for system in SYSTEMS),
         *((system, "beam") for system in PERSONA_NETWORKS + PLANNERS),
-        # Persona networks draw their random numbers on the CPU, so their samples must agree too.
+        # These models draw their random numbers on the CPU, so their samples must agree too.
         *((system, strategy) for system in PERSONA_NETWORKS for strategy in ("sample", "mmi")),
+        ("llama", "mmi"),
     ],
 )
 def test_predictions_equal_the_cpu_s(gpu, cpu, predict, system, strategy):

@@ -1,5 +1,6 @@
 import json
 import shutil
+from functools import partial
 
 import pytest
 import torch
@@ -16,7 +17,7 @@ from reference_models.corpora.persona_demo import demo_corpus
 from reference_models.discourse.family import PlannerFamily
 from reference_models.discourse.planner import PlannerSettings
 from reference_models.discourse.prompts import INSTRUCTION
-from reference_models.prediction import model_outputs, predict_rows
+from reference_models.prediction import model_outputs, predict_rows, run_model
 from reference_models.recipe import load_recipe
 from reference_models.settings import Decoding, Training
 from reference_models.stepping import Stepper
@@ -180,9 +181,9 @@ def test_a_truncated_reply_has_no_end_and_counts_only_its_own_bytes():
     assert planner.examples(THREAD, [target])[0].reply_bytes == len("Change the")
 
 
-@pytest.mark.parametrize("strategy", ["greedy", "beam", "sample"])
+@pytest.mark.parametrize("strategy", ["greedy", "beam", "sample", "mmi"])
 def test_a_batch_can_be_memorised(memorised, strategy):
-    rows = predict_rows(memorised, CORPUS, TARGETS, replace(GREEDY, strategy=strategy, top_k=1))
+    rows = predict_rows(memorised, CORPUS, TARGETS, replace(GREEDY, strategy=strategy, top_k=1, candidates=2))
     found = [(row["predicted_addressee"], row["predicted_act"], row["prediction"]) for row in rows]
     assert found == [(target.addressee, target.turn.act, target.turn.text) for target in TARGETS]
 
@@ -199,6 +200,32 @@ def test_batching_and_the_gold_turn_change_no_plan_or_reply(memorised):
     ]
     together = model_outputs(memorised, CORPUS, targets, GREEDY, scored=False)
     assert together == model_outputs(memorised, CORPUS, blind, replace(GREEDY, batch_size=1), scored=False)
+
+
+@pytest.mark.parametrize("weight", [0, 0.9])
+def test_mmi_keeps_the_sample_that_the_context_makes_likeliest(memorised, monkeypatch, weight):
+    drafts, generate = [], memorised.runner.generate
+    monkeypatch.setattr(
+        memorised.runner, "generate", lambda own, config: drafts.extend(own) or generate(own, config)
+    )
+    decoding = replace(GREEDY, strategy="mmi", candidates=5, mmi_weight=weight, temperature=2, batch_size=3)
+    tokenizer, examples = memorised.adapted.tokenizer, memorised.examples(CORPUS, TARGETS[:4])
+    blank = tokenizer.encode(f"<s>user\n{INSTRUCTION}\n\n#1 A:</s><s>assistant\n", add_special_tokens=False)
+
+    def cost(example, draft):
+        without_context = blank + draft.prompt[len(example.source) :]
+        given, alone = (
+            stock_losses(memorised.network, each, draft.tokens) for each in (draft.prompt, without_context)
+        )
+        return given.sum() - weight * alone.sum()
+
+    rows = run_model(memorised, examples, decoding, scored=False)
+    assert len(drafts) == 20
+    for index, (example, row) in enumerate(zip(examples, rows, strict=True)):
+        own = drafts[5 * index : 5 * index + 5]
+        assert len({tuple(draft.tokens) for draft in own}) > 1
+        best = min(own, key=partial(cost, example))
+        assert row["prediction"] == tokenizer.decode(best.tokens, skip_special_tokens=True).strip()
 
 
 def test_casting_the_weights_once_changes_neither_the_logits_nor_the_model(memorised):
