@@ -23,7 +23,9 @@ NEED_TORCH = [
     "reference_models/discourse/*",
     "reference_models/persona/*",
     "reference_models/test_*",
-    "stored/*",
+    "stored/test_stored.py",
+    "stored/test_stored_characters.py",
+    "stored/test_stored_decoder.py",
     "test_trainer_example.py",
 ]
 collect_ignore_glob = [] if find_spec("torch") else NEED_TORCH

@@ -4,6 +4,7 @@ import json
 import random
 from pathlib import Path
 
+import pytest
 from hypothesis import strategies as st
 
 import mpc_eval
@@ -126,3 +127,12 @@ def made_up(size, seed=0, skill=0.5, dialogue=None):
         row |= {"act": gold.choice("xyz"), "predicted_act": own.choice("xyz")}
         rows.append(row | ({"dialogue_id": index // dialogue} if dialogue else {}))
     return rows
+
+
+def close(value):
+    """Equal to the same JSON, up to rounding."""
+    if isinstance(value, dict):
+        return {key: close(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(close, value))
+    return pytest.approx(value, rel=1e-4) if isinstance(value, float) else value

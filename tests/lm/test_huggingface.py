@@ -11,8 +11,6 @@ from mpc_eval.lm.backends import open_model
 from mpc_eval.lm.base import GenerationConfig, ModelOptions, Path, Prompt
 from tests.helpers.language_models import ARCHITECTURES, CHAT, LINES, tiny_model, torch, transformers
 
-pytestmark = pytest.mark.torch
-
 TREES = {"gpt2", "llama", "qwen3", "gemma3_text", "gpt_neox", "mistral"}
 ANSWERS = ["Ann", "Ann and Bo", "I saw the film twice."]
 

@@ -11,8 +11,6 @@ from tests.helpers.tiny_models import fresh_cache, load, models, torch  # noqa: 
 
 # ruff: noqa: F811
 
-pytestmark = pytest.mark.torch
-
 TEXTS = ("I have two cats.", "We like tea.")
 
 

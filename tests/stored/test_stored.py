@@ -15,19 +15,10 @@ from reference_models.checkpoints import load_model
 from reference_models.corpora.storage import read_corpus, write_corpus
 from reference_models.prediction import predict_rows
 from tests.helpers.models import mpc_models, read_rows
-from tests.helpers.scorer import EXAMPLES
+from tests.helpers.scorer import EXAMPLES, close
 
 STORED = Path(__file__).with_name("format-1")
 FINISHED = sorted(path.parent for path in STORED.glob("runs/*/model.safetensors"))
-
-
-def close(value):
-    """Equal to the same JSON, up to rounding."""
-    if isinstance(value, dict):
-        return {key: close(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(close, value))
-    return pytest.approx(value, rel=1e-4) if isinstance(value, float) else value
 
 
 def test_a_result_opens_whole_and_keeps_its_signature():

@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 import mpc_eval
-from tests.helpers.scorer import EXAMPLES
-from tests.stored.test_stored import close
+from tests.helpers.scorer import EXAMPLES, close
 
 STORED = Path(__file__).with_name("format-2") / "human"
 SYSTEMS = {

@@ -22,7 +22,6 @@ from tests.helpers.models import Killed, kill_at
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
-pytestmark = pytest.mark.torch
 
 STORED = Path(__file__).parents[2] / "stored/format-1"
 QUICK = ["--examples", 6, "--max-tokens", 3, "--new-turns", 2]
