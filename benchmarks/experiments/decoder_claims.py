@@ -26,18 +26,23 @@ def main() -> None:
 
 @main.command()
 @click.argument("mmi", type=FILE)
-@click.argument("decoder", type=FILE)
+@click.argument("decoder", type=FILE, nargs=-1, required=True)
 @click.option("--read", default=30, show_default=True, help="Also print this many replies, chosen by id.")
-def replies(mmi: Path, decoder: Path, read: int) -> None:
-    """The DECODER's replies against PersonaTKG's MMI replies, both scored with the contexts of the MMI file."""
-    theirs, ours = read_rows(mmi), read_rows(decoder)
-    systems = {"mmi": [theirs[key] for key in ours]}
-    systems["decoder"] = [theirs[key] | {"prediction": row["prediction"]} for key, row in ours.items()]
-    systems["human"] = [theirs[key] | {"prediction": row["reference"]} for key, row in ours.items()]
+def replies(mmi: Path, decoder: tuple[Path, ...], read: int) -> None:
+    """The DECODER's replies against PersonaTKG's MMI replies, all scored with the contexts of the MMI file."""
+    theirs, ours = read_rows(mmi), {path.stem: read_rows(path) for path in decoder}
+    keys = list(ours[decoder[0].stem])
+    said = {
+        name: {key: rows[key]["prediction"] for key in keys}
+        for name, rows in {"personatkg": theirs, **ours}.items()
+    }
+    said["human"] = {key: theirs[key]["reference"] for key in keys}
+    systems = {name: [theirs[key] | {"prediction": own[key]} for key in keys] for name, own in said.items()}
     show(systems, "relevance,novelty,length,top10_share")
-    for key in sorted(ours, key=stable_fraction)[:read]:
-        turn = theirs[key]["context"][-1]["text"]
-        click.echo(f"{key}: {turn}\n  decoder: {ours[key]['prediction']}\n  mmi: {theirs[key]['prediction']}")
+    for key in sorted(keys, key=stable_fraction)[:read]:
+        click.echo(f"{key}: {theirs[key]['context'][-1]['text']}")
+        for name, own in said.items():
+            click.echo(f"  {name}: {own[key]}")
 
 
 @main.command()
