@@ -1,6 +1,7 @@
 """The comparisons of docs/results/decoder.md that a recipe's own tables do not make."""
 
 import json
+import statistics
 from pathlib import Path
 
 import click
@@ -45,20 +46,21 @@ def replies(mmi: Path, decoder: tuple[Path, ...], read: int) -> None:
             click.echo(f"  {name}: {own[key]}")
 
 
+def last_other_speaker(row: dict) -> str | None:
+    speakers = (turn.get("speaker") for turn in reversed(row["context"]))
+    return next((speaker for speaker in speakers if speaker not in (None, row["speaker"])), row["speaker"])
+
+
 @main.command()
-@click.argument("planner", type=FILE)
-def addressees(planner: Path) -> None:
-    """The PLANNER's addressees against the rule of choosing the last other speaker."""
-
-    def last_other_speaker(row: dict) -> str | None:
-        speakers = (turn.get("speaker") for turn in reversed(row["context"]))
-        return next(
-            (speaker for speaker in speakers if speaker not in (None, row["speaker"])), row["speaker"]
-        )
-
-    rows = list(read_rows(planner).values())
-    rule = [row | {"predicted_addressee": last_other_speaker(row)} for row in rows]
-    show({"last-speaker": rule, "plan": rows}, "addressee_accuracy")
+@click.argument("runs", type=FILE, nargs=-1, required=True)
+def plans(runs: tuple[Path, ...]) -> None:
+    """The plans in the RUNS of one planner, against the last other speaker and the commonest gold act."""
+    rows = [row | {"run": run} for run, path in enumerate(runs) for row in read_rows(path).values()]
+    commonest = statistics.mode(row["act"] for row in rows if row.get("act"))
+    rules = [
+        row | {"predicted_addressee": last_other_speaker(row), "predicted_act": commonest} for row in rows
+    ]
+    show({"rules": rules, "plan": rows}, "addressee_accuracy,act_accuracy,act_macro_f1")
 
 
 if __name__ == "__main__":
