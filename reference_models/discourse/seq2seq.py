@@ -152,7 +152,8 @@ class Seq2SeqPlanner(Planner[Example, Batch]):
         """Teacher-forced logits of the real target tokens, (tokens, vocabulary)."""
         # The output layer is the costliest, so the hook keeps padding out of it.
         with self.network.get_output_embeddings().register_forward_pre_hook(
-            lambda _, hidden: hidden[0][:, len(self.prompt) - 1 :][batch.target_mask]
+            lambda _, hidden: hidden[0][:, len(self.prompt) - 1 :][batch.target_mask],
+            prepend=True,  # before the hook of oneDNN, whose tensors cannot be indexed
         ):
             return encoded.logits(self._prompted(batch.target[:, :-1]))
 

@@ -1,7 +1,9 @@
 import pytest
+import torch
 from msgspec.structs import replace
 
 from mpc_eval import InputError
+from mpc_eval.lm import onednn
 from reference_models.corpora.conversation import Corpus
 from reference_models.discourse.seq2seq import Seq2SeqPlanner
 from reference_models.prediction import write_predictions
@@ -17,6 +19,16 @@ def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
     train(tiny_system(), CORPUS, folder)
     return folder
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
+def test_onednn_gives_the_likelihoods_of_torch_s_own_products(model, tmp_path, monkeypatch):
+    losses = []
+    for used in (False, True):
+        monkeypatch.setattr(onednn, "is_faster", lambda used=used: used)
+        write_predictions(model, CORPUS, "train", SAMPLED, path := tmp_path / f"{used}.jsonl")
+        losses.append([row["nll"] for row in read_rows(path)])
+    assert losses[1] == pytest.approx(losses[0], rel=1e-5)
 
 
 def test_prediction_resumes_to_the_same_bytes(model, tmp_path, monkeypatch):
